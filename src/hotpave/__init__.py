@@ -1,0 +1,1 @@
+"""A profile-guided optimizer for C and C++."""

@@ -1,0 +1,1 @@
+"""Dominators, loops, frequencies and addresses."""

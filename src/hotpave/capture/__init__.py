@@ -1,0 +1,1 @@
+"""From a build command to a program."""

@@ -1,0 +1,1 @@
+"""Arguments, hotpave.toml and progress; no logic."""

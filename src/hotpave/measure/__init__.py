@@ -1,0 +1,1 @@
+"""Running workloads, comparing results, statistics."""

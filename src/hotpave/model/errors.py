@@ -1,0 +1,19 @@
+"""The errors that end a command with one message and no traceback."""
+
+
+class HotpaveError(Exception):
+    """Something that the user can put right. The message names the cause."""
+
+
+class ToolError(HotpaveError):
+    """A compiler or linker failed."""
+
+
+class PassError(HotpaveError):
+    """One of hotpave's own transformations broke a function."""
+
+
+def last_lines(output: bytes, count: int = 15) -> str:
+    """The end of a program's output, indented to follow a message."""
+    lines = output[-8000:].decode(errors="replace").rstrip().splitlines()
+    return "".join(f"\n    {line}" for line in lines[-count:])

@@ -1,0 +1,1 @@
+"""Region cloning, SSA repair and versioning behind a guard."""

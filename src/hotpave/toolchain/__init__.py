@@ -1,0 +1,6 @@
+"""The only code that finds and starts compilers and linkers."""
+
+from hotpave.toolchain.locate import Toolchain, find
+from hotpave.toolchain.tools import clang, run
+
+__all__ = ["Toolchain", "clang", "find", "run"]

@@ -1,0 +1,28 @@
+"""Starts LLVM's programs."""
+
+import subprocess
+from pathlib import Path
+
+from hotpave.model.errors import ToolError, last_lines
+from hotpave.toolchain.locate import find
+
+
+def run_verbosely(
+    tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None
+) -> tuple[bytes, bytes]:
+    """Runs one of LLVM's programs and returns its stdout and stderr."""
+    done = subprocess.run([find().path(tool), *arguments], input=stdin, capture_output=True, cwd=cwd)
+    if done.returncode:
+        # After a crash the cause comes first and a long stack dump follows.
+        cause = done.stderr.partition(b"PLEASE submit a bug report")[0]
+        raise ToolError(f"{tool} failed with status {done.returncode}:{last_lines(cause)}")
+    return done.stdout, done.stderr
+
+
+def run(tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None) -> bytes:
+    return run_verbosely(tool, *arguments, stdin=stdin, cwd=cwd)[0]
+
+
+def clang(*arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None, cxx: bool = False) -> bytes:
+    """Runs clang for this machine."""
+    return run("clang++" if cxx else "clang", *find().clang_flags, *arguments, stdin=stdin, cwd=cwd)

@@ -1,0 +1,1 @@
+"""Function clones, selectors, and entry and exit hooks."""
