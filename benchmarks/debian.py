@@ -8,9 +8,10 @@ from benchmarks.shell import run
 from hotpave.model.errors import HotpaveError
 
 
-def fetch(package: str) -> Path:
-    """The unpacked source package, with Debian's patches. It is shared: copy it before building in it."""
-    return cache.cached(cache.root() / "sources" / package, lambda folder: _unpack(package, folder))
+def fetch(package: str, *, patched: bool = True) -> Path:
+    """The unpacked source package. It is shared: copy it before building in it."""
+    path = cache.root() / "sources" / (package if patched else f"{package}.upstream")
+    return cache.cached(path, lambda folder: _unpack(package, patched, folder))
 
 
 def source_list(index_targets: str) -> str:
@@ -20,11 +21,12 @@ def source_list(index_targets: str) -> str:
     return "".join(dict.fromkeys(lines))
 
 
-def _unpack(package: str, folder: Path) -> None:
+def _unpack(package: str, patched: bool, folder: Path) -> None:
     state = cache.cached(cache.root() / "apt", _fetch_index)
     with tempfile.TemporaryDirectory(dir=folder.parent) as download:
         _apt_get(state, "source", "--download-only", "--only-source", package, cwd=Path(download))
-        run("dpkg-source", "--no-copy", "--extract", next(Path(download).glob("*.dsc")), folder)
+        options = ["--no-copy"] if patched else ["--no-copy", "--skip-patches"]
+        run("dpkg-source", *options, "--extract", next(Path(download).glob("*.dsc")), folder)
 
 
 def _fetch_index(state: Path) -> None:
