@@ -1,0 +1,25 @@
+"""What the CPU that a function is compiled for can do."""
+
+from hotpave.ir import Function
+
+
+def features(function: Function) -> frozenset[str]:
+    listed = (function.attributes.text("target-features") or "").split(",")
+    state = {feature[1:]: feature[0] == "+" for feature in listed if feature}
+    return frozenset(name for name, on in state.items() if on)
+
+
+def vector_bytes(function: Function) -> int:
+    """The width of the widest integer vectors that it may use."""
+    has = features(function)
+    if "avx512bw" in has and function.attributes.text("prefer-vector-width") not in ("128", "256"):
+        return 64
+    if "avx2" in has:
+        return 32
+    return 16 if has & {"sse2", "neon"} else 0
+
+
+def protection_granule(function: Function) -> int:
+    """The size of the aligned blocks that are readable as a whole if one of their bytes is."""
+    tagged = "sanitize_memtag" in function.attributes or "mte" in features(function)
+    return 16 if tagged else 4096

@@ -1,0 +1,64 @@
+"""What an instruction does besides computing its value."""
+
+from hotpave.ir import Call, Instruction
+from hotpave.ir.attributes import ARGUMENT_MEMORY, READS, WRITES
+
+_ORDERING = ("fence", "cmpxchg", "atomicrmw", "va_arg")
+_HINTS = ("assume", "experimental.noalias.scope.decl", "prefetch")
+_PINNED = ("phi", "alloca", "landingpad", "load", "store", "other", *_ORDERING)
+BLOCK_MOVES = ("memcpy", "memmove", "memset")
+
+
+def is_hint(instruction: Instruction) -> bool:
+    """A call that only informs the optimizer or the cache. Dropping it is safe; speculating it is not."""
+    return isinstance(instruction, Call) and instruction.intrinsic in _HINTS
+
+
+def may_read(instruction: Instruction) -> bool:
+    if isinstance(instruction, Call):
+        return bool(instruction.memory & READS) and not is_hint(instruction)
+    return instruction.opcode == "load" or is_barrier(instruction)
+
+
+def may_write(instruction: Instruction) -> bool:
+    if isinstance(instruction, Call):
+        return bool(instruction.memory & WRITES) and not is_hint(instruction)
+    return instruction.opcode == "store" or is_barrier(instruction)
+
+
+def is_barrier(instruction: Instruction) -> bool:
+    """Whether no memory may stay in a register across it: an unknown call, a fence, an atomic and so on."""
+    if isinstance(instruction, Call):
+        if instruction.intrinsic in BLOCK_MOVES:
+            return instruction.arguments[3].integer != 0
+        if asm := instruction.asm:
+            return asm.has_side_effects or bool(instruction.memory)
+        confined = instruction.promises("nosync") and not instruction.memory & ~ARGUMENT_MEMORY
+        return bool(instruction.memory) and not confined and not is_hint(instruction)
+    if instruction.opcode in ("load", "store"):
+        return not instruction.is_plain_access
+    return instruction.opcode in _ORDERING
+
+
+def may_not_return(instruction: Instruction) -> bool:
+    """Whether it may throw, exit, longjmp or hang, so that what follows it need not run."""
+    return isinstance(instruction, Call) and not (
+        instruction.promises("nounwind") and instruction.promises("willreturn")
+    )
+
+
+def has_side_effects(instruction: Instruction) -> bool:
+    return may_write(instruction) or is_barrier(instruction) or may_not_return(instruction)
+
+
+def is_speculatable(instruction: Instruction) -> bool:
+    """Whether it may run where the source would not have, once its promises are dropped. No load is."""
+    if isinstance(instruction, Call):
+        return (
+            instruction.promises("speculatable") and not instruction.memory and instruction.opcode == "call"
+        )
+    if instruction.opcode in ("udiv", "urem"):
+        return instruction.operands[1].integer not in (None, 0)
+    if instruction.opcode in ("sdiv", "srem"):
+        return instruction.operands[1].integer not in (None, 0, -1)
+    return instruction.opcode not in _PINNED and not instruction.is_terminator

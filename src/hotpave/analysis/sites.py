@@ -1,0 +1,56 @@
+"""Sites name the base's instructions in profiles and recipes. The fingerprint says whether they still do."""
+
+import hashlib
+import re
+from collections import defaultdict
+
+from hotpave.ir import Function, Instruction
+
+_WITH_SITE = frozenset(
+    (
+        "load",
+        "store",
+        "call",
+        "select",
+        "phi",
+        "udiv",
+        "sdiv",
+        "urem",
+        "srem",
+        "br",
+        "switch",
+        "indirectbr",
+        "invoke",
+    )
+)
+# What changes in a function's text when only other functions, or only comments, were edited.
+_INCIDENTAL = re.compile(
+    r"^\s*#dbg_.*\n|,? ![\w.]+ !\d+|[!#]\d+|\s*;.*|(?<=@)(?P<name>[\w.$]+?)\.\d+\b", re.MULTILINE
+)
+
+
+def assign_sites(function: Function) -> None:
+    """Numbers the instructions from 1 and gives every block a name."""
+    for index, block in enumerate(function.blocks):
+        block.name = block.name or f"bb{index}"
+    for number, instruction in enumerate((i for i in function.instructions if i.opcode in _WITH_SITE), 1):
+        instruction.site = number
+
+
+def remove_sites(function: Function) -> None:
+    for instruction in function.instructions:
+        instruction.site = None
+
+
+def by_site(function: Function) -> dict[int, list[Instruction]]:
+    """Each site's instructions: one in the base, any number once code has been copied or deleted."""
+    found = defaultdict(list)
+    for instruction in function.instructions:
+        if site := instruction.site:
+            found[site].append(instruction)
+    return dict(found)
+
+
+def fingerprint(function: Function) -> str:
+    text = _INCIDENTAL.sub(lambda match: match["name"] or "", str(function))
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

@@ -1,0 +1,41 @@
+"""Trace selection: splits a loop into the paths that it most likely takes."""
+
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.loops import Loop
+from hotpave.ir import Block
+
+Trace = list[Block]
+
+DEFAULT_THRESHOLD = 0.7
+
+
+def select_traces(loop: Loop, frequencies: Frequencies, threshold: float = DEFAULT_THRESHOLD) -> list[Trace]:
+    """Every block ends up in one trace. Ties go to the first met, in the order in which LLVM iterates."""
+    unvisited = set(loop.blocks)
+
+    def best_successor(block: Block) -> Block | None:
+        best = max(block.successors, key=lambda successor: frequencies.probability(block, successor))
+        likely = frequencies.probability(block, best) >= threshold
+        return best if likely and best is not loop.header and best in unvisited else None
+
+    def best_predecessor(block: Block) -> Block | None:
+        if block is loop.header:
+            return None
+        reachable = (each for each in block.predecessors if each in loop.cfg.order)
+        best = max(reachable, key=lambda predecessor: frequencies.probability(predecessor, block))
+        return best if frequencies.probability(best, block) >= threshold and best in unvisited else None
+
+    traces = []
+    for seed in sorted(loop.blocks, key=frequencies.count, reverse=True):
+        if seed not in unvisited:
+            continue
+        unvisited.remove(seed)
+        trace = [seed]
+        while following := best_successor(trace[-1]):
+            unvisited.remove(following)
+            trace.append(following)
+        while preceding := best_predecessor(trace[0]):
+            unvisited.remove(preceding)
+            trace.insert(0, preceding)
+        traces.append(trace)
+    return traces

@@ -1,0 +1,43 @@
+"""What a module's values share: LLVM's context, the table of their Python objects, and common types."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from hotpave.ir.api import llvm, sized
+from hotpave.ir.types import Type
+
+if TYPE_CHECKING:
+    from hotpave.ir.values import Value
+
+
+class Context:
+    classes: ClassVar[dict[int, Callable[["Context", int], "Value"]]] = {}
+    """What makes the Python object for each of LLVM's kinds of value."""
+
+    def __init__(self) -> None:
+        self.handle = llvm.ContextCreate()
+        self.builder = llvm.CreateBuilderInContext(self.handle)
+        self.module = 0
+        self.values: dict[int, Value] = {}
+        self.void = Type(llvm.VoidTypeInContext(self.handle), self)
+        self.ptr = Type(llvm.PointerTypeInContext(self.handle, 0), self)
+        self.i1, self.i8, self.i16, self.i32, self.i64 = (self.integer(bits) for bits in (1, 8, 16, 32, 64))
+
+    def __del__(self) -> None:
+        llvm.DisposeBuilder(self.builder)
+        llvm.ContextDispose(self.handle)
+
+    def value(self, handle: int) -> "Value":
+        known = self.values.get(handle)
+        if known is None:
+            known = self.values[handle] = self.classes[llvm.GetValueKind(handle)](self, handle)
+        return known
+
+    def integer(self, bits: int) -> Type:
+        return Type(llvm.IntTypeInContext(self.handle, bits), self)
+
+    def struct(self, fields: Sequence[Type]) -> Type:
+        return Type(llvm.StructTypeInContext(self.handle, [f.handle for f in fields], len(fields), 0), self)
+
+    def metadata_kind(self, name: str) -> int:
+        return llvm.GetMDKindIDInContext(self.handle, *sized(name))

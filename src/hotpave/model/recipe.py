@@ -1,0 +1,78 @@
+"""The tuner's choices as plain data. A program and a recipe determine the binary."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from hotpave.model.layout import Layout
+from hotpave.model.profile import EdgeCounts
+from hotpave.model.program import Source
+from hotpave.model.record import Record
+
+FORMAT = 1
+
+Parameters = dict[
+    str, bool | int | float | str | tuple[int, ...] | tuple[str, ...] | tuple[tuple[int, ...], ...]
+]
+Level = Literal["baseline", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
+LEVELS: tuple[Level, ...] = ("baseline", "x86-64-v2", "x86-64-v3", "x86-64-v4")
+Road = Literal["hotpave", "pgo", "O3"]
+
+
+class Change(Record):
+    """One pass at one site."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    name: str = Field(serialization_alias="pass", validation_alias="pass")
+    site: int
+    parameters: Parameters = {}
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.site, frozenset(self.parameters.items())))
+
+    def number(self, key: str, default: int) -> int:
+        """A parameter that should be an integer. Recipes can be edited, so it may be missing or not be one."""
+        value = self.parameters.get(key)
+        return value if isinstance(value, int) else default
+
+    def numbers(self, key: str) -> tuple[int, ...]:
+        value = self.parameters.get(key)
+        return tuple(each for each in value if isinstance(each, int)) if isinstance(value, tuple) else ()
+
+
+class Variant(Record):
+    """One way to compile a function."""
+
+    level: Level = "baseline"
+    changes: tuple[Change, ...] = ()
+    options: tuple[str, ...] = ()
+
+
+class FunctionRecipe(Record):
+    name: str
+    fingerprint: str
+    variants: tuple[Variant, ...] = (Variant(),)
+    """One for the baseline and at most one for each other level. The widest that the CPU can run is used."""
+    shift: int = Field(default=0, ge=0, lt=64, multiple_of=16)
+    """How many bytes after a 64-byte boundary its code begins."""
+    edges: EdgeCounts = {}
+    calls: int = 0
+
+
+class ProgramRecipe(Record):
+    functions: tuple[FunctionRecipe, ...] = ()
+    layout: Layout | None = None
+    pgo: str = ""
+    """LLVM's profile in its text form, compressed with zlib and written in base 64."""
+
+
+class Recipe(Record):
+    format: int = FORMAT
+    folder: str = "."
+    """The project's folder, seen from the recipe's."""
+    source: Source
+    keep: tuple[str, ...] = ()
+    road: Road = "hotpave"
+    """Which of the three builds won the final race."""
+    programs: dict[str, ProgramRecipe]

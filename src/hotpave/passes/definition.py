@@ -1,0 +1,46 @@
+"""What a pass is. The contract is valid IR in, valid IR out; the driver checks it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hotpave.ir import Function
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change, Parameters
+
+Stage = Literal["early", "late"]
+"""Before LLVM's last pipeline, for what it should fold or vectorize, or after it, for what it would undo."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A place that a pass looked at. Several findings for one site are alternatives, the likeliest first."""
+
+    site: int
+    parameters: Parameters = field(default_factory=dict)
+    saving: float = 0.0
+    """A guess at the cycles saved over the whole profile. It decides only what is timed first."""
+    obstacle: str | None = None
+    """Why the change would not be legal, in words for the report."""
+    doubt: str | None = None
+    """Why it is legal but not worth timing. `--force` and `hotpave opt` make it all the same."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    stage: Stage
+    summary: str
+    find: Callable[[Function, FunctionProfile], Iterator[Finding]]
+    """May change the function as it looks: it gets a copy of its own. The profile's sites are the base's."""
+    apply: Callable[[Function, Sequence[Change]], int]
+    """Checks legality anew and says how many places it changed. Its only profile is the branch weights."""
+    needs: tuple[str, ...] = ()
+    """The deeper profiles that `find` reads, by their fields in FunctionProfile."""
+    cleanup: str = ""
+    """LLVM passes that follow it in a build, but not in `hotpave opt`."""
+    keeps_tails: bool = False
+    """Whether the code generator must be stopped from merging the blocks that it duplicates."""
+    llc_flags: tuple[str, ...] = ()
+    counts: str = "places changed"
+    """What the number from `apply` counts."""

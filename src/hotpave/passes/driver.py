@@ -1,0 +1,73 @@
+"""Runs passes. It, and not the pass, verifies the result and says who is to blame."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from hotpave.ir import Function
+from hotpave.model.errors import HotpaveError, PassError
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change
+from hotpave.passes.definition import Finding, Pass, Stage
+from hotpave.passes.table import PASSES
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> HotpaveError:
+    nearest = difflib.get_close_matches(name, list(known), n=3, cutoff=0.5)
+    hint = f"; did you mean {' or '.join(nearest)}?" if nearest else ""
+    return HotpaveError(f"there is no {kind} named '{name}'{hint}")
+
+
+def lookup(name: str) -> Pass:
+    if name not in PASSES:
+        raise unknown("pass", name, PASSES)
+    return PASSES[name]
+
+
+def is_off_limits(function: Function) -> bool:
+    return any(
+        attribute in function.attributes for attribute in ("optnone", "strictfp", "naked", "hotpave-keep")
+    )
+
+
+def find(pass_: Pass, function: Function, profile: FunctionProfile) -> list[Finding]:
+    with _blame(pass_, function):
+        return [] if is_off_limits(function) else list(pass_.find(function, profile))
+
+
+def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:
+    with _blame(pass_, function):
+        count = 0 if is_off_limits(function) else pass_.apply(function, changes)
+    if problem := function.module.problem():
+        raise PassError(f"the pass {pass_.name} left {function.name} invalid: {problem[:600]}")
+    return count
+
+
+def apply_stage(stage: Stage, function: Function, changes: Sequence[Change]) -> Counter[str]:
+    """Makes the changes that belong to the stage, and counts them by pass."""
+    counts: Counter[str] = Counter()
+    for pass_ in PASSES.values():
+        if pass_.stage == stage and (own := [change for change in changes if change.name == pass_.name]):
+            counts[pass_.name] = apply(pass_, function, own)
+    return +counts
+
+
+def wherever_legal(pass_: Pass, findings: Iterable[Finding]) -> list[Change]:
+    """The first legal alternative at each site."""
+    changes: dict[int, Change] = {}
+    for finding in findings:
+        if not finding.obstacle:
+            changes.setdefault(
+                finding.site, Change(name=pass_.name, site=finding.site, parameters=finding.parameters)
+            )
+    return list(changes.values())
+
+
+@contextmanager
+def _blame(pass_: Pass, function: Function) -> Iterator[None]:
+    name = function.name
+    try:
+        yield
+    except Exception as error:
+        raise PassError(f"the pass {pass_.name} failed in {name}: {error!r}") from error

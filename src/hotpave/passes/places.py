@@ -1,0 +1,33 @@
+"""Finds the places that changes name. Copies inherit their site, so one change may name several."""
+
+from collections.abc import Iterator, Sequence
+
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.sites import by_site
+from hotpave.ir import Block, Function, Instruction
+from hotpave.model.recipe import Change
+
+
+def named_instructions(function: Function, changes: Sequence[Change]) -> Iterator[tuple[Instruction, Change]]:
+    """Leaves out the copies that the caller makes along the way, and what it erases."""
+    sites = by_site(function)
+    for change in changes:
+        for instruction in sites.get(change.site, []):
+            if not instruction.is_erased:
+                yield instruction, change
+
+
+def named_headers(loops: Loops, changes: Sequence[Change]) -> dict[Block, Change]:
+    headers: dict[Block, Change] = {}
+    for instruction, change in named_instructions(loops.cfg.function, changes):
+        if loop := loops.around(instruction.block):
+            headers.setdefault(loop.header, change)
+    return headers
+
+
+def named_loops(function: Function, changes: Sequence[Change]) -> Iterator[tuple[Loop, Change]]:
+    """Analyses the function anew for each loop, so the caller may rewrite it, but not run LLVM's passes."""
+    for header, change in named_headers(Loops(function), changes).items():
+        loop = Loops(function).around(header)
+        if loop and loop.header is header:
+            yield loop, change
