@@ -1,6 +1,7 @@
 """The folder that keeps sources, inputs, binaries and results between runs."""
 
 import fcntl
+import hashlib
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -23,3 +24,8 @@ def cached(path: Path, make: Callable[[Path], object]) -> Path:
             make(partial)
             partial.rename(path)
     return path
+
+
+def key(*facts: object) -> str:
+    """A short name that changes whenever one of the facts does."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:10]
