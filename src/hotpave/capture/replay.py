@@ -1,0 +1,194 @@
+"""Turns a recorded link into one module of bitcode, and a link line that takes objects in its place.
+
+lld saved every file that the link read, under its absolute path. The line is replayed among those saved
+files, from the twin of its own folder, so relative paths stay as they were. The system's libraries are
+taken from the system. No path of the scratch folder stays in the line.
+"""
+
+import json
+import os
+import re
+import tarfile
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from hotpave import toolchain
+from hotpave.capture import archives, elf
+from hotpave.capture.workspace import Workspace
+from hotpave.model.errors import HotpaveError
+from hotpave.model.program import Link, Program
+from hotpave.toolchain.standin import BITCODE_MAGIC, MERGE_ONLY, magic
+
+# Options whose value is a name, even if a file has it too.
+_NAMES = re.compile(
+    r"--?(soname|h|rpath|R|dynamic-linker|I|m|z|e|entry|u|undefined|wrap|sysroot|exclude-libs)"
+)
+_SIDE_OUTPUTS = re.compile(r"--?(Map|dependency-file|out-implib|why-extract|plugin)")
+_LTO = re.compile(r"--?(plugin-opt=|lto-|thinlto-).*")
+_JOINED = re.compile(r"(--?[\w-]+=|-T|)(.*)", re.DOTALL)
+
+
+class RecordedLink:
+    def __init__(self, record: Path) -> None:
+        line = json.loads((record / "line.json").read_bytes())
+        self.record = record
+        self.folder = Path(line["folder"])
+        self.arguments: list[str] = line["arguments"]
+        self.output: Path = self.folder / line["output"]
+        self.linked = elf.inspect(record / "output")
+
+    def saved(self, path: Path | str) -> Path:
+        return self.record / "inputs" / os.path.normpath(self.folder / path).lstrip("/")
+
+    def unpack(self) -> None:
+        self.saved(".").mkdir(parents=True, exist_ok=True)
+        with tarfile.open(self.record / "inputs.tar") as tar:
+            for member in tar:
+                if content := tar.extractfile(member):
+                    path = self.saved("/" + member.name.partition("/")[2])
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content.read())
+
+
+def program_from(name: str, link: RecordedLink, workspace: Workspace, options: Sequence[str]) -> Program:
+    """`options` go before the link's own."""
+    link.unpack()
+    inputs = _Inputs(link, workspace)
+    arguments = list(inputs.relocated())
+    first = next((index for index, argument in enumerate(arguments) if inputs.has_bitcode(argument)), None)
+    if first is None:
+        raise HotpaveError(
+            f"{name} is linked from no C or C++ file that the build compiled. "
+            "The build has to honour CC and CXX, or call cc, gcc or clang."
+        )
+    folder = link.saved(".")
+    whole = link.record / "output"
+    if magic(str(whole)) != BITCODE_MAGIC:
+        whole = link.record / "whole.bc"
+        toolchain.run("ld.lld", *arguments, *MERGE_ONLY, "-o", whole, cwd=folder)
+
+    def native(part: list[str]) -> list[str]:
+        return [word for word in part if not _LTO.fullmatch(word) and not inputs.is_bitcode(word)]
+
+    before, after = native(arguments[:first]), native(arguments[first:])
+    if before.count("--start-lib") > before.count("--end-lib"):
+        before, after = [*before, "--end-lib"], ["--start-lib", *after]
+    inputs.remove_bitcode_members()
+    return Program(
+        name=name,
+        bitcode=whole.read_bytes(),
+        link=Link(folder, (*options, *before), tuple(after)),
+        triple=_triple(),
+        codegen_flags=_codegen_flags(arguments),
+    )
+
+
+@cache
+def _triple() -> str:
+    return toolchain.clang("-print-target-triple").decode().strip()
+
+
+def _codegen_flags(arguments: list[str]) -> tuple[str, ...]:
+    movable = any(word in ("-pie", "--pie", "-shared", "--shared", "-Bshareable") for word in arguments)
+    for_llvm = [word.partition("=")[2] for word in arguments if word.startswith("-plugin-opt=-")]
+    return (f"-relocation-model={'pic' if movable else 'static'}", *for_llvm)
+
+
+class _Inputs:
+    """The files on one link line."""
+
+    def __init__(self, link: RecordedLink, workspace: Workspace) -> None:
+        self._link = link
+        self._workspace = workspace
+        self._scratch = workspace.mirror.parent
+        self._libraries: list[Path] = []
+        self._temporaries = 0
+        self._native_members: dict[Path, list[archives.Member]] = {}
+        for path in sorted(link.saved("/").rglob("*")):
+            if path.is_file() and archives.is_archive(path):
+                self._read_archive(path)
+
+    def _read_archive(self, path: Path) -> None:
+        folder = "/" / path.parent.relative_to(self._link.saved("/"))
+        members = list(archives.members(path, lambda name: self._link.saved(folder / name).read_bytes()))
+        native = [member for member in members if not member[1].startswith(BITCODE_MAGIC)]
+        if magic(str(path)) == archives.THIN[:4]:
+            archives.write(path, members)
+        if len(native) < len(members):
+            self._native_members[path] = native
+
+    def relocated(self) -> Iterator[str]:
+        """The line as it reads from the twin of its folder."""
+        words = iter(self._link.arguments)
+        for word in words:
+            option, equals, _ = word.partition("=")
+            if _SIDE_OUTPUTS.fullmatch(option):
+                if not equals:
+                    next(words)
+            elif _NAMES.fullmatch(option):
+                yield self._as_for_user(word)
+                if not equals:
+                    yield self._as_for_user(next(words))
+            elif word.startswith("-L") or option == "--library-path":
+                value = word.removeprefix("--library-path").removeprefix("-L").removeprefix("=")
+                yield "-L" + self._library_folder(value or next(words))
+            elif word == "-l":
+                yield word + next(words)
+            else:
+                joined = _JOINED.fullmatch(word)
+                assert joined
+                yield joined[1] + self._file(joined[2]) if self._link.saved(joined[2]).is_file() else word
+
+    def _as_for_user(self, word: str) -> str:
+        return word.replace(str(self._workspace.mirror), "")
+
+    def _is_ours(self, path: str) -> bool:
+        """Whether the saved file has to be used, rather than the one that is at `path` now."""
+        actual = Path(os.path.normpath(self._link.folder / path))
+        saved = self._link.saved(path)
+        if not Path(path).is_absolute() or self._workspace.is_private(actual):
+            return True
+        if actual.is_relative_to(self._scratch) or (saved.exists() and not actual.exists()):
+            return True
+        mixed = (place for archive in self._native_members for place in (archive, archive.parent))
+        return saved in mixed or magic(str(saved)) == BITCODE_MAGIC
+
+    def _from_folder(self, path: str) -> str:
+        if Path(path).is_absolute():
+            return os.path.relpath(self._link.saved(path), self._link.saved("."))
+        # The way to a/../b leads through a.
+        for parent in Path(path).parents:
+            self._link.saved(parent).mkdir(parents=True, exist_ok=True)
+        return path
+
+    def _library_folder(self, path: str) -> str:
+        self._libraries.append(self._link.saved(path))
+        return self._from_folder(path) if self._is_ours(path) else path
+
+    def _file(self, path: str) -> str:
+        if not self._is_ours(path):
+            return path
+        actual, saved = Path(path), self._link.saved(path)
+        temporary = actual.is_absolute() and not self._workspace.is_private(
+            self._workspace.users_path(actual)
+        )
+        if temporary and actual.suffix == ".o":
+            self._temporaries += 1
+            name = f"temporary-{self._temporaries}.o"
+            self._link.saved(name).write_bytes(saved.read_bytes())
+            return name
+        return self._from_folder(path)
+
+    def is_bitcode(self, word: str) -> bool:
+        return magic(str(self._link.saved(".") / word)) == BITCODE_MAGIC
+
+    def has_bitcode(self, word: str) -> bool:
+        if word.startswith("-l"):
+            name = word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a"
+            return any(folder / name in self._native_members for folder in self._libraries)
+        return self.is_bitcode(word) or self._link.saved(word) in self._native_members
+
+    def remove_bitcode_members(self) -> None:
+        for archive, native in self._native_members.items():
+            archives.write(archive, native)

@@ -1,0 +1,134 @@
+"""Where the build and the workloads run, and where candidates are put for them."""
+
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hotpave.capture.shell import Conditions, Finished, Shell
+from hotpave.capture.trees import Snapshot, copy_tree, walk
+from hotpave.model.errors import HotpaveError
+from hotpave.model.program import Binaries
+
+MOST_LINKS = 40
+
+
+class Workspace:
+    """The project's folder, with each of `trees` replaced by a private copy.
+
+    The copies stand in a mirror of the file system. Where private mounts are allowed, commands see each
+    copy at its tree's own path. Elsewhere they run in the mirror.
+    """
+
+    def __init__(self, root: Path, scratch: Path, trees: Sequence[Path] = ()) -> None:
+        self.root = root
+        self.trees = tuple(trees)
+        self.mirror = scratch / "mirror"
+        self.env: dict[str, str] = {}
+        """What commands get on top of hotpave's own environment."""
+        self.places: dict[str, Path] = {}
+        """The file that each program's candidates replace."""
+        self.entry = root
+        """What `{bin}` stands for."""
+        self._scratch = scratch
+        self._snapshots: list[Snapshot] = []
+        self._placed: dict[Path, int] = {}
+        for tree in trees:
+            copy_tree(tree, self.copy_of(tree))
+        self._shell = Shell([(self.copy_of(tree), tree) for tree in trees])
+        self.in_mirror = bool(trees) and not self._mount()
+        if self.in_mirror:
+            self._shell = Shell()
+            self._complete_mirror()
+
+    def _mount(self) -> bool:
+        if os.environ.get("HOTPAVE_NO_MOUNTS"):
+            return False
+        try:
+            self._shell.start()
+        except HotpaveError:
+            return False
+        return True
+
+    def _complete_mirror(self) -> None:
+        """Makes paths such as ../data work, and keeps absolute links from leading back into the trees."""
+        for tree in self.trees:
+            for folder in tree.parents:
+                for neighbour in folder.glob("*"):
+                    if not os.path.lexists(self.copy_of(neighbour)):
+                        self.copy_of(neighbour).symlink_to(neighbour)
+            for link in [Path(entry) for entry in walk(self.copy_of(tree)) if entry.is_symlink()]:
+                if self.is_private(target := link.readlink()):
+                    link.unlink()
+                    link.symlink_to(self.copy_of(target))
+
+    def copy_of(self, path: Path) -> Path:
+        return self.mirror / path.relative_to("/")
+
+    def is_private(self, path: Path) -> bool:
+        return any(path.is_relative_to(tree) for tree in self.trees)
+
+    def users_path(self, path: Path) -> Path:
+        """The path that the user knows a file by."""
+        return "/" / path.relative_to(self.mirror) if path.is_relative_to(self.mirror) else path
+
+    def commands_path(self, path: Path) -> Path:
+        """The path that commands know one of the user's files by."""
+        return self.copy_of(path) if self.in_mirror and self.is_private(path) else path
+
+    def file(self, path: Path | str) -> Path:
+        """Where hotpave finds the file that commands see at `path`, with links followed as they would."""
+        found, links = Path("/"), 0
+        parts = list(self.users_path(self.root / path).parts)
+        while parts and links < MOST_LINKS:
+            step = Path(os.path.normpath(found / parts.pop(0)))
+            if (actual := self._actual(step)).is_symlink():
+                parts[:0] = self.users_path(actual.readlink()).parts
+                links += 1
+            else:
+                found = step
+        return self._actual(found)
+
+    def _actual(self, path: Path) -> Path:
+        return self.copy_of(path) if self.is_private(path) else path
+
+    def run(
+        self, command: str, stdout: Path, stderr: Path, env: Mapping[str, str], conditions: Conditions
+    ) -> Finished:
+        folder = self.commands_path(self.root)
+        environment = {**os.environ, "PWD": str(folder), **self.env, **env}
+        return self._shell.run(command, folder, environment, stdout, stderr, conditions)
+
+    def place(self, binaries: Binaries) -> None:
+        """Puts a candidate where the build left its programs."""
+        # One time for all, so that `make check` finds no program older than its libraries.
+        now = time.time_ns()
+        for name, binary in binaries.items():
+            place = self.places[name]
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.unlink(missing_ok=True)
+            shutil.copyfile(binary, place)
+            place.chmod(0o755)
+            os.utime(place, ns=(now, now))
+        self._placed = {self.places[name]: self.places[name].stat().st_mtime_ns for name in binaries}
+
+    def replaced(self) -> bool:
+        """Whether a command has built the program again over the candidate."""
+        return any(path.exists() and path.stat().st_mtime_ns != then for path, then in self._placed.items())
+
+    def remember(self) -> None:
+        """Takes the present state of the copies as the one that `restore` goes back to."""
+        leave = frozenset(self.places.values())
+        self._snapshots = [
+            Snapshot(tree, self.copy_of(tree), self._scratch / "built" / str(number), leave)
+            for number, tree in enumerate(self.trees)
+        ]
+
+    def restore(self) -> bool:
+        """Undoes what commands did to the copies, and says whether they did anything."""
+        changed = [snapshot.restore() for snapshot in self._snapshots]
+        return any(changed)
+
+    def close(self) -> None:
+        self._shell.close()

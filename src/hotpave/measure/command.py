@@ -1,0 +1,59 @@
+"""A workload's shell command: its placeholders, and the files that it names."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from hotpave.model.errors import HotpaveError
+
+_TOKEN = re.compile(r"""(?<!\$)\{(?:bin|out)\}|\\[^{]|['"]""")
+
+
+def fill(command: str, paths: Mapping[str, Path]) -> str:
+    """Puts a path in place of `{bin}` and `{out}`, quoted to suit the quotes that it stands in."""
+    quote = ""
+
+    def replace(match: re.Match[str]) -> str:
+        nonlocal quote
+        token = match[0]
+        if token.startswith("{"):
+            path = str(paths[token[1:-1]])
+            return path if shlex.quote(path) == path else quote + shlex.quote(path) + quote
+        # A backslash means nothing between single quotes.
+        mark = token[-1] if quote == "'" else token
+        if mark in ("'", '"') and quote in ("", mark):
+            quote = "" if quote else mark
+        return token
+
+    return _TOKEN.sub(replace, command)
+
+
+@contextlib.contextmanager
+def keeping_inputs(command: str, folder: Path) -> Iterator[None]:
+    """Where a command runs in the user's own folder, gives back a file that it names and then removes."""
+    words = {word.strip("'\"") for word in re.findall(r"""'[^']*'|"[^"]*"|[^\s<>|;&()=]+""", command)}
+    with contextlib.ExitStack() as stack:
+        held = {}
+        for word in sorted(words):
+            with contextlib.suppress(OSError, ValueError):
+                if (folder / word).is_file():
+                    held[word] = stack.enter_context((folder / word).open("rb"))
+        try:
+            yield
+        finally:
+            gone = [word for word in held if not os.path.lexists(folder / word)]
+            for word in gone:
+                status = os.fstat(held[word].fileno())
+                with (folder / word).open("xb") as file:
+                    shutil.copyfileobj(held[word], file)
+                (folder / word).chmod(status.st_mode)
+                os.utime(folder / word, ns=(status.st_atime_ns, status.st_mtime_ns))
+    if gone:
+        raise HotpaveError(
+            f"the workload `{command}` removes its input {gone[0]}, which is now back. A workload runs "
+            f"many times, so let it work on a copy: cp {shlex.quote(gone[0])} {{out}} && ..."
+        )

@@ -1,0 +1,147 @@
+"""What a workload has to put out: all that stayed the same between runs of the original."""
+
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+from hotpave.capture.trees import walk
+from hotpave.measure.lines import mismatches, shape
+
+STDOUT = "stdout"
+MOST_UNSTABLE_LINES = 10_000
+MOST_LISTED = 20
+SMALL = 8 << 20
+"""A file up to this size may be read whole, to match lines that are not at the same place."""
+
+
+class ExpectedFile:
+    """Lines are matched by their number, or, once they were seen to come and go or to move, by content."""
+
+    def __init__(self, label: str, path: Path) -> None:
+        self.label = label
+        self._path = path
+        self._unstable: dict[int, int] = {}
+        """The length of each line that is left out, by its number."""
+        self._by_content = False
+        self._unstable_shapes: set[bytes] = set()
+        self._any_order = False
+        self.useless = False
+
+    def absorb(self, other: Path) -> None:
+        """Leaves out whatever differs in another run of the original."""
+        if self.difference(other) is None:
+            return
+        found = list(islice(mismatches(self._path, other), MOST_UNSTABLE_LINES + 1))
+        uneven = any(mismatch.missing for mismatch in found)
+        if self._is_small(other) and (self._by_content or uneven or self._moves(other)):
+            self._absorb_by_content(other)
+        elif uneven or self._by_content or len(found) > MOST_UNSTABLE_LINES:
+            self.useless = True
+        else:
+            self._unstable |= {mismatch.line: mismatch.length for mismatch in found}
+
+    def differs_only_in_numbers(self, other: Path) -> bool:
+        return self._is_small(other) and shape(self._path.read_bytes()) == shape(other.read_bytes())
+
+    def _is_small(self, other: Path) -> bool:
+        return max(self._path.stat().st_size, other.stat().st_size) <= SMALL
+
+    def _moves(self, other: Path) -> bool:
+        pairs = [pair for pair in zip(_lines(self._path), _lines(other), strict=True) if pair[0] != pair[1]]
+        moved = {ours for ours, _ in pairs} & {theirs for _, theirs in pairs}
+        # Two timings may swap by chance; lines that differ only in numbers move only if all of them do.
+        unlike = any(shape(ours) != shape(theirs) for ours, theirs in pairs)
+        return bool(moved) and (unlike or sorted(_lines(self._path)) == sorted(_lines(other)))
+
+    def _absorb_by_content(self, other: Path) -> None:
+        lines = _lines(self._path)
+        ours, theirs = Counter(lines), Counter(_lines(other))
+        self._by_content = True
+        self._unstable_shapes |= {shape(lines[number - 1]) for number in self._unstable}
+        self._unstable_shapes |= {shape(line) for line in (ours - theirs) + (theirs - ours)}
+        self._any_order |= self._steady_lines(self._path) != self._steady_lines(other)
+        self._unstable = {
+            number: len(line) for number, line in enumerate(lines, 1) if shape(line) in self._unstable_shapes
+        }
+
+    def _steady_lines(self, path: Path) -> list[bytes]:
+        lines = [line for line in _lines(path) if shape(line) not in self._unstable_shapes]
+        return sorted(lines) if self._any_order else lines
+
+    def difference(self, other: Path) -> str | None:
+        """Where another run differs. It never quotes the output, which may hold training data."""
+        if self.useless:
+            return None
+        if self._by_content:
+            fits = other.stat().st_size <= 2 * SMALL
+            return (
+                None if fits and self._steady_lines(other) == self._steady_lines(self._path) else self.label
+            )
+        for mismatch in mismatches(self._path, other):
+            if mismatch.missing or mismatch.line not in self._unstable:
+                return f"line {mismatch.line} of {self.label}"
+        return None
+
+    @property
+    def compared_bytes(self) -> int:
+        return 0 if self.useless else self._path.stat().st_size - sum(self._unstable.values())
+
+    def ignored(self) -> list[str]:
+        if self.useless:
+            return [f"all of {self.label}"]
+        places = [f"line {number} of {self.label}" for number in sorted(self._unstable)]
+        if self._by_content and not places and self._unstable_shapes:
+            places.append(f"lines of {self.label} that only some runs have")
+        return places + [f"the order of the lines of {self.label}"] * self._any_order
+
+
+def _lines(path: Path) -> list[bytes]:
+    with path.open("rb") as file:
+        return file.readlines()
+
+
+def outputs(folder: Path) -> dict[str, Path]:
+    """The stdout and the files of one run, by the names that a person knows them by."""
+    out = folder / "out"
+    files = [Path(entry) for entry in (walk(out) if out.is_dir() else ()) if entry.is_file()]
+    return {STDOUT: folder / STDOUT} | {f"{{out}}/{path.relative_to(out)}": path for path in files}
+
+
+class Expected:
+    """Learns from the run whose outputs are in `folder`, which has to stay."""
+
+    def __init__(self, folder: Path) -> None:
+        self.files = {label: ExpectedFile(label, path) for label, path in outputs(folder).items()}
+        self._names_vary = False
+        self.largest = max(path.stat().st_size for path in outputs(folder).values())
+
+    def absorb(self, folder: Path) -> None:
+        other = outputs(folder)
+        self._names_vary |= other.keys() != self.files.keys()
+        self.files = {label: file for label, file in self.files.items() if label in other}
+        for label, file in self.files.items():
+            file.absorb(other[label])
+
+    def absorb_numbers(self, folder: Path) -> None:
+        """For a run that was slowed down, and so may have gone wrong in ways that tell nothing."""
+        for label, path in outputs(folder).items():
+            if label in self.files and self.files[label].differs_only_in_numbers(path):
+                self.files[label].absorb(path)
+
+    def difference(self, folder: Path) -> str | None:
+        other = outputs(folder)
+        for label, file in self.files.items():
+            if label not in other:
+                return f"{label}, which is missing"
+            if place := file.difference(other[label]):
+                return place
+        if len(other) > len(self.files) and not self._names_vary:
+            return "the number of files in {out}"
+        return None
+
+    def ignored(self) -> tuple[str, ...]:
+        places = ["files in {out} whose names change"] * self._names_vary
+        places += [place for file in self.files.values() for place in file.ignored()]
+        if len(places) > MOST_LISTED:
+            places[MOST_LISTED:] = [f"{len(places) - MOST_LISTED} more"]
+        return tuple(places)

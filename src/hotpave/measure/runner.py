@@ -1,0 +1,229 @@
+"""Runs workloads: learns what the original does, then times candidates and holds them to it."""
+
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+
+from hotpave.capture.shell import Conditions, Finished, tail
+from hotpave.capture.trees import remove
+from hotpave.capture.workspace import Workspace
+from hotpave.measure.command import fill, keeping_inputs
+from hotpave.measure.expected import STDOUT, Expected
+from hotpave.measure.workload import Run, Workload
+from hotpave.model.errors import HotpaveError
+from hotpave.model.program import Binaries
+
+__all__ = ["Run", "Runner", "Workload"]
+
+SHORTEST_SECONDS = 0.02
+LONGEST_SECONDS = 300
+LARGEST_OUTPUT = 16 << 30
+PARALLEL_LOAD = 1.25
+"""CPU time over wall time above which a workload is parallel."""
+VISIBLE_LOAD = 0.05
+"""The same, below which its work is being done elsewhere."""
+MOST_DOUBTS = 8
+NO_ENV: Mapping[str, str] = MappingProxyType({})
+CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP)
+
+
+class Runner:
+    """One workload runs at a time, with `{bin}` and `{out}` always at the same paths."""
+
+    def __init__(self, workspace: Workspace, scratch: Path) -> None:
+        self.workspace = workspace
+        scratch.mkdir(parents=True, exist_ok=True)
+        self._folder = Path(tempfile.mkdtemp(prefix="runs-", dir=scratch.resolve()))
+        self._run = self._folder / "run"
+        self._stderr = self._folder / "stderr"
+        # The scheduler has put this process on a core that it found free.
+        self._core = (int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[36]),)
+
+    def learn(
+        self, command: str, original: Binaries, *, held_out: bool = False, timed: bool = True
+    ) -> Workload:
+        folder = Path(tempfile.mkdtemp(prefix="workload-", dir=self._folder))
+        first = self._run_original(command, original, cores=())
+        changes_tree = self.workspace.restore()
+        parallel = first.cpu > PARALLEL_LOAD * first.wall and first.cpu > SHORTEST_SECONDS
+        by_wall_clock = parallel or first.cpu < min(VISIBLE_LOAD * first.wall, SHORTEST_SECONDS)
+        if timed:
+            self._refuse_short(command, first.wall if by_wall_clock else first.cpu, first.status)
+        cores = () if by_wall_clock else self._core
+        expected = Expected(self._run.rename(folder / "first"))
+        second = self._run_original(command, original, cores)
+        if cores and second.status == first.status and expected.difference(self._run):
+            # The program may have asked how many cores it has. Only like runs show what is unstable.
+            remove(folder / "first")
+            expected = Expected(self._run.rename(folder / "first"))
+            self.workspace.restore()
+            second = self._run_original(command, original, cores)
+        self.workspace.restore()
+        if second.status != first.status:
+            raise HotpaveError(
+                f"the workload `{command}` ends with status {first.status} at first and {second.status} when "
+                f"it runs again. It has to be repeatable: let it write only to {{out}}.{tail(self._stderr)}"
+            )
+        expected.absorb(self._run)
+        seconds = min(run.wall if by_wall_clock else run.cpu for run in (first, second))
+        if timed:
+            self._refuse_short(command, seconds, second.status)
+        return Workload(
+            command=command,
+            held_out=held_out,
+            original=_copies(original, folder),
+            status=first.status,
+            expected=expected,
+            seconds=seconds,
+            wall_seconds=max(first.wall, second.wall, first.cpu),
+            parallel=parallel,
+            by_wall_clock=by_wall_clock,
+            changes_tree=changes_tree,
+        )
+
+    def run(
+        self,
+        workload: Workload,
+        binaries: Binaries,
+        *,
+        env: Mapping[str, str] = NO_ENV,
+        slowdown: float = 1,
+    ) -> Run:
+        finished = self._repeat(workload, binaries, env, self._conditions(workload, slowdown))
+        problem = self._failure(workload, finished)
+        if not problem and (place := self._difference(workload)):
+            problem = f"differs in {place}"
+        return Run(finished.wall if workload.by_wall_clock else finished.cpu, problem)
+
+    def count(self, workload: Workload, binaries: Binaries, *, slowdown: float) -> str | None:
+        """Runs an instrumented candidate for its counts, and says only whether it crashed or hung.
+
+        It gets one core: threads that share counters across cores crawl, and lose each other's counts.
+        """
+        conditions = replace(self._conditions(workload, slowdown), cores=self._core)
+        finished = self._repeat(workload, binaries, NO_ENV, conditions)
+        return self._failure(workload, finished) if finished.stopped or self._crash(finished) else None
+
+    def _conditions(self, workload: Workload, slowdown: float) -> Conditions:
+        return Conditions(
+            cores=() if workload.by_wall_clock else self._core,
+            timeout=5 + 10 * slowdown * workload.wall_seconds,
+            output_limit=2 * workload.expected.largest + (256 << 20),
+        )
+
+    def _execute(
+        self, command: str, binaries: Binaries, env: Mapping[str, str], conditions: Conditions
+    ) -> Finished:
+        remove(self._run)
+        (self._run / "out").mkdir(parents=True)
+        self.workspace.place(binaries)
+        filled = fill(command, {"bin": self.workspace.entry, "out": self._run / "out"})
+        finished = self.workspace.run(filled, self._run / STDOUT, self._stderr, env, conditions)
+        if self.workspace.replaced():
+            raise HotpaveError(
+                f"the workload `{command}` builds the program again, over the candidate. "
+                "Let --build do all the building."
+            )
+        return finished
+
+    def _repeat(
+        self, workload: Workload, binaries: Binaries, env: Mapping[str, str], conditions: Conditions
+    ) -> Finished:
+        went_as_usual = False
+        try:
+            finished = self._execute(workload.command, binaries, env, conditions)
+            went_as_usual = finished.status == workload.status
+        finally:
+            if workload.changes_tree or not went_as_usual:
+                self.workspace.restore()
+        return finished
+
+    def _run_original(self, command: str, original: Binaries, cores: tuple[int, ...]) -> Finished:
+        limit = _longest_seconds()
+        conditions = Conditions(cores, timeout=limit, idle_limit=limit / 10, output_limit=LARGEST_OUTPUT)
+        private = self.workspace.trees
+        with contextlib.nullcontext() if private else keeping_inputs(command, self.workspace.root):
+            finished = self._execute(command, original, NO_ENV, conditions)
+        advice = f" (HOTPAVE_TIMEOUT={limit:g} sets the limit)"
+        failure = {
+            "timeout": f"hangs: it has not ended after {limit:g} s{advice}",
+            "idle": f"hangs: it has waited for {limit / 10:g} s without doing any work{advice}",
+            "output": f"prints more than {LARGEST_OUTPUT >> 30} GB",
+            None: self._crash(finished),
+        }[finished.stopped]
+        errors = tail(self._stderr)
+        if finished.status in (126, 127) and (
+            "not found" in errors or "denied" in errors or ": error" in errors
+        ):
+            failure = "cannot be started"
+        if failure:
+            raise HotpaveError(f"with the original program, the workload `{command}` {failure}{errors}")
+        return finished
+
+    def _refuse_short(self, command: str, seconds: float, status: int) -> None:
+        if seconds < SHORTEST_SECONDS:
+            ending = f" and ends with status {status}" if status else ""
+            raise HotpaveError(
+                f"the workload `{command}` is too short to time: it takes {seconds * 1000:.0f} ms{ending}. "
+                f"Give it half a second of work or more.{tail(self._stderr)}"
+            )
+
+    def _crash(self, finished: Finished) -> str | None:
+        number = -finished.status
+        # A shell turns a signal into a status that a program may return too, but then it says so.
+        if finished.status - 128 in CRASHES and str(signal.strsignal(finished.status - 128)) in tail(
+            self._stderr
+        ):
+            number = finished.status - 128
+        # A workload may stop its own process group, along with its server.
+        if number <= 0 or number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            return None
+        return f"crashed: {signal.strsignal(number)}"
+
+    def _failure(self, workload: Workload, finished: Finished) -> str | None:
+        if finished.stopped == "output":
+            return "hung: it kept printing"
+        if finished.stopped:
+            return f"hung: it was stopped after {finished.wall:.0f} s"
+        if finished.status == workload.status:
+            return None
+        return self._crash(finished) or f"differs in its exit status, {finished.status} for {workload.status}"
+
+    def _difference(self, workload: Workload) -> str | None:
+        """Two runs of the original may print the same time by chance, so it gets to show that it need not."""
+        place = workload.expected.difference(self._run)
+        if not place:
+            return None
+        suspect = self._folder / "suspect"
+        remove(suspect)
+        self._run.rename(suspect)
+        while place and place not in workload.doubted and len(workload.doubted) < MOST_DOUBTS:
+            workload.doubted.add(place)
+            for disturbed in (True, False):
+                conditions = replace(self._conditions(workload, slowdown=5), disturbed=disturbed)
+                again = self._repeat(workload, workload.original, NO_ENV, conditions)
+                if not self._failure(workload, again):
+                    (workload.expected.absorb_numbers if disturbed else workload.expected.absorb)(self._run)
+                if not (place := workload.expected.difference(suspect)):
+                    break
+        return place
+
+
+def _copies(binaries: Binaries, folder: Path) -> Binaries:
+    copies = {name: folder / f"original-{number}" for number, name in enumerate(binaries)}
+    for name, copy in copies.items():
+        shutil.copyfile(binaries[name], copy)
+    return copies
+
+
+def _longest_seconds() -> float:
+    try:
+        return float(os.environ.get("HOTPAVE_TIMEOUT", LONGEST_SECONDS))
+    except ValueError:
+        raise HotpaveError("HOTPAVE_TIMEOUT has to be a number of seconds") from None

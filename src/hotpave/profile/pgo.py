@@ -1,0 +1,109 @@
+"""LLVM's own profile: an instrumented binary, and the counts that workloads leave with it."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+from hotpave import toolchain
+from hotpave.capture.trees import remove
+from hotpave.measure.runner import Runner, Workload
+from hotpave.model.errors import HotpaveError
+from hotpave.model.program import Binaries, Program
+from hotpave.toolchain.link import link
+
+NO_COUNTS = ":ir\n"
+SLOWDOWN = 5
+HEAVIEST = 100
+"""A workload that does next to nothing must not make start-up code look hot."""
+
+
+def instrument(program: Program, bitcode: bytes, output: Path) -> None:
+    """Builds the binary for `collect`. It writes its counts next to `output`, so it has to stay there."""
+    instrumented = toolchain.run(
+        "opt",
+        "-passes=thinlto-pre-link<O3>",
+        "-pgo-kind=pgo-instr-gen-pipeline",
+        "-runtime-counter-relocation",
+        "-vp-counters-per-site=4",
+        stdin=bitcode,
+    )
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        objects = Path(folder, "program.o"), Path(folder, "runtime.o")
+        toolchain.run(
+            "llc", "-O1", "-filetype=obj", *program.codegen_flags, "-o", objects[0], stdin=instrumented
+        )
+        # In the binary rather than in the environment, which a workload may clear.
+        counts = "".join(f"\\{byte:03o}" for byte in os.fsencode(_counts_folder(output)))
+        runtime = resources.files("hotpave").joinpath("runtime/pgo.c").read_bytes()
+        options = ["-w", "-fPIC", f'-DHOTPAVE_FOLDER="{counts}"']
+        toolchain.clang(*options, "-c", "-xc", "-", "-o", objects[1], stdin=runtime)
+        link(program, objects, output, [str(toolchain.find().profile_runtime)])
+
+
+def collect(
+    runner: Runner, workloads: Sequence[Workload], instrumented: Binaries, scratch: Path
+) -> dict[str, str]:
+    """Each program's counts as llvm-profdata's text, with every training workload weighing about the same."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        runs = [
+            _count(runner, workload, instrumented, Path(folder, str(number)))
+            for number, workload in enumerate(workloads)
+        ]
+        training = [run for run, workload in zip(runs, workloads, strict=True) if not workload.held_out]
+        totals = [max(1, sum(map(_total, run.values()))) for run in training]
+        weights = [min(round(max(totals) / total), HEAVIEST) for total in totals]
+        merged = {}
+        for name in instrumented:
+            pairs = zip(weights, training, strict=True)
+            inputs = [f"--weighted-input={weight},{run[name]}" for weight, run in pairs if name in run]
+            text = (
+                toolchain.run("llvm-profdata", "merge", "--text", *inputs) if inputs else NO_COUNTS.encode()
+            )
+            merged[name] = text.decode(errors="surrogateescape")
+    return merged
+
+
+def _counts_folder(binary: Path) -> Path:
+    return binary.absolute().with_name(f"{binary.name}.counts")
+
+
+def _count(runner: Runner, workload: Workload, instrumented: Binaries, folder: Path) -> dict[str, Path]:
+    """Runs a workload, and returns the profile of each program that it loaded."""
+    for binary in instrumented.values():
+        remove(_counts_folder(binary))
+        _counts_folder(binary).mkdir()
+    if problem := runner.count(workload, instrumented, slowdown=SLOWDOWN):
+        raise HotpaveError(
+            f"while it was profiled, the workload `{workload.command}` {problem}. "
+            "The program may rely on undefined behaviour."
+        )
+    folder.mkdir()
+    profiles = {}
+    for number, (name, binary) in enumerate(instrumented.items()):
+        if raw := _raw_profiles(_counts_folder(binary)):
+            profiles[name] = folder / f"{number}.profdata"
+            # A process that is killed while it exits may leave half a file.
+            toolchain.run("llvm-profdata", "merge", "--failure-mode=all", *raw, "-o", profiles[name])
+    if not profiles:
+        raise HotpaveError(
+            f"the workload `{workload.command}` never ran or loaded {' or '.join(instrumented)}. "
+            "Let it start the program as {bin}; with --build, the path of --binary works too."
+        )
+    return profiles
+
+
+def _raw_profiles(folder: Path) -> list[Path]:
+    """What runtime/pgo.c left, made readable."""
+    counts = sorted(folder.glob("counts-*"))
+    for path in counts:
+        with path.open("ab") as file:
+            file.write((folder / "first" / "blank").read_bytes()[file.tell() :])
+    return counts + sorted(folder.glob("values-*"))
+
+
+def _total(profile: Path) -> int:
+    summary = toolchain.run("llvm-profdata", "show", "--detailed-summary", profile)
+    return int(summary.partition(b"Total count:")[2].split()[0])
