@@ -84,10 +84,10 @@ PROGRAMS = (
                 train=(Generated(text, 1, 12 * MB),),
                 timed=(Generated(text, 2, 20 * MB),),
             ),
-            # -t decodes and compares checksums. Writing the gigabyte out would take longer than decoding it.
+            # Only one copy is printed, as a gigabyte takes longer to write than to decode and check.
             Workload(
                 "decompress",
-                "{bin} -t -m {input} 2>&1",
+                'set -- {input}; {bin} -t -m "$@" && {bin} -dc "$1"',
                 train=(Encoded("{bin} -c {input}", Generated(text, 1, 12 * MB), ".lz4"),) * 70,
                 timed=(Encoded("{bin} -c {input}", Generated(text, 2, 20 * MB), ".lz4"),) * 70,
             ),
@@ -133,6 +133,7 @@ PROGRAMS = (
             ),
         ),
     ),
+    # Solving times vary a hundredfold. These seeds give formulas of the right length that have a solution.
     Program(
         "picosat",
         "picosat",
@@ -181,7 +182,7 @@ PROGRAMS = (
         configure="./configure",
         make="make -C lib && make -C bc",
         binary="bc/bc",
-        sources="bc/*.c lib/*.c",
+        sources="bc/*.c lib/number.c",
         cflags="-DHAVE_CONFIG_H -I. -Ih -Ibc",
         workloads=(
             Workload(

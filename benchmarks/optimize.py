@@ -34,8 +34,12 @@ def optimize(program: Program, output: Path, options: Sequence[str]) -> Optimiza
     with tempfile.TemporaryDirectory(prefix="optimize-") as scratch:
         tree = Path(scratch) / program.name
         sources.copy(sources.folder(program), tree)
+        # An empty cache, so that hotpave's compile time is that of a first run, as clang's is.
+        environment = os.environ | {"HOTPAVE_CACHE": str(Path(scratch) / ".cache")}
         start = time.perf_counter()
-        with subprocess.Popen(command, cwd=tree, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            command, cwd=tree, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        ) as process:
             printed = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         wall_seconds = time.perf_counter() - start
