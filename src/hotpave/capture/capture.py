@@ -1,11 +1,13 @@
 """From source files or a build command to whole programs in bitcode."""
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from hotpave.capture.build import capture_build
+from hotpave.capture.build import UnoptimizedBuildError, capture_build
+from hotpave.capture.checks import UNOPTIMIZED
 from hotpave.capture.files import capture_files
-from hotpave.capture.trees import private_trees
+from hotpave.capture.trees import private_trees, remove
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Program, Source
@@ -34,10 +36,16 @@ def capture(
         raise HotpaveError("give either source files or --build")
     if source.build is not None and not source.binaries:
         raise HotpaveError("--build needs --binary, the program or shared library that it makes")
-    folder = scratch.resolve() / "capture"
-    folder.mkdir(parents=True)
+    scratch.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="capture-", dir=scratch.resolve()))
     progress.step("Compiling" if source.files else "Building")
     workspace = Workspace(root.resolve(), folder, private_trees(source, root))
     if source.files:
         return Capture((capture_files(source, workspace, folder, progress, extra_flags),), workspace)
-    return Capture(capture_build(source, workspace, folder, progress, extra_flags), workspace)
+    try:
+        return Capture(capture_build(source, workspace, folder, progress, extra_flags), workspace)
+    except UnoptimizedBuildError:
+        workspace.close()
+        remove(folder)
+        progress.note(UNOPTIMIZED)
+        return capture(source, root, scratch, progress, extra_flags=(*extra_flags, "-O3"))

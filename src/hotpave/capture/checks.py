@@ -6,6 +6,8 @@ from pathlib import Path
 from hotpave.model.errors import HotpaveError
 from hotpave.toolchain import flags
 
+UNOPTIMIZED = "Every file has -O0, which would leave nothing to optimize, so -O3 takes its place."
+
 
 def refuse_instrumented(compilations: Iterable[list[str]]) -> None:
     if flag := next(filter(None, map(flags.instrumentation, compilations)), None):

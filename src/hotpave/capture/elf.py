@@ -13,7 +13,9 @@ class Linked:
     soname: str | None
     needed: tuple[str, ...]
     search_path: str | None
-    stripped: bool
+    sections: tuple[str, ...]
+    trailing_bytes: int
+    """What follows the last part of the file that its headers describe."""
 
 
 def inspect(path: Path) -> Linked | None:
@@ -33,6 +35,8 @@ def inspect(path: Path) -> Linked | None:
             return None
         notes = [note for part in sections if isinstance(part, NoteSection) for note in part.iter_notes()]
         tags = [tag for part in sections if isinstance(part, DynamicSection) for tag in part.iter_tags()]
+    ends = [part["sh_offset"] + part["sh_size"] for part in sections if part["sh_type"] != "SHT_NOBITS"]
+    end = max([*ends, elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]])
 
     def strings(*kinds: str) -> list[str]:
         return [getattr(tag, kind) for tag in tags for kind in kinds if hasattr(tag, kind)]
@@ -43,5 +47,15 @@ def inspect(path: Path) -> Linked | None:
         soname=next(iter(strings("soname")), None),
         needed=tuple(strings("needed")),
         search_path=next(iter(strings("runpath", "rpath")), None),
-        stripped=all(section.name != ".symtab" for section in sections),
+        sections=tuple(section.name for section in sections),
+        trailing_bytes=path.stat().st_size - end,
     )
+
+
+def holds_data(path: Path, text: bytes) -> bool:
+    """Whether a text is among a program's constants and initial values."""
+    from elftools.elf.elffile import ELFFile
+
+    with path.open("rb") as file:
+        sections = ELFFile(file).iter_sections()
+        return any(text in part.data() for part in sections if part.name.startswith((".rodata", ".data")))

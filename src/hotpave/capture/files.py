@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hotpave.capture.checks import link_options, refuse_instrumented, source_date
-from hotpave.capture.replay import RecordedLink, program_from
+from hotpave.capture.checks import UNOPTIMIZED, link_options, refuse_instrumented, source_date
+from hotpave.capture.recorded import RecordedLink
+from hotpave.capture.replay import program_from
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError, last_lines
 from hotpave.model.program import Program, Source
@@ -31,7 +32,7 @@ def capture_files(
     options = _split(source.cflags)
     refuse_instrumented([options])
     if flags.is_unoptimized(options):
-        progress.note("Left out -O0, which would keep the whole program from being optimized.")
+        progress.note(UNOPTIMIZED)
         options.append("-O3")
     tools = StandIns(scratch / "tools", last=extra_flags, runnable=False)
     env = {**source_date(root / name for name in names), **os.environ}
@@ -59,7 +60,9 @@ def capture_files(
     clang(any_cxx, *objects, *options, "-o", output, failure="the program does not link")
     if not tools.links():
         raise HotpaveError(f"with the flags '{source.cflags}', the compiler links no program")
-    workspace.entry = workspace.places[NAME] = scratch / "bin" / NAME
+    workspace.entry = scratch / NAME
+    workspace.entry.touch()
+    workspace.add_program(NAME, [workspace.entry])
     link = RecordedLink(tools.links()[-1])
     return program_from(NAME, link, workspace, link_options([*tools.compilations(), [*extra_flags]]))
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from hotpave.capture import archives, elf
-from hotpave.capture.trees import walk
+from hotpave.capture.trees import edit_unnoticed, walk
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError
 from hotpave.toolchain import flags
@@ -36,13 +36,13 @@ def prepare(workspace: Workspace, tools: StandIns) -> list[Path]:
                 sources.append(Path(entry))
             elif _BUILD_FILE.fullmatch(entry.name):
                 _redirect(Path(entry), workspace, tools)
-            elif _is_product(entry):
+            elif is_product(entry):
                 # Removing it would lose vendors' objects, and touching sources would set off generators.
                 os.utime(entry, (LONG_AGO, LONG_AGO))
     return sources
 
 
-def _is_product(entry: os.DirEntry[str]) -> bool:
+def is_product(entry: os.DirEntry[str]) -> bool:
     if entry.name.endswith((".lo", ".la", ".gch", ".pch")):
         return True
     likely = _PRODUCT.fullmatch(entry.name) or entry.stat().st_mode & 0o100
@@ -51,23 +51,10 @@ def _is_product(entry: os.DirEntry[str]) -> bool:
 
 def _redirect(path: Path, workspace: Workspace, tools: StandIns) -> None:
     text = path.read_bytes()
-    if tree := named_tree(text, workspace):
+    if trees := workspace.trees_named_in(text):
         raise HotpaveError(
-            f"{workspace.users_path(path)} names the path {tree}, so the build would change your own files. "
+            f"{workspace.users_path(path)} names the path {trees[0]}, so the build would change your own files. "
             f"{MOUNTS_ADVICE}, or start from a tree that is not configured and configure it in --build."
         )
     if (redirected := tools.redirect(text)) != text:
-        # A newer build file would make the build configure itself again.
-        before = path.stat()
-        path.unlink()
-        path.write_bytes(redirected)
-        path.chmod(before.st_mode)
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-def named_tree(text: bytes, workspace: Workspace) -> Path | None:
-    """The user's tree that a build file or command would reach past its copy."""
-    for tree in workspace.trees if workspace.in_mirror else ():
-        if re.search(rb"(?:(?<![\w./})-])|(?<=-[IL]))%b(?![\w.-])" % re.escape(os.fsencode(tree)), text):
-            return tree
-    return None
+        edit_unnoticed(path, redirected)

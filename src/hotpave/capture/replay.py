@@ -5,16 +5,15 @@ files, from the twin of its own folder, so relative paths stay as they were. The
 taken from the system. No path of the scratch folder stays in the line.
 """
 
-import json
 import os
 import re
-import tarfile
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from hotpave import toolchain
 from hotpave.capture import archives, elf
+from hotpave.capture.recorded import RecordedLink
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Link, Program
@@ -29,31 +28,8 @@ _LTO = re.compile(r"--?(plugin-opt=|lto-|thinlto-).*")
 _JOINED = re.compile(r"(--?[\w-]+=|-T|)(.*)", re.DOTALL)
 
 
-class RecordedLink:
-    def __init__(self, record: Path) -> None:
-        line = json.loads((record / "line.json").read_bytes())
-        self.record = record
-        self.folder = Path(line["folder"])
-        self.arguments: list[str] = line["arguments"]
-        self.output: Path = self.folder / line["output"]
-        self.linked = elf.inspect(record / "output")
-
-    def saved(self, path: Path | str) -> Path:
-        return self.record / "inputs" / os.path.normpath(self.folder / path).lstrip("/")
-
-    def unpack(self) -> None:
-        self.saved(".").mkdir(parents=True, exist_ok=True)
-        with tarfile.open(self.record / "inputs.tar") as tar:
-            for member in tar:
-                if content := tar.extractfile(member):
-                    path = self.saved("/" + member.name.partition("/")[2])
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(content.read())
-
-
 def program_from(name: str, link: RecordedLink, workspace: Workspace, options: Sequence[str]) -> Program:
     """`options` go before the link's own."""
-    link.unpack()
     inputs = _Inputs(link, workspace)
     arguments = list(inputs.relocated())
     first = next((index for index, argument in enumerate(arguments) if inputs.has_bitcode(argument)), None)
@@ -80,7 +56,8 @@ def program_from(name: str, link: RecordedLink, workspace: Workspace, options: S
         bitcode=whole.read_bytes(),
         link=Link(folder, (*options, *before), tuple(after)),
         triple=_triple(),
-        codegen_flags=_codegen_flags(arguments),
+        codegen_flags=_codegen_flags(link),
+        is_library=link.is_shared,
     )
 
 
@@ -89,9 +66,9 @@ def _triple() -> str:
     return toolchain.clang("-print-target-triple").decode().strip()
 
 
-def _codegen_flags(arguments: list[str]) -> tuple[str, ...]:
-    movable = any(word in ("-pie", "--pie", "-shared", "--shared", "-Bshareable") for word in arguments)
-    for_llvm = [word.partition("=")[2] for word in arguments if word.startswith("-plugin-opt=-")]
+def _codegen_flags(link: RecordedLink) -> tuple[str, ...]:
+    movable = link.is_shared or any(word in ("-pie", "--pie") for word in link.arguments)
+    for_llvm = [word.partition("=")[2] for word in link.arguments if word.startswith("-plugin-opt=-")]
     return (f"-relocation-model={'pic' if movable else 'static'}", *for_llvm)
 
 
@@ -105,12 +82,11 @@ class _Inputs:
         self._libraries: list[Path] = []
         self._temporaries = 0
         self._native_members: dict[Path, list[archives.Member]] = {}
-        for path in sorted(link.saved("/").rglob("*")):
-            if path.is_file() and archives.is_archive(path):
-                self._read_archive(path)
+        for path in link.inputs:
+            if archives.is_archive(link.saved(path)):
+                self._read_archive(link.saved(path), path.parent)
 
-    def _read_archive(self, path: Path) -> None:
-        folder = "/" / path.parent.relative_to(self._link.saved("/"))
+    def _read_archive(self, path: Path, folder: Path) -> None:
         members = list(archives.members(path, lambda name: self._link.saved(folder / name).read_bytes()))
         native = [member for member in members if not member[1].startswith(BITCODE_MAGIC)]
         if magic(str(path)) == archives.THIN[:4]:
@@ -138,14 +114,15 @@ class _Inputs:
             else:
                 joined = _JOINED.fullmatch(word)
                 assert joined
-                yield joined[1] + self._file(joined[2]) if self._link.saved(joined[2]).is_file() else word
+                is_file = self._link.absolute(joined[2]) in self._link.inputs
+                yield joined[1] + self._file(joined[2]) if is_file else self._as_for_user(word)
 
     def _as_for_user(self, word: str) -> str:
         return word.replace(str(self._workspace.mirror), "")
 
     def _is_ours(self, path: str) -> bool:
         """Whether the saved file has to be used, rather than the one that is at `path` now."""
-        actual = Path(os.path.normpath(self._link.folder / path))
+        actual = self._link.absolute(path)
         saved = self._link.saved(path)
         if not Path(path).is_absolute() or self._workspace.is_private(actual):
             return True
@@ -178,6 +155,10 @@ class _Inputs:
             name = f"temporary-{self._temporaries}.o"
             self._link.saved(name).write_bytes(saved.read_bytes())
             return name
+        if actual.is_absolute() and (library := elf.inspect(saved)) and not library.soname:
+            # The program will ask for this library by the path that it has on the line.
+            stub = ["--input-format=ELF", f"--soname={self._as_for_user(path)}", f"--output-elf={saved}"]
+            toolchain.run("llvm-ifs", *stub, "-", stdin=saved.read_bytes())
         return self._from_folder(path)
 
     def is_bitcode(self, word: str) -> bool:

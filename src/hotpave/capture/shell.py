@@ -41,6 +41,11 @@ class Shell:
         self._mounts = json.dumps(mounts, default=str)
         self._warden: subprocess.Popen[bytes] | None = None
 
+    @property
+    def warden(self) -> int | None:
+        """The process that all commands descend from."""
+        return warden.pid if (warden := self._warden) else None
+
     def start(self) -> None:
         """Raises HotpaveError where the mounts are not allowed."""
         script = Path(__file__).with_name("warden.py")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hotpave.model.errors import HotpaveError, last_lines
+from hotpave.model.files import write_atomically
 from hotpave.model.program import Source
 
 MOST_FILES = 500_000
@@ -41,6 +42,14 @@ def remove(path: Path) -> None:
     for child in path.iterdir():
         remove(child)
     path.rmdir()
+
+
+def edit_unnoticed(path: Path, content: bytes) -> None:
+    """Keeps the file's time: a newer build file would make the build configure or link again."""
+    before = path.stat()
+    write_atomically(path, content)
+    path.chmod(before.st_mode)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def copy_tree(tree: Path, copy: Path) -> None:

@@ -44,14 +44,14 @@ def mount_privately(mounts: list[list[str]]) -> None:
         check(libc.mount(os.fsencode(copy), os.fsencode(tree), None, ctypes.c_ulong(MS_BIND), None))
 
 
-def descendants() -> dict[int, int]:
-    """Every process below this one, with the clock ticks that it and its finished children have used."""
+def descendants(ancestor: int) -> dict[int, int]:
+    """Every process below another, with the clock ticks that it and its finished children have used."""
     children: dict[int, list[tuple[int, int]]] = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):
             fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
             children.setdefault(int(fields[1]), []).append((int(entry.name), sum(map(int, fields[11:15]))))
-    found = list(children.get(os.getpid(), ()))
+    found = list(children.get(ancestor, ()))
     for process, _ in found:
         found.extend(children.pop(process, ()))
     return dict(found)
@@ -80,9 +80,9 @@ def end_leftovers(grace: float) -> None:
     while reap():
         waited = time.monotonic() - start
         if waited >= grace:
-            send(list(descendants()), signal.SIGKILL)
+            send(list(descendants(os.getpid())), signal.SIGKILL)
         elif waited >= grace / 5 and not asked:
-            send(list(descendants()), signal.SIGTERM)
+            send(list(descendants(os.getpid())), signal.SIGTERM)
             asked = True
         time.sleep(0.002)
 
@@ -114,7 +114,7 @@ def watch(process: int, request: dict[str, Any], outputs: list[int]) -> str | No
         if request["output_limit"] and max(os.fstat(fd).st_size for fd in outputs) > request["output_limit"]:
             return "output"
         if request["idle_limit"] and now - active > request["idle_limit"]:
-            before, usage, active = usage, descendants(), now
+            before, usage, active = usage, descendants(os.getpid()), now
             if usage == before or sum(usage.values()) <= 1:
                 return "idle"
     return None

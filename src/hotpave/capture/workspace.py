@@ -1,8 +1,8 @@
 """Where the build and the workloads run, and where candidates are put for them."""
 
 import os
+import re
 import shutil
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -27,13 +27,14 @@ class Workspace:
         self.mirror = scratch / "mirror"
         self.env: dict[str, str] = {}
         """What commands get on top of hotpave's own environment."""
-        self.places: dict[str, Path] = {}
-        """The file that each program's candidates replace."""
+        self.places: dict[str, Sequence[Path]] = {}
+        """The files that each program's candidates replace."""
         self.entry = root
         """What `{bin}` stands for."""
         self._scratch = scratch
         self._snapshots: list[Snapshot] = []
-        self._placed: dict[Path, int] = {}
+        self._built_at: dict[Path, int] = {}
+        self._placed: list[Path] = []
         for tree in trees:
             copy_tree(tree, self.copy_of(tree))
         self._shell = Shell([(self.copy_of(tree), tree) for tree in trees])
@@ -93,33 +94,47 @@ class Workspace:
     def _actual(self, path: Path) -> Path:
         return self.copy_of(path) if self.is_private(path) else path
 
+    def trees_named_in(self, text: bytes) -> list[Path]:
+        """The trees that a build file or command would reach past their copies."""
+        return [tree for tree in self.trees if self.in_mirror and _mention(tree).search(text)]
+
     def run(
         self, command: str, stdout: Path, stderr: Path, env: Mapping[str, str], conditions: Conditions
     ) -> Finished:
+        text = os.fsencode(command)
+        for tree in self.trees_named_in(text):
+            text = _mention(tree).sub(lambda match: os.fsencode(self.mirror) + match[0], text)
         folder = self.commands_path(self.root)
         environment = {**os.environ, "PWD": str(folder), **self.env, **env}
-        return self._shell.run(command, folder, environment, stdout, stderr, conditions)
+        return self._shell.run(os.fsdecode(text), folder, environment, stdout, stderr, conditions)
+
+    @property
+    def warden(self) -> int | None:
+        return self._shell.warden
+
+    def add_program(self, name: str, files: Sequence[Path]) -> None:
+        self.places[name] = files
+        self._built_at |= {file: file.stat().st_mtime_ns for file in files}
 
     def place(self, binaries: Binaries) -> None:
-        """Puts a candidate where the build left its programs."""
-        # One time for all, so that `make check` finds no program older than its libraries.
-        now = time.time_ns()
+        """Puts a candidate where the build left its programs, as old as they were, for `make check`."""
+        self._placed = []
         for name, binary in binaries.items():
-            place = self.places[name]
-            place.parent.mkdir(parents=True, exist_ok=True)
-            place.unlink(missing_ok=True)
-            shutil.copyfile(binary, place)
-            place.chmod(0o755)
-            os.utime(place, ns=(now, now))
-        self._placed = {self.places[name]: self.places[name].stat().st_mtime_ns for name in binaries}
+            for place in self.places[name]:
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.unlink(missing_ok=True)
+                shutil.copyfile(binary, place)
+                place.chmod(0o755)
+                os.utime(place, ns=(self._built_at[place], self._built_at[place]))
+                self._placed.append(place)
 
     def replaced(self) -> bool:
         """Whether a command has built the program again over the candidate."""
-        return any(path.exists() and path.stat().st_mtime_ns != then for path, then in self._placed.items())
+        return any(file.exists() and file.stat().st_mtime_ns != self._built_at[file] for file in self._placed)
 
     def remember(self) -> None:
         """Takes the present state of the copies as the one that `restore` goes back to."""
-        leave = frozenset(self.places.values())
+        leave = frozenset(self._built_at)
         self._snapshots = [
             Snapshot(tree, self.copy_of(tree), self._scratch / "built" / str(number), leave)
             for number, tree in enumerate(self.trees)
@@ -132,3 +147,7 @@ class Workspace:
 
     def close(self) -> None:
         self._shell.close()
+
+
+def _mention(tree: Path) -> re.Pattern[bytes]:
+    return re.compile(rb"(?:(?<![\w./})-])|(?<=-[A-Z]))%b(?![\w.-])" % re.escape(os.fsencode(tree)))

@@ -22,7 +22,9 @@ from hotpave.model.program import Binaries
 __all__ = ["Run", "Runner", "Workload"]
 
 SHORTEST_SECONDS = 0.02
-LONGEST_SECONDS = 300
+LONGEST_SECONDS = 120
+IDLE_SHARE = 1 / 6
+"""The part of that time after which a workload that does nothing counts as hung."""
 LARGEST_OUTPUT = 16 << 30
 PARALLEL_LOAD = 1.25
 """CPU time over wall time above which a workload is parallel."""
@@ -52,7 +54,7 @@ class Runner:
         first = self._run_original(command, original, cores=())
         changes_tree = self.workspace.restore()
         parallel = first.cpu > PARALLEL_LOAD * first.wall and first.cpu > SHORTEST_SECONDS
-        by_wall_clock = parallel or first.cpu < min(VISIBLE_LOAD * first.wall, SHORTEST_SECONDS)
+        by_wall_clock = parallel or max(first.cpu, SHORTEST_SECONDS) < VISIBLE_LOAD * first.wall
         if timed:
             self._refuse_short(command, first.wall if by_wall_clock else first.cpu, first.status)
         cores = () if by_wall_clock else self._core
@@ -110,6 +112,10 @@ class Runner:
         finished = self._repeat(workload, binaries, NO_ENV, conditions)
         return self._failure(workload, finished) if finished.stopped or self._crash(finished) else None
 
+    def rehearse(self, workload: Workload) -> None:
+        """Runs the original only to be watched."""
+        self._repeat(workload, workload.original, NO_ENV, self._conditions(workload, slowdown=1))
+
     def _conditions(self, workload: Workload, slowdown: float) -> Conditions:
         return Conditions(
             cores=() if workload.by_wall_clock else self._core,
@@ -146,14 +152,16 @@ class Runner:
 
     def _run_original(self, command: str, original: Binaries, cores: tuple[int, ...]) -> Finished:
         limit = _longest_seconds()
-        conditions = Conditions(cores, timeout=limit, idle_limit=limit / 10, output_limit=LARGEST_OUTPUT)
+        conditions = Conditions(
+            cores, timeout=limit, idle_limit=limit * IDLE_SHARE, output_limit=LARGEST_OUTPUT
+        )
         private = self.workspace.trees
         with contextlib.nullcontext() if private else keeping_inputs(command, self.workspace.root):
             finished = self._execute(command, original, NO_ENV, conditions)
         advice = f" (HOTPAVE_TIMEOUT={limit:g} sets the limit)"
         failure = {
             "timeout": f"hangs: it has not ended after {limit:g} s{advice}",
-            "idle": f"hangs: it has waited for {limit / 10:g} s without doing any work{advice}",
+            "idle": f"hangs: it has waited for {conditions.idle_limit:.3g} s without doing any work{advice}",
             "output": f"prints more than {LARGEST_OUTPUT >> 30} GB",
             None: self._crash(finished),
         }[finished.stopped]

@@ -38,6 +38,7 @@ class Program:
     triple: str
     codegen_flags: tuple[str, ...]
     """What `llc` needs to honour the build, such as the relocation model."""
+    is_library: bool = False
 
 
 Binaries = Mapping[str, Path]

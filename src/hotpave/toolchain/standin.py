@@ -19,7 +19,10 @@ else:
     import flags
 
 BITCODE_MAGIC = b"BC\xc0\xde"
-MERGE_ONLY = ["--lto-newpm-passes=verify", "--lto-emit-llvm"]
+# lld keeps the names of values only while it saves temporary files, of which this is the smallest.
+MERGE_ONLY = ["--lto-newpm-passes=verify", "--lto-emit-llvm", "--save-temps=resolution"]
+# As GNU ld: a version script may name missing symbols, and __start_NAME keeps its section.
+LIKE_GNU = ["--undefined-version", "-z", "nostart-stop-gc"]
 QUICK = ["--lto-newpm-passes=default<O0>", "--lto-O0", "--lto-CGO0"]
 OPTIMIZED = ["--lto-newpm-passes=default<O3>", "--lto-O3"]
 
@@ -96,18 +99,19 @@ def record_link(settings: Settings, arguments: list[str]) -> int:
 
     if is_partial(arguments):
         return link_partially(settings, arguments)
-    record = Path(tempfile.mkdtemp(dir=Path(settings["folder"], "links")))
-    # GNU ld lets a version script name symbols that do not exist.
-    arguments, output = split_output(["--undefined-version", *arguments])
+    arguments, output = split_output([*LIKE_GNU, *arguments])
     # The build ID tells later which link made a file, even if that was copied or stripped.
     lld = [f"{settings['llvm']}/ld.lld", *arguments, "-o", output, "--build-id=sha1"]
-    lld.append(f"--reproduce={record}/inputs.tar")
+    folder = Path(settings["folder"])
+    record = Path(tempfile.mkdtemp(dir=folder / "links")) if (folder / "recording").exists() else None
+    if record:
+        lld.append(f"--reproduce={record}/inputs.tar")
     status, complaints = attempt(lld + (QUICK if settings["runnable"] else MERGE_ONLY))
     if status and settings["runnable"]:
         # Some programs link only once calls are inlined or dead code is gone.
         status, complaints = attempt(lld + OPTIMIZED)
     sys.stderr.buffer.write(complaints)
-    if not status and Path(output).is_file():
+    if record and not status and Path(output).is_file():
         shutil.copyfile(output, record / "output")
         line = {"folder": str(Path.cwd()), "arguments": arguments, "output": output}
         (record / "line.json").write_text(json.dumps(line))

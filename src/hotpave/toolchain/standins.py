@@ -27,6 +27,7 @@ class StandIns:
         self.bin.mkdir(parents=True)
         (folder / "links").mkdir()
         (folder / "compilations").touch()
+        (folder / "recording").touch()
         settings = standin.Settings(
             llvm=str(find().prefix / "bin"),
             folder=str(folder),
@@ -79,6 +80,10 @@ class StandIns:
         """The folder of each recorded link, oldest first."""
         lines = sorted(self.folder.glob("links/*/line.json"), key=lambda line: line.stat().st_mtime_ns)
         return [line.parent for line in lines]
+
+    def stop_recording(self) -> None:
+        """Workloads may go on to build their tests. What has been recorded stays where it is."""
+        (self.folder / "recording").unlink()
 
 
 def _installed_tools() -> set[str]:
