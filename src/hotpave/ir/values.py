@@ -180,6 +180,15 @@ class Global(Constant):
     def is_local(self) -> bool:
         return self.linkage in ("internal", "private")
 
+    @property
+    def is_interposable(self) -> bool:
+        """Whether another definition may take its place when the program is linked or loaded."""
+        if self.linkage in ("weak", "linkonce", "extern_weak", "common"):
+            return True
+        # The C API has no way to ask for dso_local.
+        header = next(line for line in str(self).splitlines() if not line.startswith(";"))
+        return not self.is_local and self.visibility == "default" and " dso_local " not in header
+
     def hide(self) -> None:
         """Makes it a symbol that the binary's other objects see, and nobody else."""
         self.linkage, self.visibility = "external", "hidden"
@@ -207,6 +216,10 @@ class Global(Constant):
 
 class Alias(Global):
     """An alias or an ifunc."""
+
+    @property
+    def operands(self) -> list[Value]:
+        return [self.context.value(llvm.GetOperand(self.handle, 0))]
 
 
 class Variable(Global):

@@ -7,26 +7,27 @@ import sys
 import hotpave.passes
 from hotpave.passes.definition import Pass
 
-_ORDER = [
+_ORDER = (
+    "speculative-licm",
+    "migrate",
     "specialize",
     "narrow",
+    "vector-reduce",
     "divide",
-    "speculative_licm",
-    "migrate",
     "widen",
-    "short_move",
-    "cold_branch",
+    "short-move",
+    "cold-branch",
     "prefetch",
     "recurrence",
     "predicate",
-    "fuse_exits",
-    "path_superblock",
+    "fuse-exits",
+    "path-superblock",
     "superblock",
     "peel",
     "unroll",
     "expand",
-    "tree_height",
-]
+    "tree-height",
+)
 
 
 def _discover() -> dict[str, Pass]:
@@ -38,7 +39,7 @@ def _discover() -> dict[str, Pass]:
             except Exception as error:
                 print(f"passes/{module.name}.py cannot be imported: {error!r}", file=sys.stderr)
     rank = {name.replace("_", "-"): index for index, name in enumerate(_ORDER)}
-    return {each.name: each for each in sorted(filter(None, found), key=lambda p: rank.get(p.name, 9.5))}
+    return {each.name: each for each in sorted(filter(None, found), key=lambda p: rank.get(p.name, 10.5))}
 
 
 PASSES = _discover()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from hotpave.ir import Builder, Function, Value
 from hotpave.ir.builder import Operand
 from hotpave.model.profile import FunctionProfile
+from hotpave.model.program import Program
 
 Reader = Callable[[Sequence[int]], dict[str, object]]
 """From all the words after the runs to the fields of FunctionProfile that a probe fills in."""
@@ -18,8 +19,10 @@ Reader = Callable[[Sequence[int]], dict[str, object]]
 class Counters:
     """Hands out the words of `hotpave_counters`, which C code sees as `uint64_t hotpave_counters[]`."""
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program | None = None) -> None:
         self.size = 0
+        self.program = program
+        """For probes that must know which constants the whole program contains."""
 
     def allocate(self, words: int) -> int:
         """The index of the first of some new words."""

@@ -13,7 +13,10 @@ import platformdirs
 from hotpave.model.errors import HotpaveError
 
 VERSION = 22
-TOOLS = ("clang", "clang++", "ld.lld", "opt", "llc", "llvm-ar", "llvm-mc", "llvm-profdata")
+TOOLS = (
+    "clang", "clang++", "ld.lld", "opt", "llc", "llvm-ar", "llvm-cxxfilt", "llvm-extract", "llvm-mc",
+    "llvm-objcopy", "llvm-profdata",
+)  # fmt: skip
 DEBIAN_PACKAGES = f"clang-{VERSION} lld-{VERSION} llvm-{VERSION} libclang-rt-{VERSION}-dev"
 
 

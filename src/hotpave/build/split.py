@@ -1,0 +1,144 @@
+"""Cuts the hot functions out of the base, so that a variant of one compiles in a moment."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from hotpave.analysis.sites import assign_sites, fingerprint
+from hotpave.build.parallel import in_parallel
+from hotpave.ir import Function, Global, Module
+from hotpave.model.profile import EdgeCounts
+from hotpave.model.program import Program
+from hotpave.profile.edges import set_weights
+from hotpave.toolchain.cache import filter_through
+from hotpave.toolchain.compile import optimize
+from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
+from hotpave.versions.movable import is_pinned, label_tables
+
+# A local that two objects share becomes a hidden global. Under its own name it could capture a reference
+# from native code: a `static rand` would replace the C library's.
+_SHARED = ".local"
+_BODY = ".body"
+
+LAST_PIPELINE = "thinlto<O3>"
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A module that defines one function."""
+
+    name: str
+    """The function's name in the base, and so in recipes."""
+    symbol: str
+    fingerprint: str
+    bitcode: bytes
+    codegen_flags: tuple[str, ...]
+
+    def open(self) -> Function:
+        """A fresh copy."""
+        return Module.parse(self.bitcode).function(self.symbol)
+
+    def with_counts(self, calls: int, edges: EdgeCounts) -> "Unit":
+        """LLVM counts before it inlines, and so gives all inlined copies the same weights. These are exact."""
+        if not calls:
+            return self
+        function = self.open()
+        set_weights(function, calls, edges)
+        return replace(self, bitcode=function.module.bitcode())
+
+
+@dataclass(frozen=True)
+class Split:
+    program: Program
+    rest: bytes
+    units: Mapping[str, Unit]
+
+    def optimized_rest(self) -> bytes:
+        return optimize(self.rest, LAST_PIPELINE)
+
+
+def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
+    """The functions must have no `moving_obstacle`."""
+    if not names:
+        return Split(program, base, {})
+    module = Module.parse(base)
+    moving = [_unpinned(module.function(name)) for name in names]
+    symbols = [function.name for function in moving]
+    tables = [[table.name for table in label_tables(function) or ()] for function in moving]
+    declared = {each.name: (each.linkage, each.visibility) for each in module.globals}
+    locals_ = {each.name for each in module.globals if each.is_local}
+    whole = module.bitcode()
+
+    extracted = in_parallel(lambda pair: _extract(whole, *pair), list(zip(symbols, tables, strict=True)))
+    rest = Module.parse(
+        filter_through("llvm-extract", whole, "--delete", *_selection(symbols, _flat(tables)), "-")
+    )
+    shared = locals_ & {each.name for unit in extracted for each in unit.globals}
+    _restore(rest, declared, shared)
+    units = {}
+    for name, symbol, unit in zip(names, symbols, extracted, strict=True):
+        function = unit.function(symbol)
+        assign_sites(function)
+        _restore(unit, declared, shared)
+        units[name] = Unit(name, function.name, fingerprint(function), unit.bitcode(), program.codegen_flags)
+    return Split(program, rest.bitcode(), units)
+
+
+def _unpinned(function: Function) -> Function:
+    """Leaves a jump behind where the symbol itself cannot move."""
+    if is_pinned(function):
+        linkage, visibility = function.linkage, function.visibility
+        stub = move_to_clone(function, function.name + _BODY)
+        stub.visibility = visibility
+        jump_to(start_dispatcher(stub, linkage), function)
+    function.leave_comdat()
+    return function
+
+
+def _extract(whole: bytes, symbol: str, tables: list[str]) -> Module:
+    arguments = ("--keep-const-init", *_selection([symbol], tables), "-")
+    module = Module.parse(filter_through("llvm-extract", whole, *arguments))
+    module.asm = ""
+    for variable in module.variables:
+        if variable.name in tables:
+            variable.leave_comdat()
+            variable.linkage = "internal"
+        elif variable.initializer:
+            # Loads from constants still fold, but the one copy that has an address stays with the rest.
+            variable.leave_comdat()
+            if variable.is_interposable or variable.linkage == "appending":
+                variable.initializer, variable.linkage = None, "external"
+            else:
+                variable.linkage = "available_externally"
+    _drop_unreachable(module, module.function(symbol))
+    return module
+
+
+def _drop_unreachable(module: Module, root: Function) -> None:
+    linkage, root.linkage = root.linkage, "external"
+    symbol = root.name
+    module.run_passes("globaldce,strip-dead-debug-info")
+    module.function(symbol).linkage = linkage
+
+
+def _restore(module: Module, declared: Mapping[str, tuple[str, str]], shared: set[str]) -> None:
+    """llvm-extract makes every local a hidden global. Only the shared ones need to be."""
+    for each in module.globals:
+        linkage, visibility = declared.get(each.name, ("external", "default"))
+        if each.is_local or linkage not in ("internal", "private"):
+            continue
+        if each.name in shared:
+            each.name += _SHARED
+        elif _is_defined(each):
+            each.visibility, each.linkage = visibility, linkage
+
+
+def _is_defined(symbol: Global) -> bool:
+    return not symbol.is_declaration and symbol.linkage != "available_externally"
+
+
+def _selection(functions: Iterable[str], variables: Iterable[str]) -> list[str]:
+    return [*(f"--func={name}" for name in functions), *(f"--glob={name}" for name in variables)]
+
+
+def _flat(lists: Iterable[list[str]]) -> list[str]:
+    return [item for items in lists for item in items]

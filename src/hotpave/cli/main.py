@@ -1,0 +1,59 @@
+"""The `hotpave` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from hotpave.cli.explore import cfg, opt, profile
+from hotpave.cli.machine import clean, doctor, setup
+from hotpave.cli.optimize import apply, optimize
+from hotpave.model.errors import HotpaveError, PassError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (optimize, apply, profile, opt, cfg, setup, doctor, clean):
+    app.command()(command)
+for late in ("bisect", "clone", "schedule"):
+    if os.path.exists(os.path.join(os.path.dirname(__file__), f"{late}.py")):
+        app.command()(getattr(__import__(f"hotpave.cli.{late}", fromlist=[late]), late))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"hotpave {version('hotpave')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Makes a C or C++ program faster for its workload, and checks that it still behaves the same."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="hotpave")
+    except PassError as error:
+        sys.exit(
+            f"hotpave: error: {error}\nThis is a bug in hotpave, unless the program has undefined behaviour."
+        )
+    except HotpaveError as error:
+        sys.exit(f"hotpave: error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"hotpave: error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+        )

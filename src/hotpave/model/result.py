@@ -1,0 +1,90 @@
+"""What `optimize` did, for the summary, the JSON and the report."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from hotpave.model.graph import Graph
+from hotpave.model.location import Location
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Level, Parameters, Road
+from hotpave.model.record import Record
+from hotpave.model.timing import Compared, Interval
+
+Verdict = Literal["kept", "slower", "no gain", "not timed", "not worth timing", "not legal", "bug"]
+
+
+class Candidate(Record):
+    """A pass at a site, a CPU level or an LLVM option, and what became of it."""
+
+    name: str
+    site: int | None = None
+    parameters: Parameters = {}
+    location: Location | None = None
+    verdict: Verdict
+    reason: str
+
+
+class SourceLine(Record):
+    location: Location
+    share: float
+    """Of the function's work."""
+    count: int
+    text: str
+
+
+class HotFunction(Record):
+    program: str
+    name: str
+    title: str
+    """The name as the source has it."""
+    location: Location | None
+    share: float
+    """Of the program's work, estimated from the counts."""
+    changes: tuple[str, ...] = ()
+    saved: Interval | None = None
+    """The part of the whole run time that its changes saved, averaged over four placements."""
+    candidates: tuple[Candidate, ...] = ()
+    lines: tuple[SourceLine, ...] = Field(default=(), exclude=True)
+    profile: FunctionProfile = Field(default=FunctionProfile(), exclude=True)
+    places: dict[int, Location] = Field(default={}, exclude=True)
+    before: Graph | None = Field(default=None, exclude=True)
+    after: Graph | None = Field(default=None, exclude=True)
+
+
+class Seconds(Record):
+    compiling: float
+    running: float
+    tuning: float
+    total: float
+
+
+class Result(Record):
+    outputs: tuple[Path, ...]
+    recipe: Path
+    report: Path
+    written: Road
+    forced: bool
+    speedups: dict[str, Interval]
+    """Of the written binary over "O3", "pgo" and, if one was given, "baseline"."""
+    held_out: bool
+    """Whether the speed-ups were measured on workloads that were not trained on."""
+    applied: dict[str, int]
+    verified: bool
+    levels_run: tuple[Level, ...]
+    levels_not_run: tuple[Level, ...]
+    compared: tuple[Compared, ...]
+    functions: tuple[HotFunction, ...]
+    bugs: tuple[str, ...]
+    notes: tuple[str, ...]
+    seconds: Seconds
+
+
+class Applied(Record):
+    """What `apply` did."""
+
+    outputs: tuple[Path, ...]
+    applied: dict[str, int]
+    stale: tuple[str, ...]
+    """The functions that have changed since the recipe was made, and were left to LLVM."""

@@ -1,0 +1,89 @@
+"""`hotpave opt`: single passes on one file."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hotpave.analysis.picture import places_of_sites
+from hotpave.analysis.sites import remove_sites
+from hotpave.ir import Module
+from hotpave.model.profile import FunctionProfile
+from hotpave.passes import driver
+from hotpave.passes.classic import CLASSIC
+from hotpave.passes.definition import Pass
+from hotpave.passes.table import PASSES
+from hotpave.pipeline.inputs import find_function, load_counts, read_module, write_module
+from hotpave.pipeline.stored import load_profile
+from hotpave.toolchain.compile import optimize
+
+
+@dataclass
+class Transformed:
+    module: Module
+    applied: Counter[str] = field(default_factory=Counter)
+    refusals: list[str] = field(default_factory=list)
+
+    def save(self, path: Path) -> None:
+        write_module(self.module, path)
+
+    def text(self) -> bytes:
+        return str(self.module).encode(errors="surrogateescape")
+
+    def json(self) -> str:
+        return json.dumps({"applied": self.applied, "refusals": self.refusals}, indent=1)
+
+    def summary(self) -> str:
+        counts = (f"{name}: {count} {PASSES[name].counts}" for name, count in self.applied.items())
+        return "\n".join([*(f"refused: {refusal}" for refusal in self.refusals), *counts])
+
+
+def transform(
+    path: Path,
+    passes: Sequence[str],
+    *,
+    profile: Path | None = None,
+    function: str | None = None,
+    threshold: float | None = None,
+    cflags: str = "",
+    plain: bool = False,
+) -> Transformed:
+    """Runs the passes in the order given, each wherever it is legal, and nothing else."""
+    for name in passes:
+        if name not in PASSES and name not in CLASSIC:
+            raise driver.unknown("pass", name, [*PASSES, *CLASSIC])
+    module = read_module(path, cflags, plain=plain)
+    profiles = load_counts(module, load_profile(profile) if profile else None)
+    only = find_function(module, function).name if function else None
+    result = Transformed(module)
+    for name in passes:
+        if name in CLASSIC:
+            result.module = Module.parse(optimize(result.module.bitcode(), CLASSIC[name]))
+        else:
+            _run(PASSES[name], result, {n: p for n, p in profiles.items() if only in (None, n)}, threshold)
+    for each in result.module.definitions:
+        remove_sites(each)
+    return result
+
+
+def _run(
+    pass_: Pass, result: Transformed, profiles: dict[str, FunctionProfile], threshold: float | None
+) -> None:
+    scratch = Module.parse(result.module.bitcode())
+    result.applied[pass_.name] += 0
+    for name, profile in profiles.items():
+        function = result.module.function(name)
+        findings = driver.find(pass_, scratch.function(name), profile)
+        changes = driver.wherever_legal(pass_, findings)
+        if threshold is not None:
+            changes = [
+                c.model_copy(update={"parameters": c.parameters | {"threshold": threshold}}) for c in changes
+            ]
+        refused = [finding for finding in findings if finding.obstacle]
+        places = places_of_sites(function) if refused else {}
+        result.refusals += (
+            f"{pass_.name} in {name} at {places.get(f.site, f'site {f.site}')}: {f.obstacle}" for f in refused
+        )
+        if changes:
+            result.applied[pass_.name] += driver.apply(pass_, function, changes)

@@ -1,0 +1,92 @@
+"""`hotpave profile`: the counts alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hotpave.analysis.heat import block_heat
+from hotpave.analysis.picture import places_of_sites
+from hotpave.build.base import BASE_PIPELINE
+from hotpave.build.references import link_whole
+from hotpave.ir import Module
+from hotpave.model.errors import HotpaveError
+from hotpave.model.location import Location
+from hotpave.model.profile import FunctionProfile, Profile
+from hotpave.model.progress import Progress
+from hotpave.model.settings import Settings
+from hotpave.pipeline import stored
+from hotpave.pipeline.hot import FOR_FORCING
+from hotpave.pipeline.inputs import find_function, number, read_module, write_module
+from hotpave.pipeline.probing import Watched, take_profile
+from hotpave.pipeline.session import Session, open_session
+from hotpave.profile import edges
+from hotpave.profile.table import DEEPER_PROBES
+from hotpave.toolchain.compile import optimize
+
+
+@dataclass(frozen=True)
+class Profiled:
+    profile: Profile
+    """The functions that ran come first, the hottest at the top."""
+    module: Module
+    """The IR that the counts belong to."""
+    places: Mapping[str, Mapping[int, Location]]
+
+    def only(self, function: str | None) -> Profile:
+        if function is None:
+            return self.profile
+        name = find_function(self.module, function).name
+        return Profile(functions={name: self.profile.functions[name]})
+
+    def save(self, path: Path, ir: Path | None) -> None:
+        stored.save(path, self.profile)
+        if ir:
+            write_module(self.module, ir)
+
+
+def profile(settings: Settings, root: Path, progress: Progress) -> Profiled:
+    """One file is profiled just as `hotpave opt` reads it, so that the counts fit there."""
+    source = settings.source(root)
+    module = read_module(root / source.files[0], source.cflags) if len(source.files) == 1 else None
+    with open_session(source, root, progress) as session:
+        name = next(iter(session.programs))
+        module = module or Module.parse(optimize(session.prepared()[name], BASE_PIPELINE))
+        profiles = _count(session, module, settings)
+    ran = [function for function, each in profiles.items() if each.calls]
+    return Profiled(
+        Profile(functions=profiles), module, {f: places_of_sites(module.function(f)) for f in ran}
+    )
+
+
+def _count(session: Session, module: Module, settings: Settings) -> dict[str, FunctionProfile]:
+    name, profiles = next(iter(session.programs)), number(module)
+    session.progress.step("Running the program twice")
+    plain = {
+        each: link_whole(
+            program, module.bitcode() if each == name else program.bitcode, session.path(each, "plain")
+        )
+        for each, program in session.programs.items()
+    }
+    workloads = [session.runner.learn(command, plain, timed=False) for command in settings.train]
+    watched = [f.name for f in module.definitions if "naked" not in f.attributes]
+    for probe in (edges.PROBE, *DEEPER_PROBES.values()):
+        session.progress.step(f"Profiling {probe.name}", 3 * sum(each.wall_seconds for each in workloads))
+        copy = Module.parse(module.bitcode())
+        functions = {name: Watched({function: copy.function(function) for function in watched})}
+        profiles = take_profile(session, probe, functions, {name: profiles}, workloads)[name]
+        if probe is edges.PROBE:
+            profiles = _hottest_first(module, profiles)
+            watched = [function for function, each in profiles.items() if each.calls][: FOR_FORCING.most]
+            if not watched:
+                raise HotpaveError(f"no workload ran or loaded {name}; let one start it as {{bin}}")
+            for function, each in profiles.items():
+                edges.set_weights(module.function(function), each.calls, each.edges)
+    return profiles
+
+
+def _hottest_first(module: Module, profiles: dict[str, FunctionProfile]) -> dict[str, FunctionProfile]:
+    def heat(name: str) -> int:
+        counts = profiles[name].blocks
+        return sum(counts[b.name] * block_heat(b) for b in module.function(name).blocks if counts.get(b.name))
+
+    return {name: profiles[name] for name in sorted(profiles, key=heat, reverse=True)}

@@ -1,0 +1,27 @@
+"""Where hotpave's own time goes. Whatever is not running workloads or tuning is compiling."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from hotpave.model.result import Seconds
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._spent: dict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def during(self, activity: Literal["running", "tuning"]) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._spent[activity] += time.monotonic() - began
+
+    def read(self) -> Seconds:
+        total, running, tuning = time.monotonic() - self._began, self._spent["running"], self._spent["tuning"]
+        return Seconds(compiling=total - running - tuning, running=running, tuning=tuning, total=total)

@@ -1,0 +1,46 @@
+"""Reads and writes recipes and profiles, the files that users keep."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from hotpave.model import profile, recipe
+from hotpave.model.errors import HotpaveError
+from hotpave.model.files import write_atomically
+from hotpave.model.record import Record, explain
+
+Stored = TypeVar("Stored", bound=Record)
+
+
+def save(path: Path, record: recipe.Recipe | profile.Profile) -> None:
+    content = {"format": record.format} | record.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    write_atomically(path, json.dumps(content, indent=1) + "\n")
+
+
+def load_recipe(path: Path) -> recipe.Recipe:
+    return _load(path, recipe.Recipe, recipe.FORMAT)
+
+
+def load_profile(path: Path) -> profile.Profile:
+    return _load(path, profile.Profile, profile.FORMAT)
+
+
+def _load(path: Path, kind: type[Stored], newest: int) -> Stored:
+    noun = kind.__name__.lower()
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise HotpaveError(f"{path} is not a {noun}: {error}") from None
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise HotpaveError(f"{path} is not a {noun}: it has no format version")
+    if version > newest:
+        raise HotpaveError(
+            f"{path} has format {version}, and this hotpave reads up to {newest}: upgrade hotpave"
+        )
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        raise HotpaveError(f"{path} is not a valid {noun}: {explain(error)}") from None

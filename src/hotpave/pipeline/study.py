@@ -1,0 +1,138 @@
+"""All that is learned about a program before anything is changed: its base, hot functions and their profiles."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from hotpave.build.base import BASE_PIPELINE, with_pgo
+from hotpave.build.parallel import together
+from hotpave.build.references import build_plain
+from hotpave.build.split import Split, split
+from hotpave.measure.runner import Workload
+from hotpave.model.errors import PassError, ToolError
+from hotpave.model.profile import FunctionProfile
+from hotpave.pipeline.hot import Reach, choose_hot
+from hotpave.pipeline.probing import Profiles, Watched, take_profile
+from hotpave.pipeline.session import Session
+from hotpave.profile import edges, pgo
+from hotpave.profile.table import DEEPER_PROBES
+from hotpave.toolchain.compile import generate_code
+from hotpave.tune.subject import Hot
+from hotpave.tune.trial import Slot
+
+
+@dataclass(frozen=True)
+class Training:
+    """What plain builds and LLVM's own profile tell."""
+
+    prepared: Mapping[str, bytes]
+    plain: Mapping[str, Path]
+    workloads: Sequence[Workload]
+    counts: Mapping[str, str]
+
+    @property
+    def trained_on(self) -> list[Workload]:
+        return [workload for workload in self.workloads if not workload.held_out]
+
+
+@dataclass(frozen=True)
+class Study:
+    splits: Mapping[str, Split]
+    rests: Mapping[str, bytes]
+    """The object for all but the hot functions."""
+    hot: Mapping[Slot, Hot]
+
+
+def build_originals(
+    session: Session, keep: Sequence[str]
+) -> tuple[dict[str, bytes], dict[str, Path], dict[str, Path]]:
+    """The prepared modules, and the plain and the instrumented binaries."""
+    session.progress.step("Compiling with -O3 and with LLVM's probes")
+    prepared = session.prepared(keep)
+    plain = {name: session.path(name, "O3") for name in prepared}
+    instrumented = {name: session.path(name, "instrumented") for name in prepared}
+    together(
+        *(partial(build_plain, program, plain[name]) for name, program in session.programs.items()),
+        *(
+            partial(pgo.instrument, p, prepared[name], instrumented[name])
+            for name, p in session.programs.items()
+        ),
+    )
+    return prepared, plain, instrumented
+
+
+def train(session: Session, commands: Mapping[str, bool], keep: Sequence[str], *, timed: bool) -> Training:
+    """`commands` says of each workload whether it is held out."""
+    prepared, plain, instrumented = build_originals(session, keep)
+    with session.stopwatch.during("running"):
+        session.progress.step("Running the original twice")
+        workloads = [
+            session.runner.learn(command, plain, held_out=held_out, timed=timed)
+            for command, held_out in commands.items()
+        ]
+        session.progress.step(
+            "Counting with LLVM's probes", 1.5 * sum(each.wall_seconds for each in workloads)
+        )
+        counts = pgo.collect(session.runner, workloads, instrumented, session.scratch)
+    return Training(prepared, plain, workloads, counts)
+
+
+def make_bases(
+    session: Session, prepared: Mapping[str, bytes], counts: Mapping[str, str]
+) -> dict[str, bytes]:
+    return {name: with_pgo(prepared[name], counts[name], BASE_PIPELINE, session.scratch) for name in prepared}
+
+
+def cut_out(session: Session, training: Training, reach: Reach) -> Study:
+    """A study whose profiles are still empty."""
+    bases = make_bases(session, training.prepared, training.counts)
+    shares = choose_hot(bases, reach, session.notes)
+    splits = {
+        name: split(program, bases[name], list(shares[name])) for name, program in session.programs.items()
+    }
+    rests = {
+        name: generate_code(each.optimized_rest(), *each.program.codegen_flags)
+        for name, each in splits.items()
+    }
+    hot = {
+        Slot(name, index): Hot(
+            name, unit, FunctionProfile(fingerprint=unit.fingerprint), shares[name][unit.name]
+        )
+        for name, each in splits.items()
+        for index, unit in enumerate(each.units.values())
+    }
+    return Study(splits, rests, hot)
+
+
+def deepen(session: Session, study: Study, workloads: Sequence[Workload], probes: Collection[str]) -> Study:
+    """Takes the hot functions' exact edge counts, and then the deeper profiles that are asked for."""
+    for probe in (edges.PROBE, *(probe for name, probe in DEEPER_PROBES.items() if name in probes)):
+        session.progress.step(f"Profiling {probe.name}", 3 * sum(each.wall_seconds for each in workloads))
+        profiles: Profiles = {name: {} for name in study.splits}
+        for each in study.hot.values():
+            profiles[each.program][each.unit.name] = each.profile
+        watched = {
+            name: Watched({unit.name: unit.open() for unit in each.units.values()}, [study.rests[name]])
+            for name, each in study.splits.items()
+        }
+        try:
+            study = _with_profiles(study, take_profile(session, probe, watched, profiles, workloads))
+        except (PassError, ToolError) as error:
+            if probe is edges.PROBE:
+                raise
+            session.bugs.append(str(error))
+    return study
+
+
+def _with_profiles(study: Study, profiles: Profiles) -> Study:
+    hot = {}
+    for slot, each in study.hot.items():
+        profile = profiles[each.program][each.unit.name]
+        unit = each.unit if each.profile.calls else each.unit.with_counts(profile.calls, profile.edges)
+        hot[slot] = replace(each, unit=unit, profile=profile)
+    splits = {
+        name: replace(each, units={h.unit.name: h.unit for h in hot.values() if h.program == name})
+        for name, each in study.splits.items()
+    }
+    return Study(splits, study.rests, hot)

@@ -1,0 +1,85 @@
+"""The last word on a binary: every workload at every CPU level in it, and a race against the plain builds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hotpave.measure.race import Race, race
+from hotpave.measure.runner import Workload
+from hotpave.model.files import write_atomically
+from hotpave.model.program import Binaries
+from hotpave.model.recipe import LEVELS, Level, ProgramRecipe, Road
+from hotpave.model.timing import Interval
+from hotpave.pipeline.session import Session
+from hotpave.versions.levels import capped, levels_of_this_machine
+
+_RACE_SECONDS = 15
+_LEAST_ROUNDS, _MOST_ROUNDS = 5, 15
+_TIE = 0.99
+
+
+@dataclass(frozen=True)
+class Finish:
+    winner: Road
+    speedups: Mapping[str, Interval] = field(default_factory=dict)
+    held_out: bool = False
+
+
+def levels_in(recipes: Mapping[str, ProgramRecipe]) -> list[Level]:
+    used = {variant.level for recipe in recipes.values() for f in recipe.functions for variant in f.variants}
+    return [level for level in LEVELS if level in used or level == "baseline"]
+
+
+def check_levels(
+    session: Session, binaries: Binaries, levels: Sequence[Level], workloads: Sequence[Workload]
+) -> str | None:
+    """What went wrong, if anything did."""
+    runnable = [level for level in levels if level in levels_of_this_machine()]
+    session.progress.step("Verifying", len(runnable) * sum(workload.wall_seconds for workload in workloads))
+    for level in reversed(runnable):
+        copies = {name: session.path(name, "capped") for name in binaries}
+        for name, binary in binaries.items():
+            write_atomically(copies[name], capped(binary.read_bytes(), level), executable=True)
+        for workload in workloads:
+            if problem := session.runner.run(workload, copies, slowdown=3).problem:
+                where = f" on a CPU of the level {level}" if len(levels) > 1 else ""
+                return f"`{workload.command}` {problem}{where}"
+    return None
+
+
+def raced_on(workloads: Sequence[Workload]) -> list[Workload]:
+    return [workload for workload in workloads if workload.held_out] or list(workloads)
+
+
+def race_rounds(workloads: Sequence[Workload]) -> int:
+    seconds = 3 * sum(workload.wall_seconds for workload in raced_on(workloads))
+    return max(_LEAST_ROUNDS, min(int(_RACE_SECONDS / seconds), _MOST_ROUNDS))
+
+
+def final_race(session: Session, contenders: Mapping[str, Binaries], workloads: Sequence[Workload]) -> Finish:
+    timed, rounds = raced_on(workloads), race_rounds(workloads)
+    session.progress.step("Racing", rounds * len(contenders) * sum(each.wall_seconds for each in timed))
+    result = race(session.runner, contenders, timed, rounds)
+    for name, problem in result.problems.items():
+        if name == "hotpave":
+            session.bugs.append(f"hotpave's build was dropped: it {problem}")
+        else:
+            session.notes.append(f"The {name} build left the race: it {problem}.")
+    winner = _fastest(result)
+    untimed = [workload for workload in workloads if workload.held_out != timed[0].held_out]
+    if winner == "pgo" and (wrong := check_levels(session, contenders["pgo"], ["baseline"], untimed)):
+        session.notes.append(f"LLVM's PGO build was dropped: {wrong}.")
+        winner = "O3"
+    rivals = [name for name in result.seconds if name != "hotpave" and winner in result.seconds]
+    speedups = {name: result.speedup(winner, name) for name in rivals if name != winner}
+    return Finish(winner, speedups, timed[0].held_out)
+
+
+def _fastest(result: Race) -> Road:
+    """A tie goes to the earlier, whose changes were each confirmed in far more timings than a race has."""
+    roads: list[Road] = [road for road in ("hotpave", "pgo", "O3") if road in result.seconds]
+    winner = roads[0] if roads else "O3"
+    for rival in roads[1:]:
+        lead = result.speedup(winner, rival)
+        if lead.estimate < _TIE or lead.high < 1:
+            winner = rival
+    return winner

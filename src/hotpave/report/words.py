@@ -1,0 +1,64 @@
+"""The sentences that the summary and the page share."""
+
+from hotpave.model.result import Result
+from hotpave.model.timing import Compared, Interval
+
+RIVALS = {"O3": "clang -O3", "pgo": "clang's PGO", "baseline": "your baseline"}
+
+
+def ratio(interval: Interval) -> str:
+    return f"{interval.estimate:.2f}× ({interval.low:.2f} to {interval.high:.2f})"
+
+
+def meaning(interval: Interval) -> str:
+    return (
+        "faster" if interval.low > 1 else "slower" if interval.high < 1 else "no difference beyond the noise"
+    )
+
+
+def saved(interval: Interval | None) -> str:
+    return f"{interval.estimate:.1%} ± {(interval.high - interval.low) / 2:.1%}" if interval else ""
+
+
+def speedups(result: Result) -> list[tuple[str, Interval]]:
+    return [(title, result.speedups[name]) for name, title in RIVALS.items() if name in result.speedups]
+
+
+def outcome(result: Result) -> str:
+    if result.forced:
+        return "The passes were forced, so nothing was timed."
+    timed_on = (
+        "the --check workloads"
+        if result.held_out
+        else "the training workloads; --check gives a fairer figure"
+    )
+    method = f"95% intervals, timed on {timed_on}."
+    if result.written == "hotpave":
+        return method
+    return f"hotpave's own build did not win, so this is the build of {RIVALS[result.written]}. {method}"
+
+
+def applied(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.items()) or "no pass"
+
+
+def comparison(compared: Compared) -> str:
+    parts = [f"exit status {compared.status}", f"{compared.stdout_bytes:,} bytes of stdout"]
+    parts += [f"{compared.files} file{'s' * (compared.files > 1)}"] if compared.files else []
+    ignored = f"; left out, since the original varies there: {', '.join(compared.ignored_lines)}"
+    return ", ".join(parts) + (ignored if compared.ignored_lines else "")
+
+
+def verification(result: Result) -> str:
+    if not result.verified:
+        return "NOT VERIFIED: the workloads leave no stable output to compare."
+    levels = f" at the CPU levels {', '.join(result.levels_run)}" if len(result.levels_run) > 1 else ""
+    unseen = f" This CPU cannot run {', '.join(result.levels_not_run)}." if result.levels_not_run else ""
+    return f"Verified: same results as the -O3 build{levels}.{unseen}"
+
+
+def count(number: float) -> str:
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if number >= size:
+            return f"{number / size:.3g}{unit}"
+    return f"{number:.3g}"

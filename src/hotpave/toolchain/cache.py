@@ -1,0 +1,80 @@
+"""Keeps finished work on disk, by a digest of all that went into it.
+
+An entry begins with its own checksum, so a damaged one is simply made again. Entries are written atomically,
+so any number of runs can share the cache.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from hotpave.model.files import write_atomically
+from hotpave.toolchain.locate import find
+from hotpave.toolchain.tools import run
+
+LIMIT_BYTES = 2 << 30
+_CHECKSUM_BYTES = 32
+
+
+def folder() -> Path:
+    return Path(os.environ.get("HOTPAVE_CACHE") or platformdirs.user_cache_path("hotpave")) / "entries"
+
+
+def digest(*parts: bytes | str) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(os.fsencode(part)).digest())
+    return total.hexdigest()[:40]
+
+
+def load(key: str) -> bytes | None:
+    entry = folder() / key
+    try:
+        content = entry.read_bytes()
+        entry.touch()
+    except OSError:
+        return None
+    checksum, value = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return value if hashlib.sha256(value).digest() == checksum else None
+
+
+def store(key: str, value: bytes) -> None:
+    # A full or read-only disk costs time later, but no result now.
+    with suppress(OSError):
+        write_atomically(folder() / key, hashlib.sha256(value).digest() + value)
+
+
+def cached(make: Callable[[], bytes], *inputs: bytes | str) -> bytes:
+    library = find().library
+    assert library
+    key = digest(str(library), str(library.stat().st_mtime_ns), *inputs)
+    if (value := load(key)) is None:
+        store(key, value := make())
+    return value
+
+
+def filter_through(tool: str, content: bytes, *arguments: str) -> bytes:
+    """Runs one of LLVM's programs from stdin to stdout, unless it has done the same before."""
+    return cached(lambda: run(tool, *arguments, stdin=content), tool, content, *arguments)
+
+
+def trim(limit: int = LIMIT_BYTES) -> None:
+    """Removes the entries used longest ago until the rest fit."""
+    with suppress(OSError):
+        entries = sorted(((path.stat(), path) for path in folder().iterdir()), key=lambda e: -e[0].st_mtime)
+        for status, path in entries:
+            limit -= status.st_size
+            if limit < 0:
+                path.unlink(missing_ok=True)
+
+
+def clean() -> int:
+    """Empties the cache and says how many bytes that freed."""
+    size = sum(path.stat().st_size for path in folder().glob("*"))
+    shutil.rmtree(folder(), ignore_errors=True)
+    return size

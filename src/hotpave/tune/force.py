@@ -1,0 +1,63 @@
+"""The recipe for `--force`: the named passes wherever they are legal, with nothing timed."""
+
+from collections.abc import Callable, Sequence
+
+from hotpave.build.pieces import CPU_CLONE
+from hotpave.build.variants import before_late_passes
+from hotpave.ir import Function
+from hotpave.model.recipe import LEVELS, Change, Level, Variant
+from hotpave.model.result import Candidate
+from hotpave.passes import driver
+from hotpave.passes.definition import Pass, Stage
+from hotpave.passes.table import PASSES
+from hotpave.tune.subject import Decision, Hot
+from hotpave.versions.levels import level_obstacle
+
+LAYOUT = "layout"
+FORCEABLE = (*PASSES, CPU_CLONE, LAYOUT)
+
+
+def expand(names: Sequence[str]) -> tuple[str, ...]:
+    for name in names:
+        if name not in (*FORCEABLE, "all"):
+            raise driver.unknown("pass", name, FORCEABLE)
+    return FORCEABLE if "all" in names else tuple(names)
+
+
+def force(hot: Hot, names: Sequence[str], levels: Sequence[Level]) -> Decision:
+    passes = [pass_ for pass_ in PASSES.values() if pass_.name in names]
+    candidates: list[Candidate] = []
+
+    def changes(stage: Stage, fresh: Callable[[], Function]) -> tuple[Change, ...]:
+        found: list[Change] = []
+        for pass_ in (pass_ for pass_ in passes if pass_.stage == stage):
+            found += _forced(pass_, fresh(), hot, candidates)
+        return tuple(found)
+
+    early = changes("early", hot.unit.open)
+    late = changes("late", lambda: before_late_passes(hot.unit, Variant(changes=early)).open())
+    function = hot.unit.open()
+    wanted = levels or (LEVELS if CPU_CLONE in names else ())
+    usable = [
+        level
+        for level in LEVELS
+        if level == "baseline" or (level in wanted and not level_obstacle(function, level))
+    ]
+    candidates += (Candidate(name=level, verdict="kept", reason="forced") for level in usable[1:])
+    variants = tuple(Variant(level=level, changes=early + late) for level in usable)
+    return Decision(variants, candidates=tuple(candidates))
+
+
+def _forced(pass_: Pass, function: Function, hot: Hot, candidates: list[Candidate]) -> list[Change]:
+    findings = driver.find(pass_, function, hot.profile)
+    changes = driver.wherever_legal(pass_, findings)
+    candidates += (
+        Candidate(name=c.name, site=c.site, parameters=c.parameters, verdict="kept", reason="forced")
+        for c in changes
+    )
+    candidates += (
+        Candidate(name=pass_.name, site=each.site, verdict="not legal", reason=each.obstacle)
+        for each in findings
+        if each.obstacle
+    )
+    return changes

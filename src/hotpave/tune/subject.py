@@ -1,0 +1,80 @@
+"""A hot function as the tuner sees it: what goes in, the state of its search, and what comes out."""
+
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from hotpave.build.split import Unit
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Variant
+from hotpave.model.result import Candidate
+from hotpave.model.timing import Interval
+from hotpave.toolchain import cache as disk
+from hotpave.tune.belief import Choice, Timing
+from hotpave.tune.search import Search
+
+
+@dataclass(frozen=True)
+class Hot:
+    program: str
+    unit: Unit
+    profile: FunctionProfile
+    share: float
+    """Of the work of all programs, by the counts."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    variants: tuple[Variant, ...] = (Variant(),)
+    shift: int = 0
+    saved: Interval | None = None
+    candidates: tuple[Candidate, ...] = ()
+
+
+@dataclass
+class Subject:
+    hot: Hot
+    search: Search
+    refused: list[Candidate]
+    commands: Sequence[str]
+    codes: dict[Choice, bytes] = field(default_factory=dict)
+    compile_seconds: float = 0.2
+    credit: float = 0.0
+    """The compile time that it has been granted and not yet spent."""
+
+    def add_code(self, choice: Choice, code: bytes) -> bool:
+        """Whether the code is new."""
+        is_new = code not in self.codes.values()
+        self.codes[choice] = code
+        return is_new
+
+    @property
+    def unit_of_gain(self) -> float:
+        """Gains in the whole program's speed are divided by this to become gains in the function's."""
+        return max(self.hot.share, 0.02)
+
+    def save(self) -> None:
+        state = {"timings": self.search.timings, "no_change": sorted(self.search.no_change)}
+        disk.store(self._key(), json.dumps(state).encode())
+
+    def resume(self) -> None:
+        """Goes on from the timings of an earlier run. They only steer: winners are confirmed afresh."""
+        if saved := disk.load(self._key()):
+            state = json.loads(saved)
+            self.search.no_change.update(map(tuple, state["no_change"]))
+            self.search.tried |= self.search.no_change
+            self.search.record(
+                Timing(number, tuple(c), gain, error) for number, c, gain, error in state["timings"]
+            )
+
+    def _key(self) -> str:
+        moves = [(move.name, move.change) for move in self.search.moves]
+        return disk.digest(self.hot.unit.bitcode, repr(moves), platform.node(), _own_source(), *self.commands)
+
+
+@cache
+def _own_source() -> str:
+    return disk.digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py"))))

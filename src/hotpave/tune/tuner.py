@@ -1,0 +1,220 @@
+"""Spends the budget: rounds of compiling on all cores and then timing on a quiet machine, and a last, fresh trial."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from hotpave.build.binary import SHIFTS
+from hotpave.build.trial import Arm, compile_variant
+from hotpave.model.errors import PassError
+from hotpave.model.progress import Progress
+from hotpave.model.recipe import Level
+from hotpave.tune.belief import Choice, Timing
+from hotpave.tune.confirm import decide, without_confirmation
+from hotpave.tune.moves import propose
+from hotpave.tune.search import Search
+from hotpave.tune.subject import Decision, Hot, Subject
+from hotpave.tune.trial import Measured, Slot, Trial, WrongArmsError
+from hotpave.tune.workers import Workers
+
+_MOST_NEW_ARMS = 14
+_LEAST_RUNS = 4
+_MOST_RUNS = 64
+_ENOUGH_TIMINGS = 60
+"""Of one arm in one round. Beyond that, placement blurs more than noise does."""
+
+Field = dict[Slot, list[tuple[Choice, int]]]
+"""The variants in a trial, each with its shift."""
+
+
+def least_budget(run_seconds: float) -> float:
+    """One run to count calls, one round, and the confirmation."""
+    return 7 * run_seconds
+
+
+class Tuner:
+    def __init__(
+        self, trial: Trial, workers: Workers, commands: Sequence[str], run_seconds: float, progress: Progress
+    ) -> None:
+        self._trial = trial
+        self._workers = workers
+        self._commands = commands
+        self._run_seconds = run_seconds
+        self._progress = progress
+        self._subjects: dict[Slot, Subject] = {}
+        self.bugs: list[str] = []
+        self.timed = 0
+
+    def tune(self, hot: Mapping[Slot, Hot], levels: Sequence[Level], budget: float) -> dict[Slot, Decision]:
+        deadline = time.monotonic() + budget
+        self._progress.step("Tuning", budget)
+        try:
+            self._begin(hot, levels)
+            confirming = max(0.2 * budget, _LEAST_RUNS * self._run_seconds)
+            round_seconds = max(min(budget / 8, 25), 2 * _LEAST_RUNS * self._run_seconds)
+            while self._round(min(round_seconds, deadline - confirming - time.monotonic())):
+                if deadline - confirming - time.monotonic() < round_seconds / 2:
+                    break
+            return self._confirm(deadline)
+        except KeyboardInterrupt:
+            self._progress.note(
+                "Interrupted: verifying the best result so far. Press Ctrl-C again to give up."
+            )
+            return {slot: without_confirmation(subject) for slot, subject in self._subjects.items()}
+
+    def _begin(self, hot: Mapping[Slot, Hot], levels: Sequence[Level]) -> None:
+        outcomes = self._workers.run(
+            [partial(propose, each.unit, each.profile, levels) for each in hot.values()]
+        )
+        for (slot, each), outcome in zip(hot.items(), outcomes, strict=True):
+            assert outcome
+            moves, refused = (outcome.answer.moves, outcome.answer.refused) if outcome.answer else ([], [])
+            self.bugs += [f"{each.unit.name}: {outcome.fault}"] if outcome.fault else []
+            self.bugs += (candidate.reason for candidate in refused if candidate.verdict == "bug")
+            self._subjects[slot] = Subject(each, Search(moves), refused, self._commands)
+            self._subjects[slot].resume()
+        self._compile([(slot, ()) for slot in hot])
+        for subject in self._subjects.values():
+            if () not in subject.codes:
+                raise PassError(
+                    f"{subject.hot.unit.name} cannot be compiled apart: {subject.search.faults[()]}"
+                )
+        self._trial.load({slot: [Arm(subject.codes[()], 0)] for slot, subject in self._subjects.items()})
+        self._trial.calibrate({slot: each.share for slot, each in hot.items()})
+
+    def _round(self, seconds: float) -> bool:
+        """Says whether there was anything left to try."""
+        began = time.monotonic()
+        runs = max(_LEAST_RUNS, min(int(seconds / 2 / self._run_seconds), _MOST_RUNS))
+        compiling = max(seconds - self._runs_needed(runs) * self._run_seconds, seconds / 3)
+        again = {slot: [s.search.best(), *s.search.rivals(2)] for slot, s in self._subjects.items()}
+        self._compile([(slot, choice) for slot, choices in again.items() for choice in choices])
+        ideas = self._share_out(compiling * self._workers.count, runs)
+        if not ideas:
+            return False
+        new = self._compile(ideas, max(began + compiling, time.monotonic() + compiling / 2))
+        field: Field = {}
+        for slot, subject in self._subjects.items():
+            fresh = [choice for owner, choice in new if owner == slot]
+            number = 1 + max((timing.round for timing in subject.search.timings), default=-1)
+            choices = dict.fromkeys([(), *again[slot], *fresh] if fresh else [()])
+            field[slot] = [
+                (choice, SHIFTS[number % len(SHIFTS)]) for choice in choices if choice in subject.codes
+            ]
+        for slot, measured in self._measure(field, runs, began + 1.2 * seconds).items():
+            subject = self._subjects[slot]
+            number = 1 + max((timing.round for timing in subject.search.timings), default=-1)
+            results = zip(field[slot], measured.gains, measured.errors, strict=True)
+            unit = subject.unit_of_gain
+            subject.search.record(
+                Timing(number, c, gain / unit, error / unit) for (c, _), gain, error in results
+            )
+            subject.save()
+        self.timed += len(new)
+        self._progress.detail(f"{self.timed} variants timed")
+        return True
+
+    def _runs_needed(self, most: int, arms: Mapping[Slot, int] | None = None) -> int:
+        """Functions that are called often get enough timings from a few runs."""
+        arms = arms or dict.fromkeys(self._subjects, _MOST_NEW_ARMS // 2)
+        wanted = [
+            _ENOUGH_TIMINGS * count / chunks
+            for slot, count in arms.items()
+            if count > 1 and (chunks := self._trial.chunks(slot)) and self._subjects[slot].hot.share > 0.05
+        ]
+        return max(_LEAST_RUNS, min(int(max(wanted, default=0)), most))
+
+    def _share_out(self, core_seconds: float, runs: int) -> list[tuple[Slot, Choice]]:
+        """Gives each function compile time in proportion to its heat, and orders the ideas by that."""
+        ideas = {}
+        for slot, subject in self._subjects.items():
+            if chunks := self._trial.chunks(slot):
+                ideas[slot] = subject.search.fresh(max(1, min(_MOST_NEW_ARMS, chunks * runs // 2 - 2)))
+        total = sum(self._subjects[slot].hot.share for slot in ideas if ideas[slot])
+        turns = []
+        for slot in (slot for slot in ideas if ideas[slot]):
+            subject = self._subjects[slot]
+            grant = core_seconds * subject.hot.share / total
+            subject.credit = min(subject.credit, grant * 3) + grant
+            for number, choice in enumerate(ideas[slot], 1):
+                turns.append(((number * subject.compile_seconds - subject.credit) / grant, slot, choice))
+        return [(slot, choice) for _, slot, choice in sorted(turns)]
+
+    def _compile(
+        self, wanted: Sequence[tuple[Slot, Choice]], deadline: float = float("inf")
+    ) -> list[tuple[Slot, Choice]]:
+        """Returns those that gave new code."""
+        wanted = [
+            (slot, choice)
+            for slot, choice in dict.fromkeys(wanted)
+            if choice not in self._subjects[slot].codes
+        ]
+        subjects = [self._subjects[slot] for slot, _ in wanted]
+        jobs = [
+            partial(compile_variant, subject.hot.unit, subject.search.variant(choice))
+            for subject, (_, choice) in zip(subjects, wanted, strict=True)
+        ]
+        new = []
+        for subject, (slot, choice), outcome in zip(
+            subjects, wanted, self._workers.run(jobs, deadline), strict=True
+        ):
+            if not outcome:
+                continue
+            subject.search.tried.add(choice)
+            subject.credit -= outcome.seconds
+            subject.compile_seconds = (subject.compile_seconds + outcome.seconds) / 2
+            if not outcome.answer:
+                self._fault(subject, choice, outcome.fault)
+            elif subject.add_code(choice, outcome.answer.code):
+                new.append((slot, choice))
+            else:
+                subject.search.no_change.add(choice)
+        return new
+
+    def _fault(self, subject: Subject, choice: Choice, problem: str) -> None:
+        if choice not in subject.search.faults:
+            subject.search.faults[choice] = problem
+            moves = ", ".join(dict.fromkeys(subject.search.moves[index].name for index in choice))
+            self.bugs.append(f"{subject.hot.unit.name} with {moves or 'no change'} was dropped: {problem}")
+
+    def _measure(self, field: Field, most_runs: int, deadline: float) -> dict[Slot, Measured]:
+        """Takes the variants that go wrong out of `field`, and times the rest."""
+        while True:
+            self._trial.load(
+                {
+                    slot: [Arm(self._subjects[slot].codes[c], shift) for c, shift in field[slot]]
+                    for slot in field
+                }
+            )
+            try:
+                return self._trial.measure(
+                    self._runs_needed(most_runs, {s: len(field[s]) for s in field}), deadline
+                )
+            except WrongArmsError as error:
+                wrong = [(slot, field[slot][arm][0]) for slot, arm in error.arms]
+                if not wrong or not all(choice for _, choice in wrong):
+                    raise PassError(f"with its hot functions compiled apart, {error.problem}") from None
+                for slot, choice in wrong:
+                    self._fault(self._subjects[slot], choice, error.problem)
+                    field[slot] = [arm for arm in field[slot] if arm[0] != choice]
+
+    def _confirm(self, deadline: float) -> dict[Slot, Decision]:
+        """The search's own timings flatter its winners, since they were picked for those timings."""
+        self._progress.detail("confirming the winners")
+        finalists = {slot: subject.search.finalists() for slot, subject in self._subjects.items()}
+        self._compile([(slot, choice) for slot, choices in finalists.items() for choice in choices])
+        field: Field = {}
+        for slot, subject in self._subjects.items():
+            distinct: dict[bytes, Choice] = {}
+            for choice in (choice for choice in [(), *finalists[slot]] if choice in subject.codes):
+                distinct.setdefault(subject.codes[choice], choice)
+            field[slot] = [(choice, shift) for choice in distinct.values() for shift in SHIFTS]
+        runs = max(_LEAST_RUNS, min(int((deadline - time.monotonic()) / self._run_seconds), 4 * _MOST_RUNS))
+        measured = self._measure(field, runs, deadline)
+        finalists = {
+            slot: [choice for choice, _ in arms[len(SHIFTS) :: len(SHIFTS)]] for slot, arms in field.items()
+        }
+        tests = sum(map(bool, finalists.values()))
+        return {
+            slot: decide(s, finalists[slot], measured.get(slot), tests) for slot, s in self._subjects.items()
+        }

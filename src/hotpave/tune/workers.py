@@ -1,0 +1,72 @@
+"""The processes that propose and compile variants. A pass that crashes or hangs takes only one of them down."""
+
+import signal
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, Future, wait
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+from loky import ProcessPoolExecutor
+
+from hotpave.build.parallel import cores
+from hotpave.model.errors import HotpaveError
+
+Answer = TypeVar("Answer")
+
+_LONGEST_JOB_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Answer]):
+    answer: Answer | None
+    fault: str = ""
+    seconds: float = 0.0
+
+
+class Workers:
+    def __init__(self) -> None:
+        self.count = cores()
+        self._pool = self._start()
+
+    def _start(self) -> ProcessPoolExecutor:
+        # Ctrl-C is for the tuner to handle. The workers' numpy needs no threads of its own.
+        quiet = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+        return ProcessPoolExecutor(self.count, initializer=quiet, env={"OPENBLAS_NUM_THREADS": "1"})
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+    def run(
+        self, jobs: Sequence[Callable[[], Answer]], deadline: float = float("inf")
+    ) -> list[Outcome[Answer] | None]:
+        """Starts the jobs in order until the deadline; the rest give None. All are idle when this returns."""
+        outcomes: list[Outcome[Answer] | None] = [None] * len(jobs)
+        waiting, running = list(range(len(jobs))), dict[Future[Outcome[Answer]], int]()
+        while running or (waiting and time.monotonic() < deadline):
+            while waiting and len(running) < self.count and time.monotonic() < deadline:
+                index = waiting.pop(0)
+                running[self._pool.submit(_attempt, jobs[index])] = index
+            done, _ = wait(running, _LONGEST_JOB_SECONDS, "FIRST_COMPLETED")
+            if done and not any(isinstance(future.exception(), BrokenExecutor) for future in done):
+                for future in done:
+                    outcomes[running.pop(future)] = future.result()
+                continue
+            self.close()
+            self._pool = self._start()
+            for index in running.values():
+                if done and len(running) > 1:
+                    outcomes[index] = self.run([jobs[index]])[0]
+                else:
+                    outcomes[index] = Outcome(None, "compiling it " + ("crashed" if done else "did not end"))
+            running.clear()
+        return outcomes
+
+
+def _attempt(job: Callable[[], Answer]) -> Outcome[Answer]:
+    began = time.monotonic()
+    try:
+        return Outcome(job(), seconds=time.monotonic() - began)
+    except HotpaveError as error:
+        return Outcome(None, str(error))

@@ -1,0 +1,81 @@
+"""Which functions can be compiled apart from the rest of the program, and in several versions."""
+
+import re
+
+from hotpave.ir import Call, Function, Instruction, Value, Variable
+from hotpave.ir.values import Alias, BlockAddress, Global
+
+_FRAME_INTRINSICS = ("returnaddress", "frameaddress", "addressofreturnaddress", "sponentry", "eh.")
+
+
+def moving_obstacle(function: Function) -> str | None:
+    if function.linkage == "available_externally":
+        return "it is defined in another library"
+    if function.section:
+        return f"it is placed in the section {function.section}"
+    if "naked" in function.attributes or "returns_twice" in function.attributes:
+        return "it manages its own stack frame"
+    if any(
+        call.intrinsic.startswith(_FRAME_INTRINSICS) and call.intrinsic != "eh.typeid.for"
+        for call in function.calls
+    ):
+        return "it inspects its own stack frame"
+    if _asm_names_a_symbol(function):
+        return "its inline assembly defines or names a symbol"
+    if label_tables(function) is None:
+        return "the addresses of its labels may outlive a call"
+    return None
+
+
+def is_pinned(function: Function) -> bool:
+    """Whether an alias or file-level assembly, such as `.symver`, needs the symbol in its own object."""
+    named = function.name in _words(function.module.asm)
+    return named or any(isinstance(user, Alias) for user in function.users)
+
+
+def label_tables(function: Function) -> list[Variable] | None:
+    """The constant tables of its computed gotos, which must move with it. None if a label may get elsewhere.
+
+    A label of one version would lead another version astray.
+    """
+    tables: dict[Variable, None] = {}
+    pending: list[Value] = [user for user in function.users if isinstance(user, BlockAddress)]
+    seen = set(pending)
+    while pending:
+        carrier = pending.pop()
+        for user in carrier.users:
+            if isinstance(user, Variable) and user.is_constant and user.is_local:
+                tables[user] = None
+            elif isinstance(user, Instruction):
+                if user.function is not function or not _stays_inside(user):
+                    return None
+                if user.is_terminator or user.opcode == "icmp":
+                    continue
+            elif isinstance(user, Global):
+                return None
+            if user not in seen:
+                seen.add(user)
+                pending.append(user)
+    return list(tables)
+
+
+def _stays_inside(user: Instruction) -> bool:
+    if isinstance(user, Call):
+        return user.intrinsic == "load.relative"
+    return user.opcode not in ("store", "ret", "cmpxchg", "atomicrmw")
+
+
+def _asm_names_a_symbol(function: Function) -> bool:
+    """LLVM does not see such names, so they would not follow the function into another object."""
+    templates = [call.asm.template for call in function.calls if call.asm]
+    if not any(templates):
+        return False
+    module = function.module
+    known = {symbol.name for symbol in module.globals if symbol.is_local}
+    known |= set(re.findall(r"([A-Za-z_.][\w.$]*):", module.asm))
+    known |= {".globl", ".global", *re.findall(r"\.macro\s+(\w+)", module.asm)}
+    return not known.isdisjoint(_words(" ".join(templates)))
+
+
+def _words(assembly: str) -> set[str]:
+    return set(re.findall(r"[A-Za-z_.][\w.$]*", assembly))
