@@ -3,8 +3,12 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from hotpave import toolchain
 from hotpave.capture.capture import capture
+from hotpave.capture.shell import Conditions
+from hotpave.capture.workspace import Workspace
 from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.toolchain.link import link
@@ -52,3 +56,26 @@ def shell(command, cwd=None):
     done = subprocess.run(str(command), shell=True, cwd=cwd, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def needs_mounts(tmp_path):
+    tree = write_tree(tmp_path / "mount-check", {"file": ""})
+    if Workspace(tree, tmp_path / "mount-scratch", [tree]).in_mirror:
+        pytest.skip("private mounts are forbidden here")
+
+
+def output_of(result, binaries, command, scratch):
+    """What a command prints in a capture's workspace, with these binaries in place."""
+    log = scratch / "output"
+    result.workspace.place(binaries)
+    finished = result.workspace.run(command, log, log, {}, Conditions(timeout=60))
+    assert finished.status == 0, log.read_text()
+    return log.read_text()
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.text = ""
+
+    def note(self, text):
+        self.text += text + "\n"

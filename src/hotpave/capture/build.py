@@ -64,7 +64,9 @@ def _run_build(command: str, workspace: Workspace, scratch: Path, extra_flags: S
 
 
 def _program(product: Product, workspace: Workspace, options: list[str]) -> Program:
-    if workspace.in_mirror and elf.holds_data(product.files[0], os.fsencode(workspace.mirror)):
+    copy = str(workspace.mirror)
+    needs_copy = any(library.startswith(copy) for library in product.linked.needed)
+    if workspace.in_mirror and (needs_copy or elf.holds_data(product.files[0], os.fsencode(copy))):
         raise HotpaveError(
             f"the build writes its own folder's path into {product.name}. {MOUNTS_ADVICE}, "
             "or have the build use a relative path."

@@ -51,6 +51,8 @@ def program_from(name: str, link: RecordedLink, workspace: Workspace, options: S
     if before.count("--start-lib") > before.count("--end-lib"):
         before, after = [*before, "--end-lib"], ["--start-lib", *after]
     inputs.remove_bitcode_members()
+    if link.linked and any("-exclude-libs" in word for word in arguments):
+        before.insert(0, _hide_excluded(link, whole))
     return Program(
         name=name,
         bitcode=whole.read_bytes(),
@@ -59,6 +61,19 @@ def program_from(name: str, link: RecordedLink, workspace: Workspace, options: S
         codegen_flags=_codegen_flags(link),
         is_library=link.is_shared,
     )
+
+
+def _hide_excluded(link: RecordedLink, whole: Path) -> str:
+    """A version script that hides what --exclude-libs hid, which no longer comes from an archive."""
+
+    def defined(*arguments: str | Path) -> set[bytes]:
+        names = toolchain.run("llvm-nm", "--defined-only", "--extern-only", "--just-symbol-name", *arguments)
+        return {name.partition(b"@")[0] for name in names.splitlines()}
+
+    hidden = sorted(defined(whole) - defined("--dynamic", link.record / "output"))
+    script = "excluded-symbols.map"
+    link.saved(script).write_bytes(b"{ local: %b };" % b"".join(b'"%b"; ' % name for name in hidden))
+    return f"--version-script={script}"
 
 
 @cache

@@ -54,7 +54,7 @@ def edit_unnoticed(path: Path, content: bytes) -> None:
 
 def copy_tree(tree: Path, copy: Path) -> None:
     if not tree.is_dir():
-        raise HotpaveError(f"{tree} is not a folder; make it first, even if the build would")
+        raise HotpaveError(f"{tree} is not a folder")
     size = 0
     for count, entry in enumerate(walk(tree)):
         size += entry.stat(follow_symlinks=False).st_size

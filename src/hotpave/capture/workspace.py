@@ -1,8 +1,10 @@
 """Where the build and the workloads run, and where candidates are put for them."""
 
+import contextlib
 import os
 import re
 import shutil
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -36,6 +38,10 @@ class Workspace:
         self._built_at: dict[Path, int] = {}
         self._placed: list[Path] = []
         for tree in trees:
+            if not tree.exists() and tree.parent.is_dir():
+                # A copy can be mounted only on a folder that exists.
+                tree.mkdir()
+                weakref.finalize(self, _remove_if_empty, tree)
             copy_tree(tree, self.copy_of(tree))
         self._shell = Shell([(self.copy_of(tree), tree) for tree in trees])
         self.in_mirror = bool(trees) and not self._mount()
@@ -147,6 +153,11 @@ class Workspace:
 
     def close(self) -> None:
         self._shell.close()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 def _mention(tree: Path) -> re.Pattern[bytes]:

@@ -101,7 +101,7 @@ def _raw_profiles(folder: Path) -> list[Path]:
     for path in counts:
         with path.open("ab") as file:
             file.write((folder / "first" / "blank").read_bytes()[file.tell() :])
-    return counts + sorted(folder.glob("values-*"))
+    return counts + sorted(folder.glob("values-*/profile"))
 
 
 def _total(profile: Path) -> int:

@@ -1,0 +1,247 @@
+"""The candidates here are shell scripts: the runner only places and starts them."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from hotpave.capture.workspace import Workspace
+from hotpave.measure.command import fill
+from hotpave.measure.race import race
+from hotpave.measure.runner import Runner
+from hotpave.model.errors import HotpaveError
+from support.projects import shell, state_of, write_tree
+
+BUSY = "i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done"
+UNIQUE = "$(date +%N)"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return write_tree(tmp_path / "my project", {"input": "data\n", "folder/log": "", "prog": ""})
+
+
+@pytest.fixture
+def script(tmp_path):
+    numbers = count()
+
+    def write(body):
+        name = f"script-{next(numbers)}"
+        return {"prog": write_tree(tmp_path, {name: f"#!/bin/sh\n{body}\n"}) / name}
+
+    return write
+
+
+def runner_in(root, private):
+    workspace = Workspace(root, root.parent / "scratch", [root] if private else [])
+    workspace.entry = workspace.commands_path(root / "prog") if private else root.parent / "prog"
+    workspace.file(workspace.entry).touch()
+    workspace.add_program("prog", [workspace.file(workspace.entry)])
+    workspace.remember()
+    return Runner(workspace, root.parent / "scratch")
+
+
+@pytest.fixture
+def runner(root):
+    return runner_in(root, private=True)
+
+
+@pytest.fixture
+def learn(runner, script):
+    return lambda body, command="{bin} {out}": runner.learn(command, script(body), timed=False)
+
+
+def is_alive(pid_file):
+    return Path("/proc", pid_file.read_text().strip()).exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "problem"),
+    [
+        ('echo "$0"; echo secret; echo f > "$1/file"; echo noise >&2; exit 10', None),
+        ('echo "$0"; echo other; echo f > "$1/file"; exit 10', "differs in line 2 of stdout"),
+        ('echo "$0"; echo f > "$1/file"; exit 10', "differs in line 2 of stdout"),
+        ('echo "$0"; echo secret; echo g > "$1/file"; exit 10', "differs in line 1 of {out}/file"),
+        ('echo "$0"; echo secret; exit 10', "differs in {out}/file, which is missing"),
+        (
+            'echo "$0"; echo secret; echo f | tee "$1/2" > "$1/file"; exit 10',
+            "differs in the number of files",
+        ),
+        ('echo "$0"; echo secret; echo f > "$1/file"', "differs in its exit status, 0 for 10"),
+        ("kill -SEGV $$", "crashed: Segmentation fault"),
+    ],
+)
+def test_a_candidate_is_held_to_the_original(runner, script, learn, body, problem):
+    workload = learn('echo "$0"; echo secret; echo f > "$1/file"; exit 10')
+    found = runner.run(workload, script(body)).problem
+    assert found.startswith(problem) if problem else found is None
+    compared = workload.compared
+    assert (compared.status, compared.files, compared.ignored_lines, compared.verified) == (10, 1, (), True)
+    assert "secret" not in compared.model_dump_json()
+
+
+def test_endless_output_is_cut_off(runner, script, learn):
+    assert runner.run(learn("echo"), script("yes")).problem == "hung: it kept printing"
+
+
+def test_a_candidate_that_hangs(runner, script, learn):
+    assert runner.run(learn("echo"), script("sleep 60"), slowdown=0).problem.startswith("hung")
+
+
+def test_the_environment_reaches_the_candidate(runner, script, learn):
+    assert not runner.run(learn("echo set"), script("echo $NAME"), env={"NAME": "set"}).problem
+
+
+@pytest.mark.parametrize(
+    ("body", "ignored"),
+    [
+        (f"echo ANSWER; echo took {UNIQUE}; mktemp -u", ("line 2 of stdout", "line 3 of stdout")),
+        ('echo ANSWER; touch "$(mktemp -p $1)"', ("files in {out} whose names change",)),
+        ("(echo ANSWER; seq 30) | shuf", ("the order of the lines of stdout",)),
+        ("echo >> COUNTER; seq -f 'step %g' $(wc -l < COUNTER); echo ANSWER", ("line 1 of stdout",)),
+    ],
+)
+def test_what_is_unstable_is_left_out_and_the_rest_is_not(runner, script, learn, tmp_path, body, ignored):
+    body = body.replace("COUNTER", str(tmp_path / "counter"))
+    workload = learn(body)
+    assert workload.compared.ignored_lines[: len(ignored)] == ignored and workload.compared.verified
+    assert runner.run(workload, script(body)).problem is None
+    assert "stdout" in runner.run(workload, script(body.replace("ANSWER", "WRONG"))).problem
+
+
+def test_a_line_that_was_the_same_by_chance(runner, script, learn, tmp_path):
+    body = f"echo >> {tmp_path}/runs; echo answer; echo took $(($(wc -l < {tmp_path}/runs) / 3)) s"
+    workload = learn(body)
+    assert workload.compared.ignored_lines == ()
+    assert runner.run(workload, script(body)).problem is None
+    assert workload.compared.ignored_lines == ("line 2 of stdout",)
+
+
+@pytest.mark.parametrize("body", ["true", f"echo {UNIQUE}"])
+def test_with_nothing_to_compare_it_is_not_verified(learn, body):
+    assert not learn(body).compared.verified
+
+
+def test_output_that_depends_on_the_number_of_cores(runner, script, learn):
+    workload = learn("nproc")
+    assert workload.compared.verified and not runner.run(workload, script("echo 1")).problem
+
+
+def test_large_output_takes_little_memory(runner, script, learn):
+    body = f"echo {UNIQUE}; head -c 40000000 /dev/zero; echo; echo end"
+    tracemalloc.start()
+    workload = learn(body)
+    problem = runner.run(workload, script(body + "s")).problem
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert problem == "differs in line 3 of stdout" and peak < 4 << 20
+
+
+def test_every_run_finds_the_tree_as_it_was_built(runner, root, script, learn):
+    before = state_of(root)
+    body = "cat input && rm input && echo x >> folder/log && cat folder/log && mkdir new && rm -r folder"
+    workload = learn(body)
+    assert (workload.status, workload.compared.stdout_bytes) == (0, 7)
+    assert [runner.run(workload, script(body)).problem for _ in range(2)] == [None, None]
+    assert state_of(root) == before
+
+
+def test_in_the_users_own_folder_a_consumed_input_comes_back(root, script):
+    before = state_of(root)
+    with pytest.raises(HotpaveError, match="removes its input input"):
+        runner_in(root, private=False).learn("{bin} input", script("rm $1"))
+    assert state_of(root) == before
+
+
+@pytest.mark.parametrize(
+    ("body", "command", "message"),
+    [
+        ("echo why >&2; kill -ABRT $$", "{bin}", "crashed: Aborted\n +why"),
+        ("kill -SEGV $$", "{bin} && true", "crashed: Segmentation fault"),
+        ("echo usage >&2; exit 1", "{bin}", r"too short to time.*status 1.*\n +usage"),
+        ("true", "no-such-command {bin}", "cannot be started\n.*not found"),
+        ("sleep 60", "{bin}", "hangs: it has waited"),
+        ("while :; do :; done", "{bin}", "hangs: it has not ended after 1 s"),
+        (f"{BUSY}; mkdir ../once-$PPID", "cd {out}/.. && exec {bin}", "status 0 at first and 1"),
+        ("true", "cp /bin/true prog", "builds the program again"),
+    ],
+)
+def test_bad_workloads_name_their_cause(runner, script, monkeypatch, body, command, message):
+    monkeypatch.setenv("HOTPAVE_TIMEOUT", "1" if "hangs" in message else "60")
+    with pytest.raises(HotpaveError, match=message):
+        runner.learn(command, script(body))
+
+
+def test_a_status_that_only_looks_like_a_crash(learn):
+    assert learn("exit 139").status == 139
+
+
+def test_work_in_the_background_is_counted_and_ended(runner, script, tmp_path):
+    pid = tmp_path / "pid"
+    server = f"setsid sh -c 'trap \"\" TERM; {BUSY}; echo $$ > {pid}; exec sleep 60' &"
+    workload = runner.learn("{bin}", script(f"rm -f {pid}; {server} until [ -s {pid} ]; do sleep 0.1; done"))
+    assert workload.seconds > 0.02 and not is_alive(pid)
+
+
+def test_work_that_is_done_elsewhere_is_timed_by_the_wall_clock(runner, script):
+    workload = runner.learn("{bin}", script("sleep 0.5"))
+    assert workload.by_wall_clock and not workload.parallel and workload.seconds >= 0.5
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_an_interrupted_run(tmp_path, number):
+    pid = tmp_path / "pid"
+    program = """import signal, sys; from pathlib import Path
+from hotpave.capture.workspace import Workspace; from hotpave.measure.runner import Runner
+signal.signal(signal.SIGINT, signal.default_int_handler)
+Runner(Workspace(Path.cwd(), Path.cwd()), Path.cwd()).learn(sys.argv[1], {})"""
+    command = "setsid sh -c 'echo $$ > new; mv new pid; exec sleep 60' & sleep 60"
+    with subprocess.Popen(
+        [sys.executable, "-c", program, command], cwd=tmp_path, stderr=subprocess.DEVNULL
+    ) as user:
+        wait_until(pid.exists)
+        os.kill(user.pid, number)
+    wait_until(lambda: not is_alive(pid))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("form", ["{bin}", '"{bin}"', "'{bin}'", "''{bin}\"\"", "$(echo '\\' >&2){bin}"])
+def test_paths_stay_one_word_in_any_quotes(form):
+    path = Path("""/a b/it's "$HOME" `id`;{out}""")
+    assert shell(fill(f"printf '<%s>' {form}", {"bin": path})) == f"<{path}>"
+
+
+def test_other_braces_are_left_alone():
+    command = "awk '{print}' ${bin} {a,b}"
+    assert fill(command, {}) == command
+
+
+def test_a_race_interleaves_and_drops_who_is_wrong(runner, script, tmp_path):
+    order = shlex.quote(str(tmp_path / "order"))
+    contenders = {
+        "slow": script(f"printf s >> {order}; {BUSY}; {BUSY}; {BUSY}; echo ok"),
+        "fast": script(f"printf f >> {order}; echo ok"),
+        "wrong": script("echo no"),
+    }
+    workloads = [runner.learn("{bin}", script("echo ok"), timed=False)]
+    result = race(runner, contenders, workloads, rounds=3)
+    assert (tmp_path / "order").read_text() == "sffssf"
+    assert result.problems == {"wrong": "differs in line 1 of stdout, on `{bin}`"}
+    assert [len(times[0]) for times in result.seconds.values()] == [3, 3]
+    assert result.speedup("fast", "slow").estimate == pytest.approx(
+        result.speedup("fast", "slow", 0).estimate
+    )
+    assert result.speedup("fast", "slow").estimate > 1
