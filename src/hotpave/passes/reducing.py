@@ -1,0 +1,71 @@
+"""What `narrow` and `vector-reduce` share: which loops are reductions, and what their vector form saves."""
+
+from collections.abc import Iterator, Sequence
+
+from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.cpu import vector_bytes
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.heat import block_heat
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.reductions import NoReduction, ReductionLoop, recognize
+from hotpave.ir import Function
+from hotpave.model.recipe import Change
+from hotpave.passes.definition import Finding
+from hotpave.passes.places import named_loops
+from hotpave.rewrite.edges import can_redirect, ensure_preheader
+from hotpave.rewrite.vector_loops import DONE, parts_of, vectorize
+
+_MOST_LANES = 32
+_FEWEST_TRIPS = 8
+
+
+def reduction_loops(function: Function) -> Iterator[tuple[Loop, ReductionLoop | str]]:
+    """Each innermost loop, as a reduction or with the reason why it is none."""
+    loops = Loops(function)
+    if entered := [loop for loop in loops.innermost if loop.site and _can_enter(loop)]:
+        for loop in entered:
+            ensure_preheader(loop)
+        loops = Loops(function)
+    for loop in (loops.headed_by(each.header) for each in entered):
+        yield loop, _reduction(loop)
+
+
+def _can_enter(loop: Loop) -> bool:
+    return all(can_redirect(entry, loop.header) for entry in loop.entries)
+
+
+def _reduction(loop: Loop) -> ReductionLoop | str:
+    if not vector_bytes(loop.function):
+        return "the build's flags allow no vector instructions"
+    try:
+        return recognize(loop)
+    except NoReduction as reason:
+        return str(reason)
+
+
+def multiplies_narrow_values(found: ReductionLoop) -> bool:
+    return any(part.product and part.product.right.integer is None for part in parts_of(found))
+
+
+def reduction_findings(loop: Loop, frequencies: Frequencies, doubt: str | None = None) -> Iterator[Finding]:
+    trips = frequencies.trips(loop)
+    if trips < _FEWEST_TRIPS:
+        doubt = "its loop is too short for vectors"
+    heat = sum(frequencies.count(block) * block_heat(block) for block in loop.blocks)
+    saving = heat / 4 * max(1 - _FEWEST_TRIPS / 2 / max(trips, 1), 0)
+    yield Finding(loop.site or 0, {"scope": "reduction"}, saving, doubt=doubt)
+    if trips < 2 * _MOST_LANES and not doubt:
+        yield Finding(loop.site or 0, {"scope": "reduction", "lanes": _MOST_LANES // 2}, saving / 2)
+
+
+def vectorize_reductions(function: Function, changes: Sequence[Change]) -> int:
+    count = 0
+    own = [change for change in changes if change.parameters.get("scope", "reduction") == "reduction"]
+    for loop, change in named_loops(function, own):
+        if loop.is_innermost and _can_enter(loop) and not loop.latches[0].terminator.metadata(DONE):
+            found = _reduction(ensure_preheader(loop))
+            if isinstance(found, ReductionLoop):
+                trips = Frequencies(ControlFlow(function)).trips(found.loop)
+                vectorize(found, trips, change.number("lanes", _MOST_LANES))
+                count += 1
+    return count
