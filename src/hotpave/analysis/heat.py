@@ -1,5 +1,7 @@
 """Where a program's time probably goes, from its counts alone."""
 
+from collections.abc import Mapping
+
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.frequency import Frequencies
 from hotpave.ir import Block, Call, Function, Instruction
@@ -25,8 +27,14 @@ def instruction_heat(instruction: Instruction) -> int:
 
 
 def function_heat(function: Function) -> float:
+    """Estimated from the branch weights."""
     if not function.entry_count:
         return 0.0
     frequencies = Frequencies(ControlFlow(function))
     counts = ((block, frequencies.count(block)) for block in frequencies.cfg.blocks)
     return sum(count * block_heat(block) for block, count in counts if count)
+
+
+def counted_heat(function: Function, counts: Mapping[str, int]) -> int:
+    """From exact counts, by the blocks' names."""
+    return sum(count * block_heat(block) for block in function.blocks if (count := counts.get(block.name)))

@@ -29,10 +29,16 @@ _INCIDENTAL = re.compile(
 )
 
 
+def name_blocks(function: Function) -> None:
+    """Edge counts go by these names."""
+    for index, block in enumerate(function.blocks):
+        if not block.name:
+            block.name = f"bb{index}"
+
+
 def assign_sites(function: Function) -> None:
     """Numbers the instructions from 1 and gives every block a name."""
-    for index, block in enumerate(function.blocks):
-        block.name = block.name or f"bb{index}"
+    name_blocks(function)
     for number, instruction in enumerate((i for i in function.instructions if i.opcode in _WITH_SITE), 1):
         instruction.site = number
 

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hotpave.analysis.secrecy import mark_secrets
+from hotpave.build.inlining import defer_inlining, resume_inlining
 from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError
 from hotpave.rewrite.floats import lower_multiply_adds
 from hotpave.toolchain import run
 from hotpave.toolchain.cache import cached, digest, filter_through
-from hotpave.toolchain.compile import as_file, demangle
+from hotpave.toolchain.compile import as_file, demangle, optimize
 
-BASE_PIPELINE = "thinlto-pre-link<O3>"
+_PIPELINE = "thinlto-pre-link<O3>"
 
 
 def prepare(bitcode: bytes, keep: Sequence[str] = ()) -> bytes:
@@ -27,7 +28,16 @@ def prepare(bitcode: bytes, keep: Sequence[str] = ()) -> bytes:
     for function, names in spellings(module.definitions).items() if keep else ():
         if not names.isdisjoint(keep):
             _keep(function)
+    for function in module.definitions:
+        defer_inlining(function)
     return module.bitcode()
+
+
+def make_base(prepared: bytes, counts: str = "", scratch: Path = Path()) -> bytes:
+    """`scratch` is only needed with counts."""
+    module = Module.parse(with_pgo(prepared, counts, _PIPELINE, scratch))
+    more = resume_inlining(module, keep_long_calls=True)
+    return optimize(module.bitcode(), _PIPELINE) if more else module.bitcode()
 
 
 def spellings(functions: Iterable[Function]) -> dict[Function, set[str]]:

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from hotpave.build.base import with_pgo
+from hotpave.build.inlining import resume_inlining
+from hotpave.ir import Module
 from hotpave.model.program import Program
 from hotpave.toolchain.compile import as_file, generate_code, optimize
 from hotpave.toolchain.link import link
@@ -14,9 +16,9 @@ def build_plain(program: Program, output: Path) -> Path:
 
 def build_pgo(program: Program, prepared: bytes, counts: str, output: Path) -> Path:
     """What `clang -O3 -flto -fprofile-use` does."""
-    return link_whole(
-        program, optimize(with_pgo(prepared, counts, "lto-pre-link<O3>", output.parent), "lto<O3>"), output
-    )
+    module = Module.parse(with_pgo(prepared, counts, "lto-pre-link<O3>", output.parent))
+    resume_inlining(module, keep_long_calls=False)
+    return link_whole(program, optimize(module.bitcode(), "lto<O3>"), output)
 
 
 def link_whole(program: Program, bitcode: bytes, output: Path) -> Path:

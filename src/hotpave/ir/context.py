@@ -7,6 +7,7 @@ from hotpave.ir.api import llvm, sized
 from hotpave.ir.types import Type
 
 if TYPE_CHECKING:
+    from hotpave.ir.metadata import Node
     from hotpave.ir.values import Value
 
 
@@ -19,6 +20,8 @@ class Context:
         self.builder = llvm.CreateBuilderInContext(self.handle)
         self.module = 0
         self.values: dict[int, Value] = {}
+        self.node_operands: dict[int, list[str | int | Node | None]] = {}
+        self._metadata_kinds: dict[str, int] = {}
         self.void = Type(llvm.VoidTypeInContext(self.handle), self)
         self.ptr = Type(llvm.PointerTypeInContext(self.handle, 0), self)
         self.i1, self.i8, self.i16, self.i32, self.i64 = (self.integer(bits) for bits in (1, 8, 16, 32, 64))
@@ -40,4 +43,6 @@ class Context:
         return Type(llvm.StructTypeInContext(self.handle, [f.handle for f in fields], len(fields), 0), self)
 
     def metadata_kind(self, name: str) -> int:
-        return llvm.GetMDKindIDInContext(self.handle, *sized(name))
+        if name not in self._metadata_kinds:
+            self._metadata_kinds[name] = llvm.GetMDKindIDInContext(self.handle, *sized(name))
+        return self._metadata_kinds[name]

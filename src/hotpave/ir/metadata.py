@@ -30,8 +30,13 @@ class Node:
 
     @property
     def operands(self) -> list[str | int | Node | None]:
-        count = llvm.GetMDNodeNumOperands(self.handle)
-        return [self._read(handle) for handle in read_array(llvm.GetMDNodeOperands, count, self.handle)]
+        known = self.context.node_operands
+        if self.handle not in known:
+            count = llvm.GetMDNodeNumOperands(self.handle)
+            known[self.handle] = [
+                self._read(h) for h in read_array(llvm.GetMDNodeOperands, count, self.handle)
+            ]
+        return list(known[self.handle])
 
     @property
     def nodes(self) -> list[Node]:

@@ -140,6 +140,7 @@ class Module:
             error = llvm.RunPasses(self.handle, encode(pipeline), 0, options)
         llvm.DisposePassBuilderOptions(options)
         self.context.values = {value.handle: value for value in survivors}
+        self.context.node_operands.clear()
         if error:
             message = llvm.GetErrorMessage(error)
             text = take_message(llvm.CreateMessage(message))

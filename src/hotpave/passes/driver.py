@@ -1,6 +1,8 @@
 """Runs passes. It, and not the pass, verifies the result and says who is to blame."""
 
 import difflib
+import math
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,9 +33,17 @@ def is_off_limits(function: Function) -> bool:
     )
 
 
-def find(pass_: Pass, function: Function, profile: FunctionProfile) -> list[Finding]:
+def find(
+    pass_: Pass, function: Function, profile: FunctionProfile, seconds: float = math.inf
+) -> list[Finding]:
+    """Stops looking once it has used `seconds` of this thread's time."""
+    findings, deadline = [], time.thread_time() + seconds
     with _blame(pass_, function):
-        return [] if is_off_limits(function) else list(pass_.find(function, profile))
+        for finding in () if is_off_limits(function) else pass_.find(function, profile):
+            findings.append(finding)
+            if time.thread_time() > deadline:
+                break
+    return findings
 
 
 def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from hotpave import toolchain
 from hotpave.analysis.sites import assign_sites, fingerprint, remove_sites
-from hotpave.build.base import BASE_PIPELINE, prepare, spellings
+from hotpave.build.base import make_base, prepare, spellings
 from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError, ToolError
 from hotpave.model.files import write_atomically
 from hotpave.model.profile import FunctionProfile, Profile
 from hotpave.passes.driver import unknown
 from hotpave.profile.edges import set_weights
-from hotpave.toolchain.compile import optimize
 
 IR_SUFFIXES = (".ll", ".bc")
 LARGEST_BYTES = 1 << 30
@@ -57,7 +56,7 @@ def _compile(path: Path, cflags: str, plain: bool) -> bytes:
         raise HotpaveError(f"{path} does not compile: {error}") from None
     if not raw:
         raise HotpaveError(f"{path} is neither C, C++ nor LLVM IR (.ll, .bc)")
-    return raw if plain else optimize(prepare(raw), BASE_PIPELINE)
+    return raw if plain else make_base(prepare(raw))
 
 
 def number(module: Module) -> dict[str, FunctionProfile]:

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from hotpave.build.base import pack_counts
@@ -22,7 +23,7 @@ from hotpave.pipeline import choose, hot, stored, verify
 from hotpave.pipeline.describe import describe, dump
 from hotpave.pipeline.outputs import Outputs
 from hotpave.pipeline.session import Session, open_session
-from hotpave.pipeline.study import Study, Training, cut_out, deepen, train
+from hotpave.pipeline.study import Study, Training, cut_out, deepen, make_bases, train
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.report.page import result_page
 from hotpave.tune.force import expand
@@ -72,7 +73,9 @@ def _force(session: Session, settings: Settings, training: Training, own: Own) -
     names = expand(settings.force)
     probes = {need for name in names if name in PASSES for need in PASSES[name].needs}
     session.progress.step("Optimizing with LLVM's profile")
-    own.study = deepen(session, cut_out(session, training, hot.FOR_FORCING), training.trained_on, probes)
+    bases = make_bases(session, training.prepared, training.counts)
+    own.study = cut_out(session, bases, training.trained_on, hot.FOR_FORCING)
+    own.study = deepen(session, own.study, training.trained_on, probes)
     if session.bugs:
         raise PassError(session.bugs[0])
     own.decisions = choose.by_force(session, own.study, names, settings.level)
@@ -83,17 +86,17 @@ def _tune(session: Session, settings: Settings, training: Training, own: Own) ->
     """Returns the builds to race against. If hotpave's own fails, one of those is still delivered."""
     pgo = {name: session.path(name, "pgo") for name in session.programs}
 
-    def build_references() -> None:
-        for name, program in session.programs.items():
-            build_pgo(program, training.prepared[name], training.counts[name], pgo[name])
-
-    def start_study() -> None:
-        own.study = cut_out(session, training, hot.FOR_TUNING)
-
+    bases: dict[str, bytes] = {}
     session.progress.step("Optimizing with LLVM's profile")
-    together(build_references, start_study)
-    assert own.study
+    together(
+        lambda: bases.update(make_bases(session, training.prepared, training.counts)),
+        *(
+            partial(build_pgo, program, training.prepared[name], training.counts[name], pgo[name])
+            for name, program in session.programs.items()
+        ),
+    )
     try:
+        own.study = cut_out(session, bases, training.trained_on, hot.FOR_TUNING)
         own.study = deepen(session, own.study, training.trained_on, DEEPER_PROBES if settings.budget else ())
         with session.stopwatch.during("tuning"):
             own.decisions = choose.by_timing(

@@ -31,7 +31,8 @@ def take_profile(
     watched: Mapping[str, Watched],
     profiles: Profiles,
     workloads: Sequence[Workload],
-) -> Profiles:
+) -> list[Profiles]:
+    """The profiles with what the probes add, as they stand after each workload."""
     probed = {
         name: build_probed(
             session.programs[name],
@@ -44,7 +45,8 @@ def take_profile(
         for name, each in watched.items()
     }
     if not any(each.readers for each in probed.values()):
-        return profiles
+        return [profiles]
+    so_far = []
     with session.stopwatch.during("running"):
         for workload in workloads:
             binaries = {
@@ -53,4 +55,5 @@ def take_profile(
             }
             if problem := session.runner.count(workload, binaries, slowdown=_SLOWDOWN):
                 raise PassError(f"with probes for {probe.name} in it, `{workload.command}` {problem}")
-    return {name: each.read(profiles[name]) for name, each in probed.items()}
+            so_far.append({name: each.read(profiles[name]) for name, each in probed.items()})
+    return so_far

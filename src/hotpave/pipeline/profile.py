@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hotpave.analysis.heat import block_heat
+from hotpave.analysis.heat import counted_heat
 from hotpave.analysis.picture import places_of_sites
-from hotpave.build.base import BASE_PIPELINE
+from hotpave.build.base import make_base
 from hotpave.build.references import link_whole
 from hotpave.ir import Module
 from hotpave.model.errors import HotpaveError
@@ -21,7 +21,6 @@ from hotpave.pipeline.probing import Watched, take_profile
 from hotpave.pipeline.session import Session, open_session
 from hotpave.profile import edges
 from hotpave.profile.table import DEEPER_PROBES
-from hotpave.toolchain.compile import optimize
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def profile(settings: Settings, root: Path, progress: Progress) -> Profiled:
     module = read_module(root / source.files[0], source.cflags) if len(source.files) == 1 else None
     with open_session(source, root, progress) as session:
         name = next(iter(session.programs))
-        module = module or Module.parse(optimize(session.prepared()[name], BASE_PIPELINE))
+        module = module or Module.parse(make_base(session.prepared()[name]))
         profiles = _count(session, module, settings)
     ran = [function for function, each in profiles.items() if each.calls]
     return Profiled(
@@ -73,7 +72,7 @@ def _count(session: Session, module: Module, settings: Settings) -> dict[str, Fu
         session.progress.step(f"Profiling {probe.name}", 3 * sum(each.wall_seconds for each in workloads))
         copy = Module.parse(module.bitcode())
         functions = {name: Watched({function: copy.function(function) for function in watched})}
-        profiles = take_profile(session, probe, functions, {name: profiles}, workloads)[name]
+        profiles = take_profile(session, probe, functions, {name: profiles}, workloads)[-1][name]
         if probe is edges.PROBE:
             profiles = _hottest_first(module, profiles)
             watched = [function for function, each in profiles.items() if each.calls][: FOR_FORCING.most]
@@ -85,8 +84,5 @@ def _count(session: Session, module: Module, settings: Settings) -> dict[str, Fu
 
 
 def _hottest_first(module: Module, profiles: dict[str, FunctionProfile]) -> dict[str, FunctionProfile]:
-    def heat(name: str) -> int:
-        counts = profiles[name].blocks
-        return sum(counts[b.name] * block_heat(b) for b in module.function(name).blocks if counts.get(b.name))
-
-    return {name: profiles[name] for name in sorted(profiles, key=heat, reverse=True)}
+    heats = {name: counted_heat(module.function(name), each.blocks) for name, each in profiles.items()}
+    return {name: profiles[name] for name in sorted(profiles, key=lambda name: -heats[name])}

@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from hotpave.build.base import BASE_PIPELINE, with_pgo
+from hotpave.build.base import make_base
 from hotpave.build.parallel import together
 from hotpave.build.references import build_plain
 from hotpave.build.split import Split, split
 from hotpave.measure.runner import Workload
 from hotpave.model.errors import PassError, ToolError
-from hotpave.model.profile import FunctionProfile
-from hotpave.pipeline.hot import Reach, choose_hot
+from hotpave.pipeline.hot import Reach, find_hot
 from hotpave.pipeline.probing import Profiles, Watched, take_profile
 from hotpave.pipeline.session import Session
-from hotpave.profile import edges, pgo
+from hotpave.profile import pgo
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.toolchain.compile import generate_code
 from hotpave.tune.subject import Hot
@@ -81,58 +80,46 @@ def train(session: Session, commands: Mapping[str, bool], keep: Sequence[str], *
 def make_bases(
     session: Session, prepared: Mapping[str, bytes], counts: Mapping[str, str]
 ) -> dict[str, bytes]:
-    return {name: with_pgo(prepared[name], counts[name], BASE_PIPELINE, session.scratch) for name in prepared}
+    return {name: make_base(prepared[name], counts[name], session.scratch) for name in prepared}
 
 
-def cut_out(session: Session, training: Training, reach: Reach) -> Study:
-    """A study whose profiles are still empty."""
-    bases = make_bases(session, training.prepared, training.counts)
-    shares = choose_hot(bases, reach, session.notes)
-    splits = {
-        name: split(program, bases[name], list(shares[name])) for name, program in session.programs.items()
-    }
-    rests = {
-        name: generate_code(each.optimized_rest(), *each.program.codegen_flags)
-        for name, each in splits.items()
-    }
-    hot = {
-        Slot(name, index): Hot(
-            name, unit, FunctionProfile(fingerprint=unit.fingerprint), shares[name][unit.name]
-        )
-        for name, each in splits.items()
-        for index, unit in enumerate(each.units.values())
-    }
+def cut_out(
+    session: Session, bases: Mapping[str, bytes], workloads: Sequence[Workload], reach: Reach
+) -> Study:
+    """A study with exact edge counts."""
+    session.progress.step("Profiling edges")
+    counted = find_hot(session, bases, workloads, reach)
+    session.progress.step("Compiling the hot functions apart")
+    splits, rests, hot = {}, {}, {}
+    for name, program in session.programs.items():
+        whole, units = split(program, bases[name], list(counted[name])), {}
+        for index, unit in enumerate(whole.units.values()):
+            share, profile = counted[name][unit.name]
+            units[unit.name] = unit.with_counts(profile.calls, profile.edges)
+            profile = profile.model_copy(update={"fingerprint": unit.fingerprint})
+            hot[Slot(name, index)] = Hot(name, units[unit.name], profile, share)
+        splits[name] = replace(whole, units=units)
+        rests[name] = generate_code(whole.optimized_rest(), *program.codegen_flags)
     return Study(splits, rests, hot)
 
 
 def deepen(session: Session, study: Study, workloads: Sequence[Workload], probes: Collection[str]) -> Study:
-    """Takes the hot functions' exact edge counts, and then the deeper profiles that are asked for."""
-    for probe in (edges.PROBE, *(probe for name, probe in DEEPER_PROBES.items() if name in probes)):
+    """Adds the deeper profiles that are asked for."""
+    profiles: Profiles = {name: {} for name in study.splits}
+    for each in study.hot.values():
+        profiles[each.program][each.unit.name] = each.profile
+    for probe in (probe for name, probe in DEEPER_PROBES.items() if name in probes):
         session.progress.step(f"Profiling {probe.name}", 3 * sum(each.wall_seconds for each in workloads))
-        profiles: Profiles = {name: {} for name in study.splits}
-        for each in study.hot.values():
-            profiles[each.program][each.unit.name] = each.profile
         watched = {
             name: Watched({unit.name: unit.open() for unit in each.units.values()}, [study.rests[name]])
             for name, each in study.splits.items()
         }
         try:
-            study = _with_profiles(study, take_profile(session, probe, watched, profiles, workloads))
+            profiles = take_profile(session, probe, watched, profiles, workloads)[-1]
         except (PassError, ToolError) as error:
-            if probe is edges.PROBE:
-                raise
             session.bugs.append(str(error))
-    return study
-
-
-def _with_profiles(study: Study, profiles: Profiles) -> Study:
-    hot = {}
-    for slot, each in study.hot.items():
-        profile = profiles[each.program][each.unit.name]
-        unit = each.unit if each.profile.calls else each.unit.with_counts(profile.calls, profile.edges)
-        hot[slot] = replace(each, unit=unit, profile=profile)
-    splits = {
-        name: replace(each, units={h.unit.name: h.unit for h in hot.values() if h.program == name})
-        for name, each in study.splits.items()
+    hot = {
+        slot: replace(each, profile=profiles[each.program][each.unit.name])
+        for slot, each in study.hot.items()
     }
-    return Study(splits, study.rests, hot)
+    return replace(study, hot=hot)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hotpave.analysis.heat import function_heat
+from hotpave.analysis.heat import counted_heat
 from hotpave.analysis.loops import Loops
 from hotpave.build.options import OPTIONS
 from hotpave.build.split import Unit
@@ -19,6 +19,7 @@ from hotpave.passes.table import PASSES
 from hotpave.versions.levels import level_obstacle
 
 _MOST_CHANGES = 80
+_FINDING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,12 @@ def propose(unit: Unit, profile: FunctionProfile, levels: Sequence[Level]) -> Pr
         elif function.module.is_x86:
             proposals.refused.append(move.judged("not legal", level_obstacle(function, level) or ""))
 
-    heat, changes = max(function_heat(function), 1.0), []
+    heat, changes = max(counted_heat(function, profile.blocks), 1), []
     for pass_ in PASSES.values():
         try:
-            findings = driver.find(pass_, unit.open() if pass_.stage == "early" else late.open(), profile)
+            findings = driver.find(
+                pass_, unit.open() if pass_.stage == "early" else late.open(), profile, _FINDING_SECONDS
+            )
         except PassError as error:
             proposals.refused.append(Candidate(name=pass_.name, verdict="bug", reason=str(error)))
             continue

@@ -15,7 +15,7 @@ from hotpave.model.errors import HotpaveError
 
 Answer = TypeVar("Answer")
 
-_LONGEST_JOB_SECONDS = 120
+_LONGEST_JOB_SECONDS = 60
 
 
 @dataclass(frozen=True)
