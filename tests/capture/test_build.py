@@ -1,5 +1,7 @@
 """Hand-written builds: what they may do, and what may not happen to the user's tree."""
 
+import platform
+
 import pytest
 
 from hotpave.model.errors import HotpaveError
@@ -7,6 +9,7 @@ from support.projects import (
     Notes,
     captured,
     compile_all,
+    compile_program,
     ir_of,
     needs_mounts,
     output_of,
@@ -141,7 +144,7 @@ def test_static_links_weak_symbols_asm_labels_and_wrap(build):
     assert build("cc -static -Wl,--wrap=getpid weak.c main.c value.c -o prog", files)[1] == "7\n"
 
 
-def test_a_plugin_calls_back_into_the_program(build):
+def test_a_plugin_calls_back_into_the_program(build, tmp_path):
     files = {
         "value.c": """#include <dlfcn.h>
             int host(void) { return 6; }
@@ -152,6 +155,29 @@ def test_a_plugin_calls_back_into_the_program(build):
         build("cc -shared -fPIC plugin.c -o plugin.so && cc -rdynamic main.c value.c -o prog", files)[1]
         == "7\n"
     )
+    assert (tmp_path / "out" / "plugin.so").exists()
+
+
+def test_names_that_only_inline_assembly_uses(project, tmp_path):
+    store = (
+        "movl $7, seven(%%rip)"
+        if platform.machine() == "x86_64"
+        else "adrp x0, seven; mov w1, 7; str w1, [x0, :lo12:seven]"
+    )
+    call = "call" if platform.machine() == "x86_64" else "b"
+    value = f"""int seven; void unseen(void) {{}}
+        __attribute__((used)) void never(void) {{ __asm__("{call} unseen"); }}
+        int value(void) {{ __asm__ volatile("{store}" ::: "memory", "0", "1"); return seven; }}"""
+    root = project(FILES | {"value.c": value.replace('"0", "1"', '"cc"' if call == "call" else '"x0", "x1"')})
+    for number, source in enumerate([{"files": tuple(FILES)}, {"build": "cc *.c -o p", "binaries": ("p",)}]):
+        (program,) = captured(root, tmp_path / str(number), **source).programs
+        assert shell(compile_program(program, tmp_path / "binary", "default<O2>")) == "7\n"
+
+
+def test_other_programs_of_the_build_do_not_count(build, tmp_path):
+    other = "cc -g -fsanitize=undefined main.c value.c -o other"
+    assert build(f"{other} && cc main.c value.c -o prog")[1] == "7\n"
+    assert b".debug_line" not in (tmp_path / "out" / "prog").read_bytes()
 
 
 def interface(library):
@@ -260,7 +286,7 @@ def test_without_mounts_paths_are_refused_with_the_way_out(project, tmp_path, mo
         ("cc *.c -o other", "did not make prog. It made other"),
         ("cc -c value.c && ar rc prog value.o", "not an executable or a shared library"),
         ("cp /bin/sh prog", "did not link prog with hotpave's compiler"),
-        ("cc -fsanitize=undefined -fsanitize-trap=all *.c -o prog", "sanitizer"),
+        ("cc -fsanitize=address *.c -o prog", "sanitizer"),
         ("cc *.c -o prog && cat main.c >> prog", "adds data to prog after linking"),
     ],
 )

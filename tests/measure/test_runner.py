@@ -124,6 +124,11 @@ def test_a_line_that_was_the_same_by_chance(runner, script, learn, tmp_path):
     assert workload.compared.ignored_lines == ("line 2 of stdout",)
 
 
+def test_a_program_that_prints_its_own_size(runner, script, learn):
+    body = "echo answer; grep VmSize /proc/$$/status"
+    assert runner.run(learn(body), script(f"x=$(seq 200000); {body}")).problem is None
+
+
 @pytest.mark.parametrize("body", ["true", f"echo {UNIQUE}"])
 def test_with_nothing_to_compare_it_is_not_verified(learn, body):
     assert not learn(body).compared.verified

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hotpave.capture import elf, libtool
-from hotpave.capture.checks import link_options, refuse_instrumented, source_date
+from hotpave.capture.checks import source_date
 from hotpave.capture.prepare import MOUNTS_ADVICE, prepare
 from hotpave.capture.products import Product, find_products
 from hotpave.capture.recorded import RecordedLink
@@ -15,12 +15,7 @@ from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Program, Source
 from hotpave.model.progress import Progress
-from hotpave.toolchain import flags
 from hotpave.toolchain.standins import StandIns
-
-
-class UnoptimizedBuildError(Exception):
-    """Every file was compiled with -O0."""
 
 
 def capture_build(
@@ -31,12 +26,8 @@ def capture_build(
         if not workspace.file(name).is_relative_to(workspace.mirror):
             raise HotpaveError(f"{name} is outside the project's folder; name its build folder with --tree")
     tools = _run_build(source.build, workspace, scratch, extra_flags)
-    compilations = [[*arguments, *extra_flags] for arguments in tools.compilations()]
-    refuse_instrumented(compilations)
     products = find_products(source.binaries, workspace, [RecordedLink(path) for path in tools.links()])
-    if compilations and all(map(flags.is_unoptimized, compilations)):
-        raise UnoptimizedBuildError
-    programs = tuple(_program(product, workspace, link_options(compilations)) for product in products)
+    programs = tuple(_program(product, workspace, tools) for product in products)
     for product in products:
         if left_out := product.link.compiled_elsewhere(workspace):
             progress.note(
@@ -63,7 +54,7 @@ def _run_build(command: str, workspace: Workspace, scratch: Path, extra_flags: S
     return tools
 
 
-def _program(product: Product, workspace: Workspace, options: list[str]) -> Program:
+def _program(product: Product, workspace: Workspace, tools: StandIns) -> Program:
     copy = str(workspace.mirror)
     needs_copy = any(library.startswith(copy) for library in product.linked.needed)
     if workspace.in_mirror and (needs_copy or elf.holds_data(product.files[0], os.fsencode(copy))):
@@ -71,10 +62,13 @@ def _program(product: Product, workspace: Workspace, options: list[str]) -> Prog
             f"the build writes its own folder's path into {product.name}. {MOUNTS_ADVICE}, "
             "or have the build use a relative path."
         )
-    stripped = [] if ".symtab" in product.linked.sections else ["--strip-all"]
+    if ".debug_line" not in product.linked.sections:
+        product.link.arguments.insert(0, "--strip-debug")
+    if ".symtab" not in product.linked.sections:
+        product.link.arguments.append("--strip-all")
     if product.link.linked and product.linked.search_path != product.link.linked.search_path:
         product.link.set_search_path(product.linked.search_path)
-    return program_from(product.name, product.link, workspace, options + stripped)
+    return program_from(product.name, product.link, workspace, keep_lines=tools.asked_for_lines())
 
 
 def _get_ready_for_workloads(workspace: Workspace, products: list[Product]) -> None:

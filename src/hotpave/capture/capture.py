@@ -4,8 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from hotpave.capture.build import UnoptimizedBuildError, capture_build
-from hotpave.capture.checks import UNOPTIMIZED
+from hotpave.capture.build import capture_build
 from hotpave.capture.files import capture_files
 from hotpave.capture.trees import private_trees, remove
 from hotpave.capture.workspace import Workspace
@@ -41,11 +40,12 @@ def capture(
     progress.step("Compiling" if source.files else "Building")
     workspace = Workspace(root.resolve(), folder, private_trees(source, root))
     if source.files:
-        return Capture((capture_files(source, workspace, folder, progress, extra_flags),), workspace)
-    try:
-        return Capture(capture_build(source, workspace, folder, progress, extra_flags), workspace)
-    except UnoptimizedBuildError:
+        programs: tuple[Program, ...] = (capture_files(source, workspace, folder, extra_flags),)
+    else:
+        programs = capture_build(source, workspace, folder, progress, extra_flags)
+    if all(program.unoptimized for program in programs) and "-O3" not in extra_flags:
         workspace.close()
         remove(folder)
-        progress.note(UNOPTIMIZED)
+        progress.note("Every file has -O0, which would leave nothing to optimize, so -O3 takes its place.")
         return capture(source, root, scratch, progress, extra_flags=(*extra_flags, "-O3"))
+    return Capture(programs, workspace)

@@ -1,23 +1,22 @@
 """What holds for every capture, whether from source files or from a build."""
 
+import platform
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from hotpave.capture.survey import Survey
 from hotpave.model.errors import HotpaveError
-from hotpave.toolchain import flags
-
-UNOPTIMIZED = "Every file has -O0, which would leave nothing to optimize, so -O3 takes its place."
 
 
-def refuse_instrumented(compilations: Iterable[list[str]]) -> None:
-    if flag := next(filter(None, map(flags.instrumentation, compilations)), None):
-        kind = "a sanitizer" if "sanitize" in flag else "instrumentation"
-        raise HotpaveError(f"the program is built with {kind} ({flag}); give hotpave a release build")
-
-
-def link_options(compilations: Iterable[list[str]]) -> list[str]:
-    """Line tables that only hotpave asked for stay out of the binary."""
-    return [] if any(map(flags.wants_debug_information, compilations)) else ["--strip-debug"]
+def refuse_unfit(name: str, found: Survey, link_arguments: list[str]) -> None:
+    runtimes = " ".join(word for word in link_arguments if "libclang_rt." in word)
+    if found.sanitized or re.search(r"libclang_rt\.\w*san", runtimes):
+        raise HotpaveError(f"{name} is built with a sanitizer; give hotpave a release build")
+    if "libclang_rt.profile" in runtimes:
+        raise HotpaveError(f"{name} is built for coverage or profiling; give hotpave a release build")
+    if not found.triple.startswith(f"{platform.machine()}-"):
+        raise HotpaveError(f"{name} is built for {found.triple}, and hotpave has to run it on this machine")
 
 
 def source_date(sources: Iterable[Path]) -> dict[str, str]:

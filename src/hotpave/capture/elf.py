@@ -52,10 +52,10 @@ def inspect(path: Path) -> Linked | None:
     )
 
 
-def holds_data(path: Path, text: bytes) -> bool:
-    """Whether a text is among a program's constants and initial values."""
+def holds_data(path: Path, text: bytes, places: tuple[str, ...] = (".rodata", ".data")) -> bool:
+    """Whether a text is among a program's constants and initial values, or in other sections."""
     from elftools.elf.elffile import ELFFile
 
     with path.open("rb") as file:
         sections = ELFFile(file).iter_sections()
-        return any(text in part.data() for part in sections if part.name.startswith((".rodata", ".data")))
+        return any(text in part.data() for part in sections if part.name.startswith(places))

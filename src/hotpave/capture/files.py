@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hotpave.capture.checks import UNOPTIMIZED, link_options, refuse_instrumented, source_date
+from hotpave.capture.checks import source_date
 from hotpave.capture.recorded import RecordedLink
 from hotpave.capture.replay import program_from
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError, last_lines
 from hotpave.model.program import Program, Source
-from hotpave.model.progress import Progress
 from hotpave.toolchain import flags
 from hotpave.toolchain.standins import StandIns
 
@@ -21,19 +20,13 @@ NAME = "program"
 COMPILED = (*flags.C_SUFFIXES, *flags.CXX_SUFFIXES, ".s", ".S", ".ll", ".bc")
 
 
-def capture_files(
-    source: Source, workspace: Workspace, scratch: Path, progress: Progress, extra_flags: Sequence[str]
-) -> Program:
+def capture_files(source: Source, workspace: Workspace, scratch: Path, extra_flags: Sequence[str]) -> Program:
     root = workspace.root
     names = [f"./{name}" if name.startswith(("-", "@")) else name for name in dict.fromkeys(source.files)]
     for name in names:
         if not (root / name).is_file():
             raise HotpaveError(f"the source file {name} does not exist")
     options = _split(source.cflags)
-    refuse_instrumented([options])
-    if flags.is_unoptimized(options):
-        progress.note(UNOPTIMIZED)
-        options.append("-O3")
     tools = StandIns(scratch / "tools", last=extra_flags, runnable=False)
     env = {**source_date(root / name for name in names), **os.environ}
 
@@ -64,7 +57,7 @@ def capture_files(
     workspace.entry.touch()
     workspace.add_program(NAME, [workspace.entry])
     link = RecordedLink(tools.links()[-1])
-    return program_from(NAME, link, workspace, link_options([*tools.compilations(), [*extra_flags]]))
+    return program_from(NAME, link, workspace, keep_lines=tools.asked_for_lines())
 
 
 def _split(cflags: str) -> list[str]:

@@ -32,7 +32,7 @@ def find_products(names: Sequence[str], workspace: Workspace, links: list[Record
         if twin := next((other for other in products[:earlier] if other.link is product.link), None):
             raise HotpaveError(f"{twin.name} and {product.name} are the same program; name just one of them")
     for user in products:
-        for needed in user.linked.needed:
+        for needed in (*user.linked.needed, *_plugins(user, made)):
             offers = [p for p in made if (p.linked.soname or p.files[0].name) in (needed, Path(needed).name)]
             # A build may hold several libraries of one name; the one on the link line is the one to load.
             offers.sort(key=lambda offer: not user.link.read_from(offer.link.output.parent))
@@ -41,6 +41,14 @@ def find_products(names: Sequence[str], workspace: Workspace, links: list[Record
     for product in products:
         _refuse_changed(product)
     return products
+
+
+def _plugins(user: Product, made: list[Product]) -> list[str]:
+    """The libraries that a program may load by a name that it holds."""
+    if not elf.holds_data(user.files[0], b"\0dlopen\0", (".dynstr",)):
+        return []
+    names = [product.linked.soname or product.files[0].name for product in made if product.link.is_shared]
+    return [name for name in names if elf.holds_data(user.files[0], os.fsencode(name) + b"\0")]
 
 
 def _made(workspace: Workspace, links: list[RecordedLink]) -> list[Product]:

@@ -7,13 +7,14 @@ taken from the system. No path of the scratch folder stays in the line.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
 
 from hotpave import toolchain
 from hotpave.capture import archives, elf
+from hotpave.capture.checks import refuse_unfit
 from hotpave.capture.recorded import RecordedLink
+from hotpave.capture.survey import Survey, survey
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Link, Program
@@ -28,8 +29,8 @@ _LTO = re.compile(r"--?(plugin-opt=|lto-|thinlto-).*")
 _JOINED = re.compile(r"(--?[\w-]+=|-T|)(.*)", re.DOTALL)
 
 
-def program_from(name: str, link: RecordedLink, workspace: Workspace, options: Sequence[str]) -> Program:
-    """`options` go before the link's own."""
+def program_from(name: str, link: RecordedLink, workspace: Workspace, *, keep_lines: bool) -> Program:
+    """`keep_lines` says that line tables without other debug information are the user's own wish."""
     inputs = _Inputs(link, workspace)
     arguments = list(inputs.relocated())
     first = next((index for index, argument in enumerate(arguments) if inputs.has_bitcode(argument)), None)
@@ -38,11 +39,8 @@ def program_from(name: str, link: RecordedLink, workspace: Workspace, options: S
             f"{name} is linked from no C or C++ file that the build compiled. "
             "The build has to honour CC and CXX, or call cc, gcc or clang."
         )
-    folder = link.saved(".")
-    whole = link.record / "output"
-    if magic(str(whole)) != BITCODE_MAGIC:
-        whole = link.record / "whole.bc"
-        toolchain.run("ld.lld", *arguments, *MERGE_ONLY, "-o", whole, cwd=folder)
+    whole, found = _merge(link, arguments)
+    refuse_unfit(name, found, arguments)
 
     def native(part: list[str]) -> list[str]:
         return [word for word in part if not _LTO.fullmatch(word) and not inputs.is_bitcode(word)]
@@ -53,14 +51,29 @@ def program_from(name: str, link: RecordedLink, workspace: Workspace, options: S
     inputs.remove_bitcode_members()
     if link.linked and any("-exclude-libs" in word for word in arguments):
         before.insert(0, _hide_excluded(link, whole))
+    if not found.full_debug_information and not keep_lines:
+        before.insert(0, "--strip-debug")
     return Program(
         name=name,
         bitcode=whole.read_bytes(),
-        link=Link(folder, (*options, *before), tuple(after)),
-        triple=_triple(),
+        link=Link(link.saved("."), tuple(before), tuple(after)),
+        triple=found.triple,
         codegen_flags=_codegen_flags(link),
         is_library=link.is_shared,
+        unoptimized=found.unoptimized,
     )
+
+
+def _merge(link: RecordedLink, arguments: list[str]) -> tuple[Path, Survey]:
+    """The linker cannot see names in inline assembly, and would make them the optimizer's to remove."""
+    whole = link.record / "whole.bc"
+    toolchain.run("ld.lld", *arguments, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
+    found = survey(whole)
+    resolutions = whole.with_name("whole.bc.resolution.txt").read_bytes()
+    internalized = re.findall(rb",([^,\n]+),pl?$", resolutions, re.MULTILINE)
+    if named := [f"--undefined={name.decode()}" for name in internalized if name in found.words_in_assembly]:
+        toolchain.run("ld.lld", *arguments, *named, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
+    return whole, found
 
 
 def _hide_excluded(link: RecordedLink, whole: Path) -> str:
@@ -74,11 +87,6 @@ def _hide_excluded(link: RecordedLink, whole: Path) -> str:
     script = "excluded-symbols.map"
     link.saved(script).write_bytes(b"{ local: %b };" % b"".join(b'"%b"; ' % name for name in hidden))
     return f"--version-script={script}"
-
-
-@cache
-def _triple() -> str:
-    return toolchain.clang("-print-target-triple").decode().strip()
 
 
 def _codegen_flags(link: RecordedLink) -> tuple[str, ...]:

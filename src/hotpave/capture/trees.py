@@ -64,8 +64,10 @@ def copy_tree(tree: Path, copy: Path) -> None:
                 "for the build. Start hotpave in the project's own folder, and keep large data outside it."
             )
     copy.parent.mkdir(parents=True, exist_ok=True)
-    done = subprocess.run(["cp", "-aT", "--reflink=auto", tree, copy], capture_output=True)
-    if done.returncode:
+    command: list[str | Path] = ["cp", "-aT", "--reflink=auto", tree, copy]
+    done = subprocess.run(command, env={**os.environ, "LC_ALL": "C"}, capture_output=True)
+    # What the user may not read, their build cannot need.
+    if done.returncode and not all(line.endswith(b"Permission denied") for line in done.stderr.splitlines()):
         raise HotpaveError(f"cannot copy {tree} for the build:{last_lines(done.stderr, 3)}")
 
 

@@ -44,12 +44,21 @@ def mount_privately(mounts: list[list[str]]) -> None:
         check(libc.mount(os.fsencode(copy), os.fsencode(tree), None, ctypes.c_ulong(MS_BIND), None))
 
 
+def status_of(process: Path) -> list[bytes]:
+    """The fields of a process's or thread's stat file, from its state on."""
+    return (process / "stat").read_bytes().rpartition(b")")[2].split()
+
+
+def is_running(process: Path) -> bool:
+    return status_of(process)[0] == b"R"
+
+
 def descendants(ancestor: int) -> dict[int, int]:
     """Every process below another, with the clock ticks that it and its finished children have used."""
     children: dict[int, list[tuple[int, int]]] = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):
-            fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+            fields = status_of(entry)
             children.setdefault(int(fields[1]), []).append((int(entry.name), sum(map(int, fields[11:15]))))
     found = list(children.get(ancestor, ()))
     for process, _ in found:
@@ -96,6 +105,18 @@ def disturb(group: int, seconds: float) -> None:
             time.sleep(1e-5)
 
 
+def is_starved(timeout: float) -> bool:
+    """Whether a command is late only because the machine is busy."""
+    usage = descendants(os.getpid())
+    if sum(usage.values()) / os.sysconf("SC_CLK_TCK") > timeout / 2:
+        return False
+    threads = (thread for process in usage for thread in Path(f"/proc/{process}/task").glob("*"))
+    try:
+        return any(map(is_running, threads))
+    except OSError:
+        return True
+
+
 def watch(process: int, request: dict[str, Any], outputs: list[int]) -> str | None:
     """Waits for a command to end, or says why it has to be stopped."""
     start = active = time.monotonic()
@@ -109,7 +130,7 @@ def watch(process: int, request: dict[str, Any], outputs: list[int]) -> str | No
         if ready:
             os.read(wakeups, 4096)
         now = time.monotonic()
-        if request["timeout"] and now - start > request["timeout"]:
+        if request["timeout"] and now - start > request["timeout"] and not is_starved(request["timeout"]):
             return "timeout"
         if request["output_limit"] and max(os.fstat(fd).st_size for fd in outputs) > request["output_limit"]:
             return "output"

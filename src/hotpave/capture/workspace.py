@@ -14,6 +14,7 @@ from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Binaries
 
 MOST_LINKS = 40
+LEAST_FREE_BYTES = 1 << 20
 
 
 class Workspace:
@@ -112,7 +113,11 @@ class Workspace:
             text = _mention(tree).sub(lambda match: os.fsencode(self.mirror) + match[0], text)
         folder = self.commands_path(self.root)
         environment = {**os.environ, "PWD": str(folder), **self.env, **env}
-        return self._shell.run(os.fsdecode(text), folder, environment, stdout, stderr, conditions)
+        finished = self._shell.run(os.fsdecode(text), folder, environment, stdout, stderr, conditions)
+        # Output that was cut short would pass for the program's own.
+        if not finished.stopped and shutil.disk_usage(stdout.parent).free < LEAST_FREE_BYTES:
+            raise HotpaveError(f"the disk that holds {self._scratch.parent} is full; TMPDIR can name another")
+        return finished
 
     @property
     def warden(self) -> int | None:

@@ -12,6 +12,7 @@ from types import MappingProxyType
 
 from hotpave.capture.shell import Conditions, Finished, tail
 from hotpave.capture.trees import remove
+from hotpave.capture.warden import status_of
 from hotpave.capture.workspace import Workspace
 from hotpave.measure.command import fill, keeping_inputs
 from hotpave.measure.expected import STDOUT, Expected
@@ -32,6 +33,8 @@ VISIBLE_LOAD = 0.05
 """The same, below which its work is being done elsewhere."""
 MOST_DOUBTS = 8
 NO_ENV: Mapping[str, str] = MappingProxyType({})
+PADDING = {f"HOTPAVE_PADDING_{number}": "." * 100_000 for number in range(6)}
+"""An environment that changes how much memory a program sees itself use, as another binary would."""
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP)
 
 
@@ -45,7 +48,7 @@ class Runner:
         self._run = self._folder / "run"
         self._stderr = self._folder / "stderr"
         # The scheduler has put this process on a core that it found free.
-        self._core = (int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[36]),)
+        self._core = (int(status_of(Path("/proc/self"))[36]),)
 
     def learn(
         self, command: str, original: Binaries, *, held_out: bool = False, timed: bool = True
@@ -110,7 +113,9 @@ class Runner:
         """
         conditions = replace(self._conditions(workload, slowdown), cores=self._core)
         finished = self._repeat(workload, binaries, NO_ENV, conditions)
-        return self._failure(workload, finished) if finished.stopped or self._crash(finished) else None
+        # A program in a sandbox may be killed for writing its last file, when its counts are safe.
+        crashed = self._crash(finished) and finished.status != -signal.SIGSYS
+        return self._failure(workload, finished) if finished.stopped or crashed else None
 
     def rehearse(self, workload: Workload) -> None:
         """Runs the original only to be watched."""
@@ -215,7 +220,9 @@ class Runner:
             workload.doubted.add(place)
             for disturbed in (True, False):
                 conditions = replace(self._conditions(workload, slowdown=5), disturbed=disturbed)
-                again = self._repeat(workload, workload.original, NO_ENV, conditions)
+                again = self._repeat(
+                    workload, workload.original, PADDING if disturbed else NO_ENV, conditions
+                )
                 if not self._failure(workload, again):
                     (workload.expected.absorb_numbers if disturbed else workload.expected.absorb)(self._run)
                 if not (place := workload.expected.difference(suspect)):

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hotpave.capture.warden import descendants
+from hotpave.capture.warden import descendants, is_running
 from hotpave.measure.runner import Runner, Workload
 
 INTERVAL_SECONDS = 0.004
@@ -23,7 +23,7 @@ NOTABLE_SHARE = 0.3
 KERNEL = "the kernel"
 
 
-def outside_shares(runner: Runner, workload: Workload) -> dict[str, float]:
+def outside_shares(runner: Runner, workload: Workload) -> dict[Path, float]:
     """Each other library's or program's share of the CPU time, largest first. It takes one run."""
     workspace = runner.workspace
     samples: Counter[str] = Counter()
@@ -43,30 +43,29 @@ def outside_shares(runner: Runner, workload: Workload) -> dict[str, float]:
         done.set()
         sampler.join()
     ours = {workspace.users_path(path) for paths in workspace.places.values() for path in paths}
-    shares: Counter[str] = Counter()
-    for file, count in samples.items():
-        if workspace.users_path(Path(file)) not in ours:
-            shares[Path(file).name] += count
     total = samples.total()
-    return {name: count / total for name, count in shares.most_common()} if total >= FEWEST_SAMPLES else {}
+    shares = {workspace.users_path(Path(file)): count / total for file, count in samples.most_common()}
+    return {file: share for file, share in shares.items() if file not in ours and total >= FEWEST_SAMPLES}
 
 
 def outside_notes(runner: Runner, workloads: Sequence[Workload]) -> list[str]:
     """A sentence for each workload whose time largely goes elsewhere."""
     notes = []
     for workload in workloads:
-        for name, share in outside_shares(runner, workload).items():
+        for file, share in outside_shares(runner, workload).items():
+            of_the_build = runner.workspace.is_private(file)
+            advice = "unless --binary names it too" if of_the_build else "as it is not part of the build"
             if share >= NOTABLE_SHARE:
                 notes.append(
-                    f"About {round(share, 1):.0%} of the time of `{workload.command}` goes to {name}, "
-                    "which hotpave does not optimize."
+                    f"About {round(share, 1):.0%} of the time of `{workload.command}` goes to {file.name}, "
+                    f"which is not optimized {advice}."
                 )
     return notes
 
 
 def _sample(process: int) -> Iterator[str]:
     """The file that each running thread of a process is in."""
-    threads = [thread for thread in Path(f"/proc/{process}/task").iterdir() if _is_running(thread)]
+    threads = [thread for thread in Path(f"/proc/{process}/task").iterdir() if is_running(thread)]
     if not threads:
         return
     os.kill(process, signal.SIGSTOP)
@@ -77,10 +76,6 @@ def _sample(process: int) -> Iterator[str]:
     mappings = Path(f"/proc/{process}/maps").read_text(errors="surrogateescape").splitlines()
     for state in filter(None, states):
         yield _file_at(int(state[-1], 16), mappings) if state[0] == "-1" else KERNEL
-
-
-def _is_running(thread: Path) -> bool:
-    return (thread / "stat").read_bytes().rpartition(b")")[2].split()[0] == b"R"
 
 
 def _stopped_state(thread: Path) -> list[str]:

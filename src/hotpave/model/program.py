@@ -39,6 +39,8 @@ class Program:
     codegen_flags: tuple[str, ...]
     """What `llc` needs to honour the build, such as the relocation model."""
     is_library: bool = False
+    unoptimized: bool = False
+    """Whether every file of it was compiled with -O0."""
 
 
 Binaries = Mapping[str, Path]

@@ -1,9 +1,7 @@
 """LLVM's own profile: an instrumented binary, and the counts that workloads leave with it."""
 
-import os
 import tempfile
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 
 from hotpave import toolchain
@@ -11,6 +9,7 @@ from hotpave.capture.trees import remove
 from hotpave.measure.runner import Runner, Workload
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Binaries, Program
+from hotpave.toolchain.compile import as_file, c_string, generate_code, optimize, runtime_object
 from hotpave.toolchain.link import link
 
 NO_COUNTS = ":ir\n"
@@ -21,25 +20,13 @@ HEAVIEST = 100
 
 def instrument(program: Program, bitcode: bytes, output: Path) -> None:
     """Builds the binary for `collect`. It writes its counts next to `output`, so it has to stay there."""
-    instrumented = toolchain.run(
-        "opt",
-        "-passes=thinlto-pre-link<O3>",
-        "-pgo-kind=pgo-instr-gen-pipeline",
-        "-runtime-counter-relocation",
-        "-vp-counters-per-site=4",
-        stdin=bitcode,
-    )
-    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        objects = Path(folder, "program.o"), Path(folder, "runtime.o")
-        toolchain.run(
-            "llc", "-O1", "-filetype=obj", *program.codegen_flags, "-o", objects[0], stdin=instrumented
-        )
-        # In the binary rather than in the environment, which a workload may clear.
-        counts = "".join(f"\\{byte:03o}" for byte in os.fsencode(_counts_folder(output)))
-        runtime = resources.files("hotpave").joinpath("runtime/pgo.c").read_bytes()
-        options = ["-w", "-fPIC", f'-DHOTPAVE_FOLDER="{counts}"']
-        toolchain.clang(*options, "-c", "-xc", "-", "-o", objects[1], stdin=runtime)
-        link(program, objects, output, [str(toolchain.find().profile_runtime)])
+    options = ("-pgo-kind=pgo-instr-gen-pipeline", "-runtime-counter-relocation", "-vp-counters-per-site=4")
+    instrumented = optimize(bitcode, "thinlto-pre-link<O3>", *options)
+    code = generate_code(instrumented, *program.codegen_flags, level=1)
+    # In the binary rather than in the environment, which a workload may clear.
+    runtime = runtime_object("pgo.c", {"HOTPAVE_FOLDER": c_string(_counts_folder(output))})
+    objects = [as_file(content, output.parent) for content in (code, runtime)]
+    link(program, objects, output, [str(toolchain.find().profile_runtime)])
 
 
 def collect(

@@ -30,7 +30,7 @@ LENIENT = [
 # Choices that hotpave makes itself, and warnings as errors, which are set for another compiler's warnings.
 _OVERRULED = (
     r"-f(no-)?(lto|fat-lto-objects|use-linker-plugin|whole-program)|-flto[-=].*|-fuse-ld=.*|--ld-path=.*"
-    r"|-fprofile-(instr-|sample-)?use(=.*)?|-fprofile-(correction|partial-training)|-gsplit-dwarf(=.*)?|-g0"
+    r"|-fprofile-(instr-|sample-)?use(=.*)?|-fprofile-(correction|partial-training)|-gsplit-dwarf(=.*)?"
     r"|-Werror(=(?!implicit).*)?|-pedantic-errors|-Wl,--fatal-warnings|-save-temps(=.*)?"
 )
 
@@ -48,8 +48,10 @@ _GCC_TUNING = (
     r"|-g(no-)?(statement-frontiers|variable-location-views|record-gcc-switches)"
 )
 
-_FEATURE_CHECK = r"\bconftest|/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+/CompilerId)|/meson-private\b"
-_INSTRUMENTED = r"-fsanitize=.*|--?coverage|-fprofile-(arcs|(instr-)?generate(=.*)?)"
+_FEATURE_CHECK = (
+    r"\bconftest|/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+/CompilerId)|/meson-private\b|-o /dev/null"
+)
+_DEBUG = r"-g(?:gdb|lldb)?([0-3]?)|-g(line-tables-only|mlt)|-gdwarf(?:-\d)?"
 
 
 def expand(arguments: list[str]) -> list[str]:
@@ -78,30 +80,17 @@ def makes_code(arguments: list[str]) -> bool:
     return any(argument == "-" or not argument.startswith("-") for argument in arguments)
 
 
-def compiles(arguments: list[str]) -> bool:
-    return any(argument.endswith(C_SUFFIXES + CXX_SUFFIXES) or argument[:2] == "-x" for argument in arguments)
-
-
-def wants_debug_information(arguments: list[str]) -> bool:
-    levels = [
-        flag for flag in arguments if re.fullmatch(r"-g(gdb|lldb|dwarf-?|line-tables-only|mlt)?\d?", flag)
-    ]
-    return bool(levels) and not levels[-1].endswith("0")
-
-
-def is_unoptimized(arguments: list[str]) -> bool:
-    return [flag for flag in arguments if re.fullmatch(r"-O(\d|s|z|g|fast)?", flag)][-1:] == ["-O0"]
-
-
-def instrumentation(arguments: list[str]) -> str | None:
-    """The flag that asks for a sanitizer or for coverage."""
-    return next((flag for flag in arguments if re.fullmatch(_INSTRUMENTED, flag)), None)
+def debug_level(arguments: list[str]) -> int:
+    """0 for no debug information, 1 for line tables alone, 2 for more."""
+    for flag in reversed(arguments):
+        if match := re.fullmatch(_DEBUG, flag):
+            return 1 if match[2] else min(int(match[1] or 2), 2)
+    return 0
 
 
 def without_overruled(arguments: list[str]) -> list[str]:
-    if "-g0" in arguments and not wants_debug_information(arguments):
-        arguments = [flag for flag in arguments if not wants_debug_information([flag])]
-    return [flag for flag in arguments if not re.fullmatch(_OVERRULED, flag)]
+    overruled = _OVERRULED if debug_level(arguments) else f"{_OVERRULED}|{_DEBUG}"
+    return [flag for flag in arguments if not re.fullmatch(overruled, flag)]
 
 
 def gcc_tuning(complaints: str) -> list[str]:

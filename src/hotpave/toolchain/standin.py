@@ -7,6 +7,7 @@ program, so that the build can run its own tools. This runs as a script, without
 """
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -30,7 +31,7 @@ OPTIMIZED = ["--lto-newpm-passes=default<O3>", "--lto-O3"]
 class Settings(TypedDict):
     llvm: str
     folder: str
-    """Holds the stand-ins, the log of compilations and the recorded links."""
+    """Holds the stand-ins and the recorded links."""
     first: list[str]
     last: list[str]
     """Flags before and after the build's own."""
@@ -55,9 +56,13 @@ def compile_or_link(settings: Settings, driver: str, arguments: list[str]) -> in
         return run_clang([*clang, *quietly(flags.LENIENT), *arguments, *linker])
     first, last = ["-O3", *flags.LENIENT], settings["last"]
     if flags.makes_code(arguments):
-        log(settings, arguments)
+        if flags.debug_level([*arguments, *last]) == 1:
+            Path(settings["folder"], "asked-for-lines").touch()
         first.append("-gline-tables-only")
         last = [*last, *flags.BITCODE, "-fuse-ld=lld", f"--ld-path={settings['folder']}/record-link"]
+    else:
+        # The GNU assembler may get the listing.
+        first.append("-fno-addrsig")
     return run_clang([*clang, *quietly(first), *flags.without_overruled(arguments), *quietly(last)])
 
 
@@ -67,12 +72,6 @@ def run_clang(command: list[str]) -> int:
         status, complaints = attempt([argument for argument in command if argument not in unknown])
     sys.stderr.buffer.write(complaints)
     return status
-
-
-def log(settings: Settings, arguments: list[str]) -> None:
-    if flags.compiles(arguments):
-        with Path(settings["folder"], "compilations").open("ab", buffering=0) as file:
-            file.write(json.dumps(arguments).encode() + b"\n")
 
 
 def magic(path: str) -> bytes:
@@ -106,16 +105,23 @@ def record_link(settings: Settings, arguments: list[str]) -> int:
     record = Path(tempfile.mkdtemp(dir=folder / "links")) if (folder / "recording").exists() else None
     if record:
         lld.append(f"--reproduce={record}/inputs.tar")
-    status, complaints = attempt(lld + (QUICK if settings["runnable"] else MERGE_ONLY))
-    if status and settings["runnable"]:
-        # Some programs link only once calls are inlined or dead code is gone.
-        status, complaints = attempt(lld + OPTIMIZED)
+    status, complaints = link_runnably(lld) if settings["runnable"] else attempt(lld + MERGE_ONLY)
     sys.stderr.buffer.write(complaints)
     if record and not status and Path(output).is_file():
         shutil.copyfile(output, record / "output")
         line = {"folder": str(Path.cwd()), "arguments": arguments, "output": output}
         (record / "line.json").write_text(json.dumps(line))
     return status
+
+
+def link_runnably(lld: list[str]) -> tuple[int, bytes]:
+    status, complaints = attempt([*lld, *QUICK, "--no-demangle", "--error-limit=0"])
+    if not status:
+        return status, complaints
+    # Some programs link only once calls are inlined or dead code is gone, and a function that only
+    # inline assembly calls has to be asked for.
+    missing = re.findall(r"error: undefined (?:hidden )?symbol: (\w+)", complaints.decode(errors="replace"))
+    return attempt([*lld, *OPTIMIZED, *(f"--undefined={name}" for name in missing)])
 
 
 def is_partial(arguments: list[str]) -> bool:
@@ -125,9 +131,11 @@ def is_partial(arguments: list[str]) -> bool:
 def link_partially(settings: Settings, arguments: list[str]) -> int:
     """`ld -r` gives bitcode if all its inputs are; otherwise its result is final, so it is optimized now."""
     only_bitcode = {magic(argument) for argument in split_output(arguments)[0]} - {b""} == {BITCODE_MAGIC}
-    return subprocess.call(
+    status = subprocess.call(
         [f"{settings['llvm']}/ld.lld", *arguments, *(MERGE_ONLY if only_bitcode else OPTIMIZED)]
     )
+    Path(f"{split_output(arguments)[1]}.resolution.txt").unlink(missing_ok=True)
+    return status
 
 
 def link_directly(settings: Settings, real: str, arguments: list[str]) -> int:

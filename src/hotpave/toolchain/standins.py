@@ -26,7 +26,6 @@ class StandIns:
         self.bin = folder / "bin"
         self.bin.mkdir(parents=True)
         (folder / "links").mkdir()
-        (folder / "compilations").touch()
         (folder / "recording").touch()
         settings = standin.Settings(
             llvm=str(find().prefix / "bin"),
@@ -72,9 +71,9 @@ class StandIns:
         pattern = rb"(?<![\w./})-])%b/(%b)(?![\w./+-])" % (folder, names)
         return re.sub(pattern, lambda match: os.fsencode(self.bin) + b"/" + match[1], text)
 
-    def compilations(self) -> list[list[str]]:
-        """The arguments of each compilation so far."""
-        return [json.loads(line) for line in (self.folder / "compilations").read_bytes().splitlines()]
+    def asked_for_lines(self) -> bool:
+        """Whether the build itself has asked for line tables alone, as hotpave does."""
+        return (self.folder / "asked-for-lines").exists()
 
     def links(self) -> list[Path]:
         """The folder of each recorded link, oldest first."""
