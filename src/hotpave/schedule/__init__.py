@@ -1,0 +1,1 @@
+"""Selective scheduling for VLIW processors. Nothing outside `targets` knows an opcode."""

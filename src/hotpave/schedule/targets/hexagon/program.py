@@ -1,0 +1,99 @@
+"""A module on its way through LLVM's Hexagon back end, where any function can take another schedule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from hotpave.model.schedule import Transformation
+from hotpave.schedule import packing
+from hotpave.schedule.flow import Block, reverse_postorder
+from hotpave.schedule.loops import guess_counts
+from hotpave.schedule.scheduler import Options, schedule_function
+from hotpave.schedule.targets.hexagon.counts import EdgeProfile, with_block_labels
+from hotpave.schedule.targets.hexagon.mir import FunctionText, ModuleText
+from hotpave.schedule.targets.hexagon.reader import NOT_CODE, ReadFunction, read_function
+from hotpave.schedule.targets.hexagon.writer import write_function
+from hotpave.toolchain import hexagon
+
+# We take over after register allocation, before any `.new` form or bundle, and hand back after the packetizer.
+TAKE_OVER, HAND_BACK = "hexagon-nvj", "hexagon-cfi"
+
+LEFT_TO_US = (
+    "-disable-hexagon-hwloops",  # their hidden counter gives no predicate to pipeline under
+    "-disable-ifcvt-simple",  # nothing could be predicated across a conditional return
+    "-disable-ifcvt-simple-false",
+)
+
+
+@dataclass(frozen=True)
+class Scheduled:
+    text: FunctionText
+    estimate: float  # of its cycles, by the counts that it was scheduled for
+
+
+class Program:
+    def __init__(self, bitcode: bytes, flags: hexagon.Flags) -> None:
+        self._bitcode, self._flags = bitcode, flags
+
+    def llvm_assembly(self) -> bytes:
+        return hexagon.llc(self._bitcode, self._flags)
+
+    @cached_property
+    def by_llvm(self) -> ModuleText:
+        return self._stopped_before(HAND_BACK)
+
+    @cached_property
+    def unscheduled(self) -> ModuleText:
+        return self._stopped_before(TAKE_OVER, *LEFT_TO_US)
+
+    def _stopped_before(self, name: str, *options: str) -> ModuleText:
+        text = hexagon.llc(self._bitcode, self._flags, f"-stop-before={name}", *options)
+        return ModuleText(text.decode(errors="surrogateescape"))
+
+    def _resumed_at(self, name: str, text: str) -> bytes:
+        return hexagon.llc(
+            text.encode(errors="surrogateescape"), self._flags, "-x=mir", f"-start-before={name}"
+        )
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [function.name for function in self.unscheduled.functions]
+
+    def labelled_assembly(self) -> bytes:
+        """Has the blocks that `read` gives, each with a label, in LLVM's packets."""
+        module = self.unscheduled
+        return with_block_labels(self._resumed_at(TAKE_OVER, module.with_functions(module.functions)))
+
+    def read(self, number: int, profile: EdgeProfile | None) -> ReadFunction:
+        read = read_function(self.unscheduled, self.unscheduled.functions[number])
+        if profile:
+            profile.apply(number, read.function, read.blocks)
+        else:
+            guess_counts(read.function.blocks())
+        return read
+
+    def schedule(
+        self, number: int, profile: EdgeProfile | None, allowed: frozenset[Transformation], effort: float
+    ) -> Scheduled:
+        read = self.read(number, profile)
+        strips = schedule_function(read.machine, read.function, Options(allowed, effort))
+        text = write_function(self.unscheduled.functions[number], strips, read.cases)
+        return Scheduled(text, packing.cycles({strip.block: strip for strip in strips}))
+
+    def guess_llvm_packets(self, number: int) -> float:
+        """For one call of LLVM's version, by its own branch probabilities."""
+        texts = self.by_llvm.functions[number].blocks()
+        start, blocks = Block(), {text.number: Block() for text in texts}
+        start.link(blocks[texts[0].number])
+        for text in texts:
+            for successor, odds in text.successors.items():
+                blocks[text.number].link(blocks[successor], odds)
+        guess_counts(reverse_postorder([start]))
+        sizes = {text.number: sum(not line.startswith(NOT_CODE) for line in text.lines) for text in texts}
+        return sum(block.count * sizes[number] for number, block in blocks.items())
+
+    def assembly(self, schedules: Mapping[int, Scheduled]) -> bytes:
+        """LLVM's schedule stands wherever there is none of ours."""
+        module = self.by_llvm
+        functions = [schedules[n].text if n in schedules else text for n, text in enumerate(module.functions)]
+        return self._resumed_at(HAND_BACK, module.with_functions(functions))
