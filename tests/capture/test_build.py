@@ -69,6 +69,12 @@ def test_a_gcc_flag_with_a_meaning_is_not_dropped(build):
         build("gcc -fsso-struct=big-endian main.c value.c -o prog")
 
 
+def test_a_gcc_attribute_with_a_meaning_is_not_dropped(build):
+    versioned = '__attribute__((symver("value@V1"))) int value(void) { return 7; }'
+    with pytest.raises(HotpaveError, match="would ignore GCC's attribute symver"):
+        build("gcc main.c value.c -o prog", {"value.c": versioned})
+
+
 @pytest.mark.parametrize("archive", ["ar rc", "ar rcT"])
 def test_archives_that_mix_assembly_and_c(build, archive):
     files = {

@@ -42,7 +42,7 @@ def capture_files(source: Source, workspace: Workspace, scratch: Path, extra_fla
         output = str(scratch / "tools" / f"{number}.o")
         cxx = name.endswith(flags.CXX_SUFFIXES)
         own = [flag for flag in options if not (mixed and flag.startswith("-std=") and ("++" in flag) != cxx)]
-        clang(cxx, "-w", *own, "-c", name, "-o", output, failure=f"{name} does not compile")
+        clang(cxx, *own, "-c", name, "-o", output, failure=f"{name} does not compile")
         return output
 
     any_cxx = any(name.endswith(flags.CXX_SUFFIXES) for name in names)

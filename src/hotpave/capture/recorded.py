@@ -17,7 +17,7 @@ class RecordedLink:
         self.folder = Path(line["folder"])
         self.arguments: list[str] = line["arguments"]
         self.output = self.absolute(line["output"])
-        self.linked = elf.inspect(record / "output")
+        self.linked = elf.inspect(record / "output") if (record / "output").exists() else None
         self.is_shared = any(word in ("-shared", "--shared", "-Bshareable") for word in self.arguments)
 
     def absolute(self, path: Path | str) -> Path:

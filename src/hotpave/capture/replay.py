@@ -67,7 +67,8 @@ def program_from(name: str, link: RecordedLink, workspace: Workspace, *, keep_li
 def _merge(link: RecordedLink, arguments: list[str]) -> tuple[Path, Survey]:
     """The linker cannot see names in inline assembly, and would make them the optimizer's to remove."""
     whole = link.record / "whole.bc"
-    toolchain.run("ld.lld", *arguments, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
+    if not whole.exists():
+        toolchain.run("ld.lld", *arguments, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
     found = survey(whole)
     resolutions = whole.with_name("whole.bc.resolution.txt").read_bytes()
     internalized = re.findall(rb",([^,\n]+),pl?$", resolutions, re.MULTILINE)

@@ -97,3 +97,9 @@ def gcc_tuning(complaints: str) -> list[str]:
     """The flags that clang has just refused and that can be left out."""
     refused = re.findall(r"error: (?:unknown argument:?|unsupported option) '([^']+)'", complaints)
     return [flag for flag in refused if re.fullmatch(_GCC_TUNING, flag)]
+
+
+def lost_attribute(complaints: str) -> str | None:
+    """An attribute that clang has just ignored with a warning, although the program's meaning hangs on it."""
+    match = re.search(r"unknown attribute '(?:gnu::)?_*(symver|scalar_storage_order)_*'", complaints)
+    return match[1] if match else None

@@ -71,6 +71,9 @@ def run_clang(command: list[str]) -> int:
     if status and (unknown := flags.gcc_tuning(complaints.decode(errors="replace"))):
         status, complaints = attempt([argument for argument in command if argument not in unknown])
     sys.stderr.buffer.write(complaints)
+    if attribute := flags.lost_attribute(complaints.decode(errors="replace")):
+        sys.stderr.buffer.write(f"error: clang would ignore GCC's attribute {attribute}\n".encode())
+        return 1
     return status
 
 
@@ -105,10 +108,14 @@ def record_link(settings: Settings, arguments: list[str]) -> int:
     record = Path(tempfile.mkdtemp(dir=folder / "links")) if (folder / "recording").exists() else None
     if record:
         lld.append(f"--reproduce={record}/inputs.tar")
-    status, complaints = link_runnably(lld) if settings["runnable"] else attempt(lld + MERGE_ONLY)
+    if settings["runnable"]:
+        status, complaints = link_runnably(lld)
+    else:
+        status, complaints = attempt([*lld, *MERGE_ONLY, "-o", f"{record}/whole.bc"])
     sys.stderr.buffer.write(complaints)
-    if record and not status and Path(output).is_file():
-        shutil.copyfile(output, record / "output")
+    if record and not status:
+        if Path(output).is_file():
+            shutil.copyfile(output, record / "output")
         line = {"folder": str(Path.cwd()), "arguments": arguments, "output": output}
         (record / "line.json").write_text(json.dumps(line))
     return status
