@@ -1,9 +1,13 @@
 """What can be proved about the memory that loads and stores touch."""
 
+from hotpave.analysis.effects import is_barrier, may_read, may_write, only_sets_errno
 from hotpave.analysis.linear import linear
 from hotpave.ir import Argument, Call, Instruction, Value, Variable
+from hotpave.ir.attributes import ARGUMENT_MEMORY, READS
 from hotpave.ir.metadata import Node
 from hotpave.ir.values import ConstantExpression
+
+_ERRNO_SIZE = 4
 
 
 def objects(pointer: Value) -> list[Value]:
@@ -38,9 +42,59 @@ def may_ever_alias(first: Instruction, second: Instruction) -> bool:
     """Whether they may overlap even when they run in different iterations."""
     if _types_differ(first.metadata("tbaa"), second.metadata("tbaa")):
         return False
-    return not all(
-        _distinct(one, other) for one in objects(first.address) for other in objects(second.address)
-    )
+    return may_share_object(first.address, second.address)
+
+
+def may_share_object(first: Value, second: Value) -> bool:
+    return not all(_distinct(one, other) for one in objects(first) for other in objects(second))
+
+
+def may_clobber(writer: Instruction, reader: Instruction) -> bool:
+    """Whether any instruction may ever change what a load or a call reads."""
+    if not may_write(writer) or not may_read(reader):
+        return False
+    if reader.opcode == "load" and is_constant(reader.address):
+        return False
+    if only_sets_errno(writer):
+        return may_access_errno(reader)
+    if writer.is_plain_access and reader.is_plain_access:
+        return may_ever_alias(writer, reader)
+    if is_barrier(writer) or (isinstance(reader, Call) and reader.memory & READS & ~ARGUMENT_MEMORY):
+        return True
+    return any(may_share_object(one, other) for one in _pointers(writer) for other in _pointers(reader))
+
+
+def is_constant(address: Value) -> bool:
+    return all(isinstance(each, Variable) and each.is_constant for each in objects(address))
+
+
+def may_access_errno(instruction: Instruction) -> bool:
+    """Errno is an int of its own, and part of no object that the program defines."""
+    if isinstance(instruction, Call) and instruction.memory & ~ARGUMENT_MEMORY:
+        return may_read(instruction) or may_write(instruction)
+    if instruction.opcode in ("load", "store"):
+        if instruction.accessed_type.size > _ERRNO_SIZE:
+            return False
+        if (tag := instruction.metadata("tbaa")) and _ancestors(tag):
+            container, accessed = tag.nodes[:2]
+            if container != accessed or accessed.operands[0] not in ("int", "omnipotent char"):
+                return False
+    elif not may_read(instruction) and not may_write(instruction):
+        return False
+    return not all(_is_own(each) for pointer in _pointers(instruction) for each in objects(pointer))
+
+
+def _is_own(value: Value) -> bool:
+    if isinstance(value, Variable):
+        return value.name != "errno"
+    return _is_private(value) and not isinstance(value, Argument)
+
+
+def _pointers(instruction: Instruction) -> list[Value]:
+    if instruction.opcode in ("load", "store"):
+        return [instruction.address]
+    operands = instruction.arguments if isinstance(instruction, Call) else instruction.operands
+    return [operand for operand in operands if operand.type.scalar.is_pointer]
 
 
 def is_dereferenceable(address: Value, size: int) -> bool:
@@ -82,13 +136,26 @@ def _is_private(value: Value) -> bool:
 
 
 def _types_differ(first: Node | None, second: Node | None) -> bool:
-    """Type-based alias analysis on the scalar types alone. Builds without strict aliasing have no tags."""
+    """Type-based alias analysis as LLVM does it. Builds without strict aliasing have no tags."""
     if not first or not second:
         return False
     ones, others = _ancestors(first), _ancestors(second)
     if not ones or not others or ones[-1] != others[-1]:
         return False
-    return ones[0] not in others and others[0] not in ones
+    return not _may_lie_within(first, second) and not _may_lie_within(second, first)
+
+
+def _may_lie_within(inner: Node, outer: Node) -> bool:
+    """Follows the outer tag from its struct down to its field and up to `char`, looking for the inner one."""
+    kind, offset = outer.nodes[0], outer.operands[2]
+    while kind != inner.nodes[0]:
+        _, *members = kind.operands
+        pairs = zip(members[::2], members[1::2], strict=False)
+        before = [(member, at) for member, at in pairs if isinstance(at, int) and at <= offset]  # type: ignore[operator]
+        if not before:
+            return False
+        kind, offset = before[-1][0], offset - before[-1][1]  # type: ignore[assignment, operator]
+    return offset == inner.operands[2] or kind in (inner.nodes[1], outer.nodes[1])
 
 
 def _ancestors(tag: Node) -> list[Node]:

@@ -1,7 +1,7 @@
 """What an instruction does besides computing its value."""
 
 from hotpave.ir import Call, Instruction
-from hotpave.ir.attributes import ARGUMENT_MEMORY, READS, WRITES
+from hotpave.ir.attributes import ARGUMENT_MEMORY, ERRNO_MEMORY, INACCESSIBLE_MEMORY, READS, WRITES
 
 _ORDERING = ("fence", "cmpxchg", "atomicrmw", "va_arg")
 _HINTS = ("assume", "experimental.noalias.scope.decl", "prefetch")
@@ -40,6 +40,20 @@ def is_barrier(instruction: Instruction) -> bool:
     return instruction.opcode in _ORDERING
 
 
+def only_sets_errno(instruction: Instruction) -> bool:
+    """Whether it is a call such as libm's, which writes errno and no other memory."""
+    return isinstance(instruction, Call) and instruction.memory & WRITES == ERRNO_MEMORY & WRITES
+
+
+def may_change_rounding(instruction: Instruction) -> bool:
+    """LLVM counts the floating-point environment as memory that the program cannot address."""
+    if not isinstance(instruction, Call) or is_hint(instruction):
+        return False
+    if instruction.asm and instruction.asm.has_side_effects:
+        return True
+    return bool(instruction.memory & INACCESSIBLE_MEMORY & WRITES)
+
+
 def may_not_return(instruction: Instruction) -> bool:
     """Whether it may throw, exit, longjmp or hang, so that what follows it need not run."""
     return isinstance(instruction, Call) and not (
@@ -62,3 +76,18 @@ def is_speculatable(instruction: Instruction) -> bool:
     if instruction.opcode in ("sdiv", "srem"):
         return instruction.operands[1].integer not in (None, 0, -1)
     return instruction.opcode not in _PINNED and not instruction.is_terminator
+
+
+def is_function_of_inputs(instruction: Instruction) -> bool:
+    """Whether a second run with the same operands, memory and rounding does just what the first did."""
+    if not isinstance(instruction, Call):
+        if instruction.opcode == "load":
+            return instruction.is_plain_access
+        return instruction.opcode not in _PINNED and not instruction.is_terminator
+    if instruction.opcode != "call" or instruction.asm or instruction.type.kind in ("void", "token"):
+        return False
+    if instruction.promises("convergent") or instruction.must_be_tail:
+        return False
+    if only_sets_errno(instruction):
+        return not instruction.memory & READS & ~ARGUMENT_MEMORY
+    return not instruction.memory & (WRITES | INACCESSIBLE_MEMORY)

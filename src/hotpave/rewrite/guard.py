@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from hotpave.analysis.footprints import Extent
 from hotpave.analysis.induction import Affine, CountedExit, StaysInRange, as_range
 from hotpave.analysis.linear import Linear, Term
-from hotpave.ir import Builder, Value
+from hotpave.ir import Builder, Constant, Value
 
 # With fewer iterations than this, and steps of less than half of it, no 64-bit product below overflows.
 _ITERATION_LIMIT = 1 << 32
@@ -29,6 +30,7 @@ class Guard:
         self._values = values or {}
         self._conditions: list[Value] = []
         self._tested: set[tuple[StaysInRange, Value | None]] = set()
+        self._terms: dict[Term, Value] = {}
         self._i64 = builder.context.i64
 
     def require(self, condition: Value) -> None:
@@ -44,12 +46,21 @@ class Guard:
         for fits in form.assumptions:
             self.stays_in_range(as_range(fits), None)
         for term, factor in form.terms.items():
-            value = builder.resize(self._values.get(term.value, term.value), self._i64, signed=term.signed)
+            value = self._term(term)
             part = value if factor == 1 else builder.mul(value, factor)
             total = builder.add(total, part) if total else part
         if total is None:
             return self._i64.constant(form.constant)
         return builder.add(total, form.constant) if form.constant else total
+
+    def _term(self, term: Term) -> Value:
+        if term not in self._terms:
+            value = self._values.get(term.value, term.value)
+            # The original may never use it, so it may be poison, which would spoil the other conditions too.
+            if not isinstance(value, Constant):
+                value = self.builder.freeze(value)
+            self._terms[term] = self.builder.resize(value, self._i64, signed=term.signed)
+        return self._terms[term]
 
     def pointer(self, form: Linear) -> Value:
         """The form as an address derived from its base."""
@@ -107,6 +118,9 @@ class Guard:
         if len(ends) > 1:
             self.require(builder.icmp("ult", span.low, span.high))
         return span
+
+    def fixed_span(self, extent: Extent) -> Span:
+        return Span(self.integer(extent.start), self.integer(extent.start + extent.size))
 
     def disjoint(self, first: Span, second: Span) -> None:
         below = self.builder.icmp("ule", first.high, second.low)

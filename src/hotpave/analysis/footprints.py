@@ -1,0 +1,136 @@
+"""The bytes that an instruction touches: in one run, and over all the iterations of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hotpave.analysis.effects import BLOCK_MOVES, is_barrier
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.induction import Affine, CountedExit, Induction
+from hotpave.analysis.linear import Linear, Term
+from hotpave.analysis.loops import Loop
+from hotpave.ir import Call, Instruction, Value
+
+# Extents this close are tested as one, since little else fits between them.
+_NEIGHBOURLY_GAP = 16
+# A test of a wider table than this would too often take in other objects that the index never reaches.
+_LARGEST_TABLE = 1 << 20
+
+
+class Footprint(NamedTuple):
+    """What a load, a store or one side of a block move touches."""
+
+    instruction: Instruction
+    operand: int
+    writes: bool
+
+    @property
+    def address(self) -> Value:
+        return self.instruction.operands[self.operand]
+
+    @property
+    def length(self) -> Value:
+        if isinstance(self.instruction, Call):
+            return self.instruction.arguments[2]
+        return self.instruction.context.i64.constant(self.instruction.accessed_type.size)
+
+
+def footprints(instruction: Instruction) -> list[Footprint]:
+    """All that it touches, or nothing if that is not known."""
+    if instruction.is_plain_access:
+        writes = instruction.opcode == "store"
+        return [Footprint(instruction, int(writes), writes)]
+    if isinstance(instruction, Call) and instruction.intrinsic in BLOCK_MOVES and not is_barrier(instruction):
+        sources = [] if instruction.intrinsic == "memset" else [Footprint(instruction, 1, False)]
+        return [Footprint(instruction, 0, True), *sources]
+    return []
+
+
+class Extent(NamedTuple):
+    start: Linear
+    size: int
+
+    @property
+    def origin(self) -> Linear:
+        """Extents with the same origin are a known distance apart."""
+        return Linear(self.start.terms)
+
+    def overlaps(self, other: Extent) -> bool | None:
+        """None if that is known only at run time."""
+        apart = (other.start - self.start).number
+        return None if apart is None else -other.size < apart < self.size
+
+
+def clusters(extents: Iterable[Extent], gap: float = _NEIGHBOURLY_GAP) -> list[Extent]:
+    """Covers the extents with fewer, by joining those that are at most `gap` bytes apart."""
+    by_origin: dict[Linear, list[Extent]] = {}
+    for extent in extents:
+        by_origin.setdefault(extent.origin, []).append(extent)
+    joined = []
+    for members in by_origin.values():
+        current, *rest = sorted(members, key=lambda extent: extent.start.constant)
+        for extent in rest:
+            offset = extent.start.constant - current.start.constant
+            if offset <= current.size + gap:
+                current = Extent(current.start, max(current.size, offset + extent.size))
+            else:
+                joined.append(current)
+                current = extent
+        joined.append(current)
+    return joined
+
+
+class Reach(NamedTuple):
+    """In each iteration, an access stays within `size` bytes from `address`."""
+
+    address: Affine
+    size: int
+
+    @property
+    def moves(self) -> bool:
+        return self.address.stride != 0 or any(each.step.number != 0 for each in self.address.assumptions)
+
+
+def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach | None:
+    """Without a `counted` exit, only what stays in one place has a reach that a guard can test."""
+    if (size := footprint.length.unsigned) is None or size > _LARGEST_TABLE:
+        return None
+    form = induction.forms.exact(footprint.address)
+    address = induction.evolve(form)
+    if not address:
+        for term, factor in form.terms.items():
+            largest = _largest(term)
+            if (
+                term.value in induction.loop
+                and largest is not None
+                and 0 < factor * largest <= _LARGEST_TABLE
+            ):
+                form, size = form - Linear({term: factor}), size + factor * largest
+        address = induction.evolve(form)
+    if not address:
+        return None
+    reached = Reach(address, size)
+    return reached if counted or not reached.moves else None
+
+
+def _largest(term: Term) -> int | None:
+    """The most that a term can be which is never negative, such as a byte or a masked index."""
+    value = term.value
+    if not value.type.is_integer:
+        return None
+    largest = (1 << value.type.bits) - 1
+    if value.opcode in ("and", "urem", "lshr") and (right := value.operands[1].unsigned):
+        largest = {"and": right, "urem": right - 1, "lshr": largest >> min(right, 64)}[value.opcode]
+    return None if term.signed and largest >> value.type.bits - 1 else largest
+
+
+def likeliest_exit(loop: Loop, induction: Induction, frequencies: Frequencies) -> CountedExit | None:
+    """A bound that the loop was never seen to reach may be huge, and ranges based on it would overlap."""
+
+    def taken(exit_: CountedExit) -> float:
+        return sum(frequencies.probability(source, to) for source, to in loop.exits if source is exit_.block)
+
+    best = max(induction.counted_exits(), key=taken, default=None)
+    only_one = len({source for source, _ in loop.exits}) == 1
+    return best if best and (taken(best) or only_one) else None

@@ -1,0 +1,165 @@
+"""Which values of a loop are steady: invariant along its frequent paths.
+
+Steadiness is a guess from the branch weights. It says what is worth caching, never what is legal.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
+
+from hotpave.analysis.aliasing import distance, may_alias, may_clobber
+from hotpave.analysis.effects import is_function_of_inputs, may_change_rounding, may_write
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.loops import Loop
+from hotpave.ir import Block, Call, Instruction, Phi, Value
+
+_RARE_SHARE = 0.2
+# Without weights, each side of a branch gets half, and either may be the rare one.
+_UNWEIGHTED_SHARE = 0.5
+_NEUTRAL = {"add": 0, "sub": 0, "or": 0, "xor": 0, "mul": 1}
+_RECORDS = ("smax", "smin", "umax", "umin", "maxnum", "minnum")
+
+T = TypeVar("T")
+
+
+class Steadiness:
+    """`varying` are the sites of loads that were seen to change often."""
+
+    def __init__(self, loop: Loop, frequencies: Frequencies, varying: Collection[int] = ()) -> None:
+        self.loop = loop
+        self.frequencies = frequencies
+        self.writers = [each for each in loop.instructions if may_write(each) or may_change_rounding(each)]
+        self._varying = varying
+        weighted = any(block.terminator.weights for block in loop.blocks)
+        self._share = _RARE_SHARE if weighted else _UNWEIGHTED_SHARE
+        self._steady: set[Instruction] = set()
+        self._solve()
+
+    def __contains__(self, value: Value) -> bool:
+        return value not in self.loop or value in self._steady
+
+    def frequent(self, writers: Sequence[Instruction], block: Block) -> list[Instruction]:
+        """Those that remain when the rarest are left out, compared with how often `block` runs."""
+
+        def count(writer: Instruction) -> float:
+            always = writer.block is block or self.loop.runs_every_iteration(writer.block)
+            return float("inf") if always else self.frequencies.count(writer.block)
+
+        return self._without_rarest(writers, count, self.frequencies.count(block))
+
+    def clobberers(self, reader: Instruction) -> list[Instruction]:
+        """What may make a second run with the same operands give another result."""
+        rounds = _rounds(reader)
+        return [w for w in self.writers if may_clobber(w, reader) or (rounds and may_change_rounding(w))]
+
+    def _without_rarest(self, items: Sequence[T], count: Callable[[T], float], total: float) -> list[T]:
+        allowance, rare = total * self._share, []
+        for item in sorted(items, key=count):
+            if (allowance := allowance - count(item)) >= 0:
+                rare.append(item)
+        return [item for item in items if item not in rare]
+
+    def _solve(self) -> None:
+        """Goes round until nothing is added, since a phi can depend on a value further down."""
+        pending = self.loop.instructions
+        while True:
+            unsteady = []
+            for instruction in pending:
+                if self._is_steady(instruction):
+                    self._steady.add(instruction)
+                else:
+                    unsteady.append(instruction)
+            if len(unsteady) == len(pending):
+                return
+            pending = unsteady
+
+    def _is_steady(self, instruction: Instruction) -> bool:
+        if all(each in self for each in instruction.operands) and is_function_of_inputs(instruction):
+            return self._is_left_alone(instruction)
+        if self._usual_operands(instruction) is None:
+            return False
+        sources = self._sources(instruction)
+        return all(each in self for each in sources) and (
+            len(sources) <= 1 or self._is_steady_choice(instruction)
+        )
+
+    def _is_left_alone(self, instruction: Instruction) -> bool:
+        if instruction.opcode != "load" and not isinstance(instruction, Call) and not _rounds(instruction):
+            return True
+        frequent = self.frequent(self.clobberers(instruction), instruction.block)
+        if instruction.opcode != "load":
+            return not frequent
+        overwritten = any(
+            each.opcode == "store"
+            and distance(each, instruction) is not None
+            and may_alias(each, instruction)
+            for each in frequent
+        )
+        return not overwritten and instruction.site not in self._varying
+
+    def _is_steady_choice(self, merge: Instruction) -> bool:
+        if not isinstance(merge, Phi) or any(
+            self.loop.cfg.dominates(merge.block, b) for _, b in merge.incoming
+        ):
+            return False
+        condition = self.loop.cfg.immediate_dominator[merge.block].terminator.condition
+        return condition is not None and condition in self
+
+    def _sources(self, merge: Instruction) -> list[Value]:
+        """The values that usually reach it unchanged. A variable that keeps its value has none."""
+        sources, seen, pending = [], set(), list[Value]([merge])
+        while pending:
+            if (value := pending.pop()) not in seen:
+                seen.add(value)
+                is_open = isinstance(value, Instruction) and value not in self
+                usual = self._usual_operands(value) if is_open else None  # type: ignore[arg-type]
+                if usual is None:
+                    sources.append(value)
+                pending += usual or []
+        return sources
+
+    def _usual_operands(self, merge: Instruction) -> list[Value] | None:
+        """The operands that it usually passes on, or None if it computes something new."""
+        if isinstance(merge, Phi):
+            block, frequencies = merge.block, self.frequencies
+            edges = [source for source in self.loop.cfg.predecessors[block] if source in self.loop]
+            usual = self._without_rarest(
+                edges, lambda source: frequencies.edge_count(source, block), frequencies.count(block)
+            )
+            if len(edges) == 1 or not usual:
+                usual = edges
+            return [merge.value_from(source) for source in usual]
+        if merge.opcode == "select":
+            arm = self._usual_arm(merge)
+            return [arm] if arm else None
+        return self._carried_past(merge)
+
+    def _usual_arm(self, select: Instruction) -> Value | None:
+        arms = select.operands[1:]
+        if not (weights := select.weights):
+            carried = [arm for arm in arms if self._is_carried(arm)]
+            return carried[0] if len(carried) == 1 else None
+        return arms[weights[1] > weights[0]] if min(weights) <= sum(weights) * self._share else None
+
+    def _carried_past(self, update: Instruction) -> list[Value] | None:
+        """LLVM writes `if (rare) x += y` and `if (y > x) x = y` without a branch or a select of x."""
+        if isinstance(update, Call):
+            carried = [each for each in update.arguments if self._is_carried(each)]
+            return carried if update.intrinsic in _RECORDS and len(carried) == 1 else None
+        if update.opcode not in _NEUTRAL:
+            return None
+        for kept, change in (update.operands, update.operands[::-1]):
+            is_flag = change.opcode in ("zext", "sext") and change.operands[0].type.bits == 1
+            arm = self._usual_arm(change) if change.opcode == "select" else None  # type: ignore[arg-type]
+            if self._is_carried(kept) and (is_flag or (arm and arm.integer == _NEUTRAL[update.opcode])):
+                return [kept]
+        return None
+
+    def _is_carried(self, value: Value) -> bool:
+        return isinstance(value, Phi) and value.block is self.loop.header
+
+
+def _rounds(instruction: Instruction) -> bool:
+    """Whether its result may depend on the rounding mode."""
+    if isinstance(instruction, Call) and not instruction.intrinsic:
+        return True
+    return instruction.type.scalar.is_float and instruction.opcode not in ("load", "select", "bitcast")

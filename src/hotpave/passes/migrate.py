@@ -1,0 +1,167 @@
+"""Global variable migration: keep globals and fields in registers through a loop.
+
+                                   if (out[0..n) is apart from s->sum) {
+    for (i = 0; i < n; i++)            for (sum = s->sum, i = 0; i < n; i++)
+        out[i] = s->sum += i;   =>         out[i] = sum += i;
+                                       s->sum = sum;
+                                   } else the original loop
+
+Before a rare call, or an access that is found to touch a cell, the cells are written back and the fast loop
+bails out. So it holds no call that can throw, longjmp or look at them.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from hotpave.analysis.footprints import reach
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.induction import Induction
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.migration import Migration, plan_migration
+from hotpave.ir import Function, Instruction
+from hotpave.model.alias_profile import AliasProfile
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change, Parameters
+from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.places import named_loops
+from hotpave.rewrite.bailouts import BAILOUT_COST, RegionVersions, version_region
+from hotpave.rewrite.edges import can_redirect
+from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.overlap_tests import OverlapTests
+from hotpave.rewrite.promotion import Promotion
+from hotpave.rewrite.versioning import versioning_obstacle
+
+_LARGEST_LOOP = 3000
+_OFTEN = 0.05
+# Rough cycles: a load, a store, a store that a load waits for, a test at an access, and a test in the guard.
+_LOAD, _STORE, _ROUND_TRIP, _CHECK, _RANGE_TEST = 0.3, 0.5, 2.0, 0.5, 2.0
+
+
+def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    loops = Loops(function)
+    frequencies = Frequencies(loops.cfg)
+    for loop in loops:
+        if loop.site and len(loop.instructions) <= _LARGEST_LOOP:
+            yield from _alternatives(loop.site, loop, frequencies, profile.aliases)
+
+
+def _alternatives(site: int, loop: Loop, frequencies: Frequencies, aliases: AliasProfile) -> list[Finding]:
+    findings, obstacle = [], None
+    for defers in (True, False):
+        migration = plan_migration(loop, frequencies, defers=defers)
+        if staying := _seen_to_overlap(migration, aliases) if migration else ():
+            migration = plan_migration(loop, frequencies, defers=defers, staying=staying)
+        if not migration:
+            obstacle = "every iteration has a call, an atomic or a volatile access that may change any memory"
+            continue
+        if not migration.cells:
+            obstacle = "its loads might fault if they ran before the loop" if migration.unreadable else None
+            continue
+        if obstacle := _obstacle(migration):
+            break
+        parameters: Parameters = {"defer": defers} | ({"stay": staying} if staying else {})
+        saving = _saving(migration, frequencies)
+        doubt = None if saving > 0 else "the tests would cost more than the registers save"
+        for unswitches in (True, False)[not migration.bets :]:
+            chosen = parameters | ({"unswitch": True} if unswitches else {})
+            findings.append(Finding(site, chosen, max(saving, 0.0), doubt=doubt))
+        if not any(cell.stores for cell in migration.cells):
+            break
+    return findings or ([Finding(site, obstacle=obstacle)] if obstacle else [])
+
+
+def _seen_to_overlap(migration: Migration, aliases: AliasProfile) -> tuple[int, ...]:
+    """A site for each cell that other accesses really touch."""
+    sites = []
+    for cell in migration.cells:
+        others = [suspect.footprint.instruction for suspect in migration.suspects if cell in suspect.cells]
+        others += [access for other in migration.cells if other is not cell for access in other.accesses]
+        overwritten = (aliases.share(load.site, (each.site for each in others)) for load in cell.loads)
+        read = (aliases.share(each.site, (store.site for store in cell.stores)) for each in others)
+        if max((*overwritten, *read), default=0) > _OFTEN and (site := cell.accesses[0].site):
+            sites.append(site)
+    return tuple(sites)
+
+
+def _obstacle(migration: Migration) -> str | None:
+    loop = migration.loop
+    edges = [(block, to) for block in loop.blocks for to in block.successors if to is loop.header]
+    edges += [(block, to) for block in migration.region for to in block.successors]
+    if not all(can_redirect(*edge) for edge in edges):
+        return "the loop has a computed goto, or goes round through an exception"
+    return versioning_obstacle(loop)
+
+
+def _saving(migration: Migration, frequencies: Frequencies) -> float:
+    loop, cells = migration.loop, migration.cells
+    gain = 0.0
+    for cell in cells:
+        gain += sum(frequencies.count(load.block) for load in cell.loads) * _LOAD
+        stores = sum(frequencies.count(store.block) for store in cell.stores)
+        gain += stores * (_STORE * migration.defers + _ROUND_TRIP * bool(cell.loads))
+    # This takes an index that is kept in a cell to be an induction variable, which it may not be.
+    held = {value for cell in cells for value in (*cell.loads, cell.carrier)}
+    induction = Induction(loop, assume=True, is_invariant=held.__contains__)
+    checked = [each for each in migration.suspects if not reach(each.footprint, induction, counted=True)]
+    checks = sum(frequencies.count(each.footprint.instruction.block) for each in checked)
+    inside = set(migration.region)
+    starts = frequencies.entries(loop) + sum(
+        frequencies.edge_count(block, to)
+        for block in migration.region
+        for to in block.successors
+        if to in loop and to not in inside
+    )
+    guard = len(cells) * _STORE + (1 + len(migration.suspects) - len(checked)) * _RANGE_TEST
+    return gain - checks * _CHECK - starts * guard
+
+
+def apply(function: Function, changes: Sequence[Change]) -> int:
+    migrated = 0
+    for loop, change in named_loops(function, changes):
+        frequencies = Frequencies(loop.cfg)
+        defers = bool(change.number("defer", True))
+        migration = plan_migration(loop, frequencies, defers=defers, staying=change.numbers("stay"))
+        if migration and migration.cells and not _obstacle(migration):
+            _migrate(migration, frequencies.trips(loop), unswitches=bool(change.number("unswitch", False)))
+            migrated += len(migration.cells)
+    return migrated
+
+
+def _migrate(migration: Migration, trips: float, *, unswitches: bool) -> None:
+    suspected = list(dict.fromkeys(suspect.footprint.instruction for suspect in migration.suspects))
+    versions = version_region(migration.loop, migration.region, suspected, ".migrated")
+    promotion = Promotion(versions, migration.cells)
+    promotion.promote(defers=migration.defers)
+    promotion.hoist_invariants()
+    if unswitches:
+        _unswitch(migration, versions, promotion.guard)
+    checked = OverlapTests(versions, promotion.guard).add(migration)
+    versions.take_fast_if(promotion.guard.condition)
+    seen_rarely = [each.footprint.instruction for each in checked if 0 < each.share < 1 / BAILOUT_COST]
+    retrying = [*versions.detours, *(versions.bailout_before[each] for each in seen_rarely)]
+    # Enough for a few early bail-outs, but little compared with the whole loop.
+    versions.finish(retrying, credit=int(min(trips, 1 << 16) / BAILOUT_COST))
+    promotion.guard_write_backs()
+
+
+def _unswitch(migration: Migration, versions: RegionVersions, guard: Guard) -> None:
+    builder = guard.builder
+    for bet in migration.bets:
+        condition, outcome = versions.copy.value(bet.condition), builder.context.i1.constant(bet.outcome)
+        if isinstance(condition, Instruction) and condition.is_erased:
+            continue
+        users = [user for user in condition.users if user in versions.fast]
+        if condition not in versions.fast and users:
+            guard.require(builder.icmp("eq", builder.freeze(condition), outcome))
+            for user in users:
+                user.replace_operand(condition, outcome)
+
+
+PASS = Pass(
+    "migrate",
+    "early",
+    "keeps globals and fields in registers through a loop, past stores that only may alias",
+    find,
+    apply,
+    needs=("aliases",),
+    counts="variables kept in registers",
+)

@@ -1,0 +1,111 @@
+"""Speculative loop-invariant code motion: compute what is invariant along the frequent path only once.
+
+    for (...) {                       for (valid = false; ...) {
+        if (rare) *p += 1;      =>        if (rare) *p += 1, valid = false;
+        use(f(*p));                       if (!valid) cached = f(*p), valid = true;
+    }                                     use(cached);
+                                      }
+
+The chain stays in its place, so nothing traps, throws or sets errno that would not have.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.steadiness import Steadiness
+from hotpave.analysis.steady_chains import Chain, ChainFinder
+from hotpave.ir import Builder, Function
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change, Parameters
+from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.places import named_loops
+from hotpave.rewrite.caching import cache_chain
+from hotpave.rewrite.edges import can_redirect, ensure_preheader
+from hotpave.rewrite.guard import Guard
+
+# The chain must not look so cold that LLVM optimizes it for size or moves it far away.
+_LEAST_MISS_RATE = 0.02
+_OFTEN = 0.2
+
+
+def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    loops = Loops(function)
+    frequencies = Frequencies(loops.cfg)
+    for loop in loops:
+        if not (site := loop.site):
+            continue
+        steadiness = Steadiness(loop, frequencies)
+        varying = _seen_to_vary(steadiness, profile)
+        if varying:
+            steadiness = Steadiness(loop, frequencies, varying)
+        if not (chains := ChainFinder(steadiness).chains()):
+            continue
+        if obstacle := _obstacle(loop, chains):
+            yield Finding(site, obstacle=obstacle)
+            continue
+        saving = sum(_saving(chain, loop, frequencies) for chain in chains if not chain.is_secret)
+        parameters: Parameters = {"varying": varying} if varying else {}
+        doubt = None if saving > 0 else "it would be recomputed too often"
+        yield Finding(site, parameters, max(saving, 0.0), doubt=doubt)
+
+
+def _seen_to_vary(steadiness: Steadiness, profile: FunctionProfile) -> tuple[int, ...]:
+    loads = [each for each in steadiness.loop.instructions if each.opcode == "load" and each in steadiness]
+    stores = [writer.site for writer in steadiness.writers]
+    return tuple(
+        load.site for load in loads if load.site and profile.aliases.share(load.site, stores) > _OFTEN
+    )
+
+
+def _obstacle(loop: Loop, chains: list[Chain]) -> str | None:
+    if not all(can_redirect(entry, loop.header) for entry in loop.entries):
+        return "the loop is entered by a computed goto or an exception"
+    if all(chain.is_secret for chain in chains):
+        return "it would branch on data in code that may be constant-time on purpose"
+    return None
+
+
+def _misses(chain: Chain, loop: Loop, frequencies: Frequencies) -> float:
+    spoiled = dict.fromkeys(spoiler.block for spoiler in chain.spoilers)
+    return frequencies.entries(loop) + sum(map(frequencies.count, spoiled))
+
+
+def _saving(chain: Chain, loop: Loop, frequencies: Frequencies) -> float:
+    # A miss is likely to be mispredicted too, which is taken to cost as much as the chain.
+    return chain.gain * (frequencies.count(chain.place.block) - 2 * _misses(chain, loop, frequencies))
+
+
+def apply(function: Function, changes: Sequence[Change]) -> int:
+    cached = 0
+    for loop, change in named_loops(function, changes):
+        if all(can_redirect(entry, loop.header) for entry in loop.entries):
+            cached += _cache_chains(ensure_preheader(loop), change.numbers("varying"))
+    return cached
+
+
+def _cache_chains(loop: Loop, varying: Sequence[int]) -> int:
+    frequencies = Frequencies(loop.cfg)
+    finder = ChainFinder(Steadiness(loop, frequencies, varying))
+    chains = [chain for chain in finder.chains() if not chain.is_secret]
+    rates = [_misses(c, loop, frequencies) / max(frequencies.count(c.place.block), 1) for c in chains]
+
+    (preheader,) = loop.entries
+    guard = Guard(Builder(preheader.terminator))
+    reaches = dict.fromkeys(reached for chain in chains for reached in chain.suspects)
+    last = guard.last_iteration(finder.exit) if reaches and finder.exit else None
+    spans = {reached: guard.span(reached.address, reached.size, last) for reached in reaches}
+    for chain, rate in zip(chains, rates, strict=True):
+        cache_chain(chain, preheader, spans, guard.condition, min(max(rate, _LEAST_MISS_RATE), 0.5))
+    return len(chains)
+
+
+PASS = Pass(
+    "speculative-licm",
+    "early",
+    "reuses what is invariant along a loop's frequent path, and recomputes it after the rare ones",
+    find,
+    apply,
+    needs=("aliases",),
+    counts="chains cached",
+)

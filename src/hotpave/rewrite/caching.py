@@ -1,0 +1,94 @@
+"""Skips a chain of instructions while the results of its last run still hold.
+
+                     valid, and the watched inputs are the same?
+    before             |            \\
+    chain     =>       |           chain; valid = the guard holds
+    after              |            /
+                     after
+
+`valid` is false on entry to the loop and after each spoiler.
+"""
+
+from collections.abc import Mapping
+
+from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.footprints import Extent, Reach, clusters
+from hotpave.analysis.linear import linear
+from hotpave.analysis.steady_chains import Chain
+from hotpave.ir import Block, Builder, Instruction, Value
+from hotpave.rewrite.attributes import forget_inferences
+from hotpave.rewrite.edges import replace_terminator, split_block
+from hotpave.rewrite.guard import Guard, Span
+from hotpave.rewrite.ssa import Variable
+
+
+def cache_chain(
+    chain: Chain, preheader: Block, spans: Mapping[Reach, Span], spans_hold: Value, miss_rate: float
+) -> None:
+    """`spans` are what the suspects touch in the whole loop, provided that `spans_hold`."""
+    # Equal bits must mean equal results, which poison would not promise.
+    frozen = {value: Builder(chain.place).freeze(value) for value in chain.watched}
+    for instruction in [*chain.instructions, *chain.followers]:
+        Builder(chain.place).move(instruction)
+    for member in chain.instructions:
+        for value in frozen:
+            member.replace_operand(value, frozen[value])
+    test = chain.place.block
+    compute = split_block(chain.instructions[0], f"{test.name}.recompute")
+    after = split_block([*chain.followers, chain.place][0], f"{test.name}.cached")
+    never = test.context.i1.zero
+    branch = replace_terminator(
+        test, lambda builder: builder.branch(never, after, compute, [1.0 - miss_rate, float(miss_rate)])
+    )
+    cfg = ControlFlow(test.function)
+
+    def remembered(value: Value, initial: Value, name: str) -> Variable:
+        return Variable(cfg, {preheader: initial, compute: value}, name)
+
+    for member in chain.instructions:
+        if users := [user for user in member.users if user not in chain.instructions]:
+            result = remembered(member, member.type.poison, "cached").on_entry(after)
+            for user in users:
+                user.replace_operand(member, result)
+
+    builder, end = Builder(branch), Builder(compute.terminator)
+    comparisons = [(bits, bits) for bits in (_bits(builder, value) for value in frozen.values())]
+    if chain.watches_errno:
+        # If errno is as the calls left it, another run would leave it so too, whether it sets errno or not.
+        errno = _errno_address(Builder(preheader.terminator))
+        comparisons.append((builder.load(test.context.i32, errno), end.load(test.context.i32, errno)))
+    unchanged = [
+        builder.icmp("eq", now, remembered(then, then.type.zero, "watched").at_end(test))
+        for now, then in comparisons
+    ]
+    validity = {preheader: never, compute: _is_out_of_reach(chain, end, spans, spans_hold)}
+    validity |= {spoiler.block: never for spoiler in chain.spoilers}
+    branch.set_operand(0, builder.all_of([Variable(cfg, validity, "valid").at_end(test), *unchanged]))
+
+
+def _is_out_of_reach(chain: Chain, builder: Builder, spans: Mapping[Reach, Span], spans_hold: Value) -> Value:
+    guard = Guard(builder)
+    if chain.suspects:
+        guard.require(spans_hold)
+    for reached, loads in chain.suspects.items():
+        for extent in clusters(Extent(linear(load.address), load.type.size) for load in loads):
+            guard.disjoint(spans[reached], guard.fixed_span(extent))
+    return guard.condition
+
+
+def _bits(builder: Builder, value: Value) -> Value:
+    """Floats are compared by their bits: a NaN is the same as itself, and the two zeros differ."""
+    if value.type.is_integer or value.type.is_pointer:
+        return value
+    return builder.cast("bitcast", value, builder.context.integer(value.type.bits))
+
+
+def _errno_address(builder: Builder) -> Instruction:
+    """As <errno.h> gets it in glibc and in musl."""
+    module, signature = builder.function.module, builder.context.ptr.function()
+    locate = module.find_function("__errno_location") or module.add_function("__errno_location", signature)
+    call = builder.call(locate, signature=signature)
+    for attribute in ("nounwind", "willreturn", "memory"):
+        call.attributes.add(attribute)
+    forget_inferences([builder.function])
+    return call
