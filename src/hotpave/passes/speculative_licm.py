@@ -6,7 +6,8 @@
     }                                     use(cached);
                                       }
 
-The chain stays in its place, so nothing traps, throws or sets errno that would not have.
+The chain stays in its place, so nothing traps, throws or sets errno that would not have. The frequent
+path then gets a loop of its own, without the test.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,13 +21,16 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_loops
-from hotpave.rewrite.caching import cache_chain
+from hotpave.rewrite.bailouts import split_off_while
+from hotpave.rewrite.caching import Cache, cache_chain
+from hotpave.rewrite.cloning import cloning_obstacle
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
 from hotpave.rewrite.guard import Guard
 
 # The chain must not look so cold that LLVM optimizes it for size or moves it far away.
 _LEAST_MISS_RATE = 0.02
 _OFTEN = 0.2
+_LARGEST_COPY = 300
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -95,9 +99,24 @@ def _cache_chains(loop: Loop, varying: Sequence[int]) -> int:
     reaches = dict.fromkeys(reached for chain in chains for reached in chain.suspects)
     last = guard.last_iteration(finder.exit) if reaches and finder.exit else None
     spans = {reached: guard.span(reached.address, reached.size, last) for reached in reaches}
-    for chain, rate in zip(chains, rates, strict=True):
+    caches = [
         cache_chain(chain, preheader, spans, guard.condition, min(max(rate, _LEAST_MISS_RATE), 0.5))
+        for chain, rate in zip(chains, rates, strict=True)
+    ]
+    for header in dict.fromkeys(cache.header for cache in caches):
+        _drop_validity_tests(
+            Loops(loop.function).headed_by(header), [c for c in caches if c.header is header]
+        )
     return len(chains)
+
+
+def _drop_validity_tests(loop: Loop, caches: list[Cache]) -> None:
+    """Gives the frequent path a loop of its own, in which the cached values are truly invariant."""
+    if not loop.is_innermost or len(loop.instructions) > _LARGEST_COPY or cloning_obstacle(loop.blocks):
+        return
+    if all(can_redirect(latch, loop.header) for latch in loop.latches):
+        rare = [block for cache in caches for block in cache.rare_blocks]
+        split_off_while(loop, [cache.valid for cache in caches], rare, ".steady")
 
 
 PASS = Pass(

@@ -11,13 +11,13 @@ iteration earns a credit and each bail-out spends some. While credit lasts, the 
 that the original loop takes over, so a bet that keeps being lost stops costing anything.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.analysis.regions import closure
-from hotpave.ir import Block, Builder, Instruction
+from hotpave.analysis.regions import closure, redundant_phis, region_avoiding
+from hotpave.ir import Block, Builder, Instruction, Phi
 from hotpave.rewrite.cloning import Cloner, Copy
 from hotpave.rewrite.edges import (
     add_edge,
@@ -138,6 +138,32 @@ def version_region(
     )
 
 
+def split_off_while(loop: Loop, flags: Sequence[Phi], avoided: Collection[Block], suffix: str) -> bool:
+    """Adds a loop for the iterations in which the flags, phis of the header, are all true and stay so.
+
+    It leaves the avoided blocks to the original loop, which comes back to it at the end of any iteration.
+    """
+    function, header = loop.function, loop.header
+    region = region_avoiding(loop, avoided)
+    kept = redundant_phis(region)
+    if not region or any(kept.get(flag) is not flag for flag in flags):
+        return False
+    latch = _single_latch(loop)
+    loop_id = latch.terminator.metadata("llvm.loop")
+    again = _add_way_back(latch, header)
+    cloner = Cloner(function)
+    fast = cloner.clone([*region, latch], suffix)
+    cloner.redirect(again, header, fast.blocks[header])
+    cloner.finish()
+    _jump(fast.blocks[latch], fast.blocks[header]).set_metadata("llvm.loop", loop_id)
+    choice = latch.terminator
+    choice.set_operand(0, Builder(choice).all_of([flag.value_from(latch) for flag in flags]))
+    choice.set_weights(_LIKELY)
+    for flag in flags:
+        fast.instructions[flag].replace(flag.type.constant(1))
+    return True
+
+
 def _single_latch(loop: Loop) -> Block:
     loop_id = loop.latches[0].terminator.metadata("llvm.loop")
     latch = merge_edges(loop.latches, loop.header, f"{loop.header.name}.latch")
@@ -146,7 +172,7 @@ def _single_latch(loop: Loop) -> Block:
 
 
 def _add_way_back(latch: Block, header: Block) -> Block:
-    """Only the rest will keep it, but every copy has it at first, so that cloning sees to its phis."""
+    """Only one copy will keep it, but all have it at first, so that cloning sees to its phis."""
     again = header.function.add_block(f"{header.name}.again", after=latch)
     Builder(again).jump(header)
     add_edge(again, header, lambda phi: phi.value_from(latch))

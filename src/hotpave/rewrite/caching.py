@@ -10,21 +10,31 @@
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.footprints import Extent, Reach, clusters
 from hotpave.analysis.linear import linear
+from hotpave.analysis.loops import Loops
 from hotpave.analysis.steady_chains import Chain
-from hotpave.ir import Block, Builder, Instruction, Value
+from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.rewrite.attributes import forget_inferences
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard, Span
 from hotpave.rewrite.ssa import Variable
 
 
+class Cache(NamedTuple):
+    header: Block
+    """Of the innermost loop around the chain."""
+    valid: Phi
+    """As an iteration of that loop begins."""
+    rare_blocks: list[Block]
+    """Those that change `valid`."""
+
+
 def cache_chain(
     chain: Chain, preheader: Block, spans: Mapping[Reach, Span], spans_hold: Value, miss_rate: float
-) -> None:
+) -> Cache:
     """`spans` are what the suspects touch in the whole loop, provided that `spans_hold`."""
     # Equal bits must mean equal results, which poison would not promise.
     frozen = {value: Builder(chain.place).freeze(value) for value in chain.watched}
@@ -40,7 +50,9 @@ def cache_chain(
     branch = replace_terminator(
         test, lambda builder: builder.branch(never, after, compute, [1.0 - miss_rate, float(miss_rate)])
     )
-    cfg = ControlFlow(test.function)
+    loops = Loops(test.function)
+    cfg, innermost = loops.cfg, loops.around(test)
+    assert innermost
 
     def remembered(value: Value, initial: Value, name: str) -> Variable:
         return Variable(cfg, {preheader: initial, compute: value}, name)
@@ -63,7 +75,11 @@ def cache_chain(
     ]
     validity = {preheader: never, compute: _is_out_of_reach(chain, end, spans, spans_hold)}
     validity |= {spoiler.block: never for spoiler in chain.spoilers}
-    branch.set_operand(0, builder.all_of([Variable(cfg, validity, "valid").at_end(test), *unchanged]))
+    valid = Variable(cfg, validity, "valid")
+    branch.set_operand(0, builder.all_of([valid.at_end(test), *unchanged]))
+    flag = valid.on_entry(innermost.header)
+    assert isinstance(flag, Phi)
+    return Cache(innermost.header, flag, list(validity))
 
 
 def _is_out_of_reach(chain: Chain, builder: Builder, spans: Mapping[Reach, Span], spans_hold: Value) -> Value:
