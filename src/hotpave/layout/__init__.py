@@ -1,0 +1,1 @@
+"""Machine blocks: their paths, clones and order."""
