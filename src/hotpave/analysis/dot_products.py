@@ -144,7 +144,8 @@ def _first_load(value: Value, block: Block, depth: int = _DEPTH_LIMIT) -> Instru
 
 
 def _chunk(root: Instruction, products: list[Product], loop: Loop | None) -> Chunk | None:
-    left, right = (_pack([product[side] for product in products], root.block, loop) for side in (0, 1))
+    left = _pack([product.left for product in products], root.block, loop)
+    right = _pack([product.right for product in products], root.block, loop)
     if not left or not right or not _may_load_at(root, left.loads + right.loads):
         return None
     return Chunk(tuple(products), left, right)

@@ -3,15 +3,20 @@
 A root is an integer that arithmetic alone does not explain: an argument, a load, a call's result, a phi, or
 the distance between two such pointers, which is how a C++ container knows its size. A use is an operand
 that would fold if its roots were known. A scope is the code that one guard would cover.
+
+A loop may load a root again and again, only because its stores might overwrite it. Such a root counts as
+invariant if migration could load it once, before the loop.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from hotpave.analysis.effects import BLOCK_MOVES, is_speculatable
+from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.migration import plan_migration
 from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Argument, Call, Constant, Instruction, Value
 
@@ -34,6 +39,8 @@ class Scope:
     loop: Loop | None
     """None for the whole function, whose roots are its arguments."""
     uses: list[Use] = field(default_factory=list)
+    reloaded: set[Value] = field(default_factory=set)
+    """The roots that are invariant only after migration."""
 
     @property
     def roots(self) -> dict[str, Value]:
@@ -71,34 +78,81 @@ def roots_of(*values: Value) -> tuple[Value, ...] | None:
     return tuple(roots)
 
 
-def scopes(loops: Loops) -> list[Scope]:
-    """Each use belongs to the outermost loop, not too large to copy, that its roots do not change in."""
-    found: dict[Loop | None, Scope] = {}
-    sizes = {loop: len(loop.instructions) for loop in loops}
-    small_function = len(loops.cfg.function.instructions) <= LARGEST_SCOPE
-    for use in uses(loops):
-        home, loop = None, loops.around(use.instruction.block)
-        outside_loops = not loop
-        while loop and sizes[loop] <= LARGEST_SCOPE and not any(root in loop for root in use.roots):
+class Invariants:
+    def __init__(self, loops: Loops) -> None:
+        self.loops = loops
+        self.frequencies = Frequencies(loops.cfg)
+        self._sizes = {loop: len(loop.instructions) for loop in loops}
+        self._reloads: dict[Loop, dict[Value, Value]] = {}
+
+    def scopes(self) -> list[Scope]:
+        """Each use belongs to the outermost loop, not too large to copy, that its roots do not change in."""
+        found: dict[Loop | None, Scope] = {}
+        small_function = len(self.loops.cfg.function.instructions) <= LARGEST_SCOPE
+        for use in self.uses():
+            if home := self.home(use.instruction, use.roots):
+                roots = tuple(self._reloaded(home)[root] if root in home else root for root in use.roots)
+                if all(map(name_of, roots)):
+                    scope = found.setdefault(home, Scope(home))
+                    scope.uses.append(use._replace(roots=roots))
+                    scope.reloaded |= {new for old, new in zip(use.roots, roots, strict=True) if old in home}
+            elif small_function and all(isinstance(root, Argument) for root in use.roots):
+                found.setdefault(None, Scope(None)).uses.append(use)
+        return list(found.values())
+
+    def home(self, user: Instruction, roots: Sequence[Value]) -> Loop | None:
+        home, loop = None, self.loops.around(user.block)
+        while loop and self._sizes[loop] <= LARGEST_SCOPE and self._hold_still(loop, roots):
             home, loop = loop if loop.site else home, loop.parent
-        if home or (outside_loops and small_function and all(isinstance(r, Argument) for r in use.roots)):
-            found.setdefault(home, Scope(home)).uses.append(use)
-    return list(found.values())
+        return home
 
+    def uses(self) -> Iterator[Use]:
+        operands = [
+            (instruction, role, [operand])
+            for block in self.loops.cfg.blocks
+            for instruction in block
+            for role, operand in _foldable_operands(instruction)
+        ]
+        operands += (use for loop in self.loops for use in self._loop_operands(loop))
+        for instruction, role, values in operands:
+            roots = roots_of(*values)
+            if not roots or not all(_may_be_root(root) for root in roots):
+                continue
+            if role == "divisor" or not any(is_secret(root) for root in roots):
+                yield Use(instruction, role, roots)
 
-def uses(loops: Loops) -> Iterator[Use]:
-    operands = [
-        (instruction, role, [operand])
-        for block in loops.cfg.blocks
-        for instruction in block
-        for role, operand in _foldable_operands(instruction)
-    ]
-    for instruction, role, values in (*operands, *(use for loop in loops for use in _loop_operands(loop))):
-        roots = roots_of(*values)
-        if not roots or not all(_may_be_root(root) for root in roots):
-            continue
-        if role == "divisor" or not any(is_secret(root) for root in roots):
-            yield Use(instruction, role, roots)
+    def _loop_operands(self, loop: Loop) -> Iterator[tuple[Instruction, Role, list[Value]]]:
+        def is_invariant(value: Value) -> bool:
+            roots = roots_of(value)
+            return roots is not None and self._hold_still(loop, roots)
+
+        induction = Induction(loop, assume=True, is_invariant=is_invariant)
+        for exit_ in induction.counted_exits():
+            branch = exit_.block.terminator
+            values = [term.value for term in (exit_.bound.start - exit_.counter.start).terms]
+            if any(value.type.is_pointer for value in values):
+                values = [root for root in roots_of(branch.operands[0]) or () if _distance_ends(root)]
+            yield branch, "bound", values
+        for phi in loop.header.phis:
+            if counter := induction.modular(phi):
+                yield phi, "stride", [term.value for term in counter.step.terms]
+
+    def _hold_still(self, loop: Loop, roots: Sequence[Value]) -> bool:
+        return all(root not in loop or root in self._reloaded(loop) for root in roots)
+
+    def _reloaded(self, loop: Loop) -> dict[Value, Value]:
+        """The reads of each cell that the loop does not write, with the root that migration would leave."""
+        if loop not in self._reloads:
+            small = self._sizes[loop] <= LARGEST_SCOPE
+            migration = plan_migration(loop, self.frequencies, defers=False) if small else None
+            reads: dict[Value, Value] = {}
+            for cell in (cell for cell in (migration.cells if migration else ()) if not cell.stores):
+                first: Value = cell.loads[0]
+                if cell.carrier:
+                    reads[cell.carrier] = first = cell.carrier.value_from(loop.entries[0])
+                reads |= dict.fromkeys(cell.loads, first)
+            self._reloads[loop] = reads
+        return self._reloads[loop]
 
 
 def _foldable_operands(instruction: Instruction) -> Iterator[tuple[Role, Value]]:
@@ -114,16 +168,6 @@ def _foldable_operands(instruction: Instruction) -> Iterator[tuple[Role, Value]]
         instruction.intrinsic in BLOCK_MOVES or instruction.callee_name in ("memcmp", "bcmp")
     ):
         yield from (("length", length) for length in instruction.arguments[2:3])
-
-
-def _loop_operands(loop: Loop) -> Iterator[tuple[Instruction, Role, list[Value]]]:
-    induction = Induction(loop, assume=True)
-    for exit_ in induction.counted_exits():
-        distance = exit_.bound.start - exit_.counter.start
-        yield exit_.block.terminator, "bound", [term.value for term in distance.terms]
-    for phi in loop.header.phis:
-        if counter := induction.modular(phi):
-            yield phi, "stride", [term.value for term in counter.step.terms]
 
 
 def _may_be_root(value: Value) -> bool:

@@ -7,6 +7,7 @@ That range is the sum's window. Clamps, saturating additions, tests for overflow
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import product
 from typing import NamedTuple
 
 from hotpave.analysis.expressions import Term
@@ -15,6 +16,7 @@ from hotpave.analysis.products import bare
 from hotpave.analysis.ranges import Range, value_range
 from hotpave.ir import Call, Instruction, Phi, Value
 
+_DEPTH_LIMIT = 6
 _ANYTHING = Range.of_width(64)
 _ADDITIONS = {"add": 1, "sub": -1, "sadd.sat": 1, "ssub.sat": -1, "uadd.sat": 1, "usub.sat": -1}
 _ADDITIONS |= {"sadd.with.overflow": 1, "ssub.with.overflow": -1}
@@ -61,6 +63,10 @@ class PartialSums:
 
     def ensuring(self, condition: Value, outcome: bool) -> list[PartialSum] | None:
         """Sums whose staying in their windows gives the condition that outcome."""
+        for addition in _sign_tested(condition):
+            if addition.opcode == "add" and _follows_from_no_overflow(condition, outcome, addition):
+                total = self.of(addition)
+                return [total.limited(Range.of_width(addition.type.bits))] if total else None
         tests = [self._ensuring(test, holds) for test, holds in conjuncts(condition, outcome)]
         return [test for test in tests if test] if all(tests) else None
 
@@ -113,6 +119,46 @@ class PartialSums:
             tested, offset = tested.operands[0], literal
         total = self.of(tested)
         return total.limited(Range(window.low - offset, window.high - offset)) if total and window else None
+
+
+def _sign_tested(condition: Value, depth: int = _DEPTH_LIMIT) -> list[Value]:
+    """The values whose sign bits alone decide a condition, as in `(a ^ b) >= 0 && (a ^ sum) < 0`."""
+    operands = _sign_operands(condition) if depth else []
+    return (
+        [leaf for operand in operands for leaf in _sign_tested(operand, depth - 1)]
+        if operands
+        else [condition]
+    )
+
+
+def _sign_operands(value: Value) -> list[Value]:
+    if value.opcode in ("and", "or", "xor") or (value.opcode == "select" and value.type.bits == 1):
+        return value.operands
+    if isinstance(value, Instruction) and value.opcode == "icmp":
+        is_sign_test = (value.predicate, value.operands[1].integer) in (("slt", 0), ("sgt", -1))
+        return value.operands[:1] if is_sign_test else []
+    return []
+
+
+def _follows_from_no_overflow(condition: Value, outcome: bool, addition: Value) -> bool:
+    """Tries all the signs that two numbers and their sum can have."""
+    possible = [signs for signs in product((False, True), repeat=3) if signs[2] in signs[:2]]
+    values = (*addition.operands, addition)
+    return all(_sign(condition, dict(zip(values, signs, strict=True))) == outcome for signs in possible)
+
+
+def _sign(value: Value, negative: Mapping[Value, bool], depth: int = _DEPTH_LIMIT) -> bool | None:
+    """Whether the top bit is set, which for a condition is whether it holds."""
+    if value in negative or value.integer is not None:
+        return negative.get(value, (value.integer or 0) < 0)
+    signs = [_sign(operand, negative, depth - 1) for operand in _sign_operands(value) if depth]
+    if not isinstance(value, Instruction) or not signs or None in signs:
+        return None
+    if value.opcode == "icmp":
+        return signs[0] == (value.predicate == "slt")
+    if value.opcode == "select":
+        return signs[1] if signs[0] else signs[2]
+    return {"and": all(signs), "or": any(signs), "xor": signs[0] != signs[1]}[value.opcode]
 
 
 def _with_overflow(extraction: Value) -> bool:

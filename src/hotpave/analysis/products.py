@@ -52,11 +52,8 @@ def as_product(value: Value) -> Product | None:
 def _unscaled(value: Value) -> tuple[Value, int]:
     scale, value = 1, bare(value)
     while isinstance(value, Instruction) and (multiple := as_multiple(value)):
-        if (
-            not value_range(multiple.value)
-            .times(Range(multiple.factor, multiple.factor))
-            .fits(value.type.bits)
-        ):
+        scaled = value_range(multiple.value).times(Range(multiple.factor, multiple.factor))
+        if not value.has("nsw") and not scaled.fits(value.type.bits):
             break
         scale, value = scale * multiple.factor, bare(multiple.value)
     return value, scale

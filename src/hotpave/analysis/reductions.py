@@ -25,7 +25,8 @@ _LANEWISE = (
     "sadd.sat", "ssub.sat", "uadd.sat", "usub.sat",
 )  # fmt: skip
 _LARGEST_LOOP = 300
-_WIDEST_CHECKED_TERM = 33
+_RARE = 0.002
+_WIDEST_CHECKED_TERM = 40
 _MOST_CHECKED_TERMS = 8
 
 
@@ -52,10 +53,12 @@ class ReductionLoop:
     """The addresses of the loads, and of the phis that hand a loaded element to the next iteration."""
     joins: dict[Value, Value] = field(default_factory=dict)
     """The values of the other phis on the usual path."""
+    bets: list[tuple[Value, bool]] = field(default_factory=list)
+    """Branch conditions on the elements alone, with the outcomes that they nearly always have."""
 
     @property
     def is_checked(self) -> bool:
-        return any(reduction.window for reduction in self.reductions)
+        return bool(self.bets) or any(reduction.window for reduction in self.reductions)
 
     @property
     def is_irregular(self) -> bool:
@@ -85,7 +88,8 @@ def recognize(loop: Loop) -> ReductionLoop:
         sources = [found.joins[instruction]] if instruction in found.joins else instruction.operands
         if any(source in carried for source in sources):
             carried.add(instruction)
-    found.reductions = _reductions(found, accumulators, carried, checks)
+    found.bets = [check for check in checks if check[0] not in carried]
+    found.reductions = _reductions(found, accumulators, carried, [c for c in checks if c[0] in carried])
     _find_elements(found, induction)
     if not found.elements:
         raise NoReduction("it reads no array")
@@ -103,6 +107,8 @@ def _usual_path(found: ReductionLoop) -> tuple[list[Block], list[tuple[Value, bo
         following = staying[0]
         if branch.condition and len(staying) == 2:
             weights = branch.weights or [1, 0]
+            if min(weights) > _RARE * sum(weights):
+                raise NoReduction("it has a branch that goes both ways")
             following = staying[weights[1] > weights[0]]
             checks.append((branch.condition, following is staying[0]))
         elif branch.condition:
@@ -187,7 +193,8 @@ def _sum(total: PartialSum, tests: list[PartialSum], result: Value) -> Reduction
         total = total.given(test)
     if total.is_plain:
         return Reduction(total.phi, "add", total.terms)
-    if is_secret(result):
+    # A loop that branches on its sum has already given that away.
+    if not tests and is_secret(result):
         raise NoReduction("it may be constant-time on purpose, and a range guard would branch on its data")
     small = all(value_range(term.value).fits(_WIDEST_CHECKED_TERM) for term in total.terms)
     bounded = small and len(total.terms) <= _MOST_CHECKED_TERMS and total.window.low < total.window.high
@@ -210,6 +217,7 @@ def _other_reduction(phi: Phi, result: Value, carried: set[Value]) -> Reduction 
 def _find_elements(found: ReductionLoop, induction: Induction) -> None:
     """Makes sure that every term can be computed for several iterations at once."""
     seen, pending = set(), [term.value for reduction in found.reductions for term in reduction.terms]
+    pending += (condition for condition, _ in found.bets)
     while pending:
         if (value := pending.pop()) in seen:
             continue

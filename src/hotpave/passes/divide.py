@@ -3,21 +3,21 @@
     for (...) use(x / d)    =>    if (d != 0 && the loop is long) { r = reciprocal(d); for (...) use(x * r) }
                                   else for (...) use(x / d)
 
-A divisor that only seldom changes, such as a field that a store might overwrite, is compared with the one whose
-reciprocal is at hand.
+A field that a store might overwrite is migrated first. A divisor that does change, but seldom, is compared with
+the one whose reciprocal is at hand.
 """
 
 from collections.abc import Iterator, Sequence
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.invariants import DIVISIONS, LARGEST_SCOPE
+from hotpave.analysis.invariants import DIVISIONS, LARGEST_SCOPE, Invariants, roots_of
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Builder, Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
+from hotpave.passes.scopes import migrate_loads
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.reciprocal import Reciprocal, divided, reciprocal
@@ -33,14 +33,16 @@ _MISSES_PER_REFRESH = 64
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
+    invariants = Invariants(loops)
+    frequencies = invariants.frequencies
     for group in _groups(loops, [each for block in loops.cfg.blocks for each in block if each.site]):
         division = group[0]
         site, count = division.site or 0, sum(frequencies.count(each.block) for each in group)
-        if home := _home(loops, division):
-            saving = _CYCLES_SAVED * count - _CYCLES_TO_PREPARE * frequencies.entries(home)
+        home = _home(loops, division)
+        if loop := home or _home_after_migration(invariants, division):
+            saving = _CYCLES_SAVED * count - _CYCLES_TO_PREPARE * frequencies.entries(loop)
             doubt = None if saving > 0 else "its loop divides too few times to repay the reciprocal"
-            yield Finding(site, saving=max(saving, 0), doubt=doubt)
+            yield Finding(site, {} if home else {"migrate": True}, max(saving, 0), doubt=doubt)
         elif _calls_setjmp(function):
             yield Finding(site, obstacle="its divisor may change, and its function calls setjmp")
         elif (seen := profile.values.divisors.get(site)) and seen.share(seen.repeats) >= _LEAST_REPEATS:
@@ -92,7 +94,24 @@ def _home(loops: Loops, division: Instruction) -> Loop | None:
     return home
 
 
+def _home_after_migration(invariants: Invariants, division: Instruction) -> Loop | None:
+    roots = roots_of(division.operands[1])
+    return invariants.home(division, roots) if roots else None
+
+
+def _migrate_divisors(function: Function, change: Change) -> None:
+    loops = Loops(function)
+    copies = [each for each, _ in named_instructions(function, [change]) if _is_division(each)]
+    # The pass `migrate`, or another division's change, may have done it already.
+    waiting = copies and not any(_home(loops, each) for each in copies)
+    if waiting and (loop := _home_after_migration(Invariants(loops), copies[0])):
+        migrate_loads(function, loop)
+
+
 def apply(function: Function, changes: Sequence[Change]) -> int:
+    for change in changes:
+        if change.parameters.get("migrate"):
+            _migrate_divisors(function, change)
     pending, count = [division for division, _ in named_instructions(function, changes)], 0
     while pending:
         loops = Loops(function)

@@ -12,14 +12,14 @@ from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.dot_products import DotProduct, dot_products
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.invariants import Scope, Use, name_of, scopes
+from hotpave.analysis.invariants import Invariants, Scope, Use, name_of
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.products import as_product
 from hotpave.analysis.ranges import value_range
 from hotpave.analysis.reductions import ReductionLoop
 from hotpave.ir import Block, Function, Instruction
 from hotpave.model.profile import FunctionProfile
-from hotpave.model.recipe import Change, Parameters
+from hotpave.model.recipe import Change
 from hotpave.model.value_profile import Histogram
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
@@ -29,7 +29,7 @@ from hotpave.passes.reducing import (
     reduction_loops,
     vectorize_reductions,
 )
-from hotpave.passes.scopes import named_scopes, scope_obstacle, scope_region
+from hotpave.passes.scopes import named_scopes, scope_obstacle, scope_parameters, scope_region
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
 from hotpave.rewrite.packing import can_guard, pack
 from hotpave.rewrite.substitution import add_version, guard_builder
@@ -51,7 +51,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     for block in loops.cfg.blocks:
         for dot in _dot_products(block, loops):
             yield from _dot_findings(dot, loops.around(block), frequencies)
-    for scope in scopes(loops):
+    for scope in Invariants(loops).scopes():
         if scope.loop and scope.loop.site and not scope_obstacle(function, scope):
             seen = profile.values.invariants.get(scope.loop.site, {})
             yield from _range_findings(scope, scope.loop.site, seen, frequencies)
@@ -82,14 +82,14 @@ def _dot_findings(dot: DotProduct, loop: Loop | None, frequencies: Frequencies) 
 def _range_findings(
     scope: Scope, site: int, seen: Mapping[str, Histogram], frequencies: Frequencies
 ) -> Iterator[Finding]:
-    widths, saving = {}, 0.0
+    widths: dict[str, int] = {}
+    saving = 0.0
     for use in scope.uses:
         if use.role == "factor" and (narrower := _narrower_roots(use, seen)):
             widths |= narrower
             saving += frequencies.count(use.instruction.block) / 4
     if widths:
-        parameters: Parameters = {"scope": "loop", "roots": tuple(widths), "bits": tuple(widths.values())}
-        yield Finding(site, parameters, saving)
+        yield Finding(site, scope_parameters(scope, tuple(widths)) | {"bits": tuple(widths.values())}, saving)
 
 
 def _narrower_roots(use: Use, seen: Mapping[str, Histogram]) -> dict[str, int]:

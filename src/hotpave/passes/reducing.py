@@ -13,7 +13,8 @@ from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding
 from hotpave.passes.places import named_loops
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
-from hotpave.rewrite.vector_loops import DONE, parts_of, vectorize
+from hotpave.rewrite.vector_loops import DONE, vectorize
+from hotpave.rewrite.vector_steps import parts_of
 
 _MOST_LANES = 32
 _FEWEST_TRIPS = 8

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from hotpave.analysis.invariants import Scope, name_of, uses
+from hotpave.analysis.invariants import Invariants, Scope, name_of
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Argument, Function, Value
-from hotpave.model.recipe import Change
+from hotpave.model.recipe import Change, Parameters
+from hotpave.passes import migrate
 from hotpave.passes.places import named_headers
 from hotpave.rewrite.cloning import cloning_obstacle
 from hotpave.rewrite.substitution import Region, function_region, loop_region
@@ -17,6 +18,19 @@ def scope_site(function: Function, scope: Scope) -> int | None:
     if scope.loop:
         return scope.loop.site
     return min(filter(None, (instruction.site for instruction in function.instructions)), default=None)
+
+
+def scope_parameters(scope: Scope, names: tuple[str, ...]) -> Parameters:
+    parameters: Parameters = {"scope": "loop" if scope.loop else "function", "roots": names}
+    reloaded = any(scope.roots[name] in scope.reloaded for name in names)
+    return parameters | {"migrate": True} if reloaded else parameters
+
+
+def migrate_loads(function: Function, loop: Loop) -> None:
+    """Gives the loop a guarded copy that no longer loads what it never writes."""
+    migrate.apply(
+        function, [Change(name=migrate.PASS.name, site=loop.site or 0, parameters={"defer": False})]
+    )
 
 
 def scope_obstacle(function: Function, scope: Scope) -> str | None:
@@ -32,6 +46,13 @@ def named_scopes(
 ) -> Iterator[tuple[Scope, list[Value], Change]]:
     """With the roots that each change names. Inner scopes come first, so that outer ones copy the result."""
     on_loops = [change for change in changes if change.parameters.get("scope") == "loop"]
+    for change in on_loops:
+        if change.parameters.get("migrate"):
+            loops = Loops(function)
+            copies = [loops.headed_by(header) for header in named_headers(loops, [change])]
+            # The pass `migrate` may have done it already.
+            if copies and not any(_named_roots(loops, loop, change) for loop in copies):
+                migrate_loads(function, copies[0])
     loops = Loops(function)
     headers = named_headers(loops, on_loops)
     places = [(loop.header, headers[loop.header]) for loop in reversed(list(loops)) if loop.header in headers]
@@ -39,17 +60,19 @@ def named_scopes(
     for header, change in (*places, *whole[:1]):
         loops = Loops(function)
         loop = loops.headed_by(header) if header else None
-        scope, names = Scope(loop), change.parameters.get("roots")
-        available = _available_roots(loops, loop)
-        if isinstance(names, tuple) and names and not scope_obstacle(function, scope):
-            roots = [available[name] for name in names if isinstance(name, str) and name in available]
-            if len(set(roots)) == len(names):
-                yield scope, roots, change
+        if (roots := _named_roots(loops, loop, change)) and not scope_obstacle(function, Scope(loop)):
+            yield Scope(loop), roots, change
 
 
-def _available_roots(loops: Loops, loop: Loop | None) -> dict[str, Value]:
-    """Those of the uses inside the scope that are known on entering it."""
-    inside = (root for use in uses(loops) if not loop or use.instruction in loop for root in use.roots)
-    return {
-        name_of(root): root for root in inside if (root not in loop if loop else isinstance(root, Argument))
+def _named_roots(loops: Loops, loop: Loop | None, change: Change) -> list[Value]:
+    """Empty unless all are used inside the scope, and known on entering it."""
+    uses = (use for use in Invariants(loops).uses() if not loop or use.instruction in loop)
+    known: dict[object, Value] = {
+        name_of(root): root
+        for use in uses
+        for root in use.roots
+        if (root not in loop if loop else isinstance(root, Argument))
     }
+    names = change.parameters.get("roots")
+    roots = [known[name] for name in names if name in known] if isinstance(names, tuple) else []
+    return roots if isinstance(names, tuple) and len(set(roots)) == len(names) else []

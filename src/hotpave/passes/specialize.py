@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat
-from hotpave.analysis.invariants import DIVISIONS, Role, Scope, Use, name_of, scopes
+from hotpave.analysis.invariants import DIVISIONS, Invariants, Role, Scope, Use, name_of
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
@@ -21,13 +21,16 @@ from hotpave.model.recipe import Change, Parameters
 from hotpave.model.value_profile import Histogram
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
-from hotpave.passes.scopes import named_scopes, scope_obstacle, scope_region, scope_site
+from hotpave.passes.scopes import named_scopes, scope_obstacle, scope_parameters, scope_region, scope_site
+from hotpave.rewrite.distances import expose_distances
 from hotpave.rewrite.substitution import Region, add_version, guard_builder, instruction_region
 
 _MOST_CASES = 4
 _LEAST_CASE_SHARE = 0.1
 _LEAST_COVERAGE = 0.6
 _LONGEST_UNROLLED = 32
+_LARGEST_MODE = 64
+"""A larger value in a condition is more likely the size of the input than a setting."""
 _LEAST_GAIN = 0.03
 _CYCLES_SAVED: dict[Role, float] = {
     "divisor": 6, "length": 8, "bound": 3, "condition": 1, "stride": 1, "factor": 0.7, "shift": 0.4,
@@ -40,13 +43,13 @@ class Case(NamedTuple):
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-    loops, values = Loops(function), profile.values
-    frequencies = Frequencies(loops.cfg)
+    expose_distances(function)
+    invariants, values = Invariants(Loops(function)), profile.values
     covered = set()
-    for scope in scopes(loops):
+    for scope in invariants.scopes():
         if site := scope_site(function, scope):
             seen = values.invariants.get(site, {}) if scope.loop else values.arguments
-            findings = list(_scope_findings(function, scope, site, seen, frequencies))
+            findings = list(_scope_findings(function, scope, site, seen, invariants.frequencies))
             yield from findings
             if any(not finding.obstacle for finding in findings):
                 covered |= {use.instruction for use in _known_uses(scope, seen)}
@@ -59,7 +62,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 def _scope_findings(
     function: Function, scope: Scope, site: int, seen: Mapping[str, Histogram], frequencies: Frequencies
 ) -> Iterator[Finding]:
-    savings = {use: _saving(use, frequencies) for use in _known_uses(scope, seen)}
+    savings = {use: _saving(use, seen, frequencies) for use in _known_uses(scope, seen)}
     uses = sorted((use for use in savings if savings[use]), key=lambda use: -savings[use])
     if not uses:
         if seen and any(use.role == "divisor" for use in scope.uses):
@@ -77,9 +80,9 @@ def _scope_findings(
         cases = _cases([seen[name] for name in names])
         gain = sum(savings[use] for use in uses if set(_names([use])) <= set(names))
         saving = gain * sum(case.share for case in cases) - entries * len(names)
-        parameters: Parameters = {"scope": "loop" if scope.loop else "function", "roots": names}
         doubt = "little would fold" if saving < _LEAST_GAIN * heat else None
-        yield Finding(site, parameters | _describe(cases), max(saving, 0), doubt=doubt)
+        if saving > 0:
+            yield Finding(site, scope_parameters(scope, names) | _describe(cases), saving, doubt=doubt)
 
 
 def _division_finding(division: Instruction, divisors: Histogram) -> Finding:
@@ -100,13 +103,15 @@ def _names(uses: Sequence[Use]) -> tuple[str, ...]:
     return tuple(sorted({name_of(root) for use in uses for root in use.roots}))
 
 
-def _saving(use: Use, frequencies: Frequencies) -> float:
+def _saving(use: Use, seen: Mapping[str, Histogram], frequencies: Frequencies) -> float:
     block = use.instruction.block
     if use.role == "bound":
         # The length of a long loop folds nothing, and is the first thing to differ on another input.
         staying = max(frequencies.probability(block, successor) for successor in block.successors)
         if staying > 1 - 1 / (_LONGEST_UNROLLED + 1):
             return 0.0
+    if use.role == "condition" and any(abs(seen[name].usual[0][0]) > _LARGEST_MODE for name in _names([use])):
+        return 0.0
     return frequencies.count(block) * _CYCLES_SAVED[use.role]
 
 
@@ -144,6 +149,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
             divisor = division.operands[1]
             if divisor.type.is_integer and not isinstance(divisor, Constant) and _read_cases(change, 1):
                 count += _specialize(instruction_region(division), [divisor], change)
+    expose_distances(function)
     for scope, roots, change in named_scopes(function, changes):
         if _read_cases(change, len(roots)):
             count += _specialize(scope_region(function, scope), roots, change)

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 from hotpave.analysis.constants import large_constants
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.invariants import DIVISIONS, name_of, scopes
+from hotpave.analysis.invariants import DIVISIONS, Invariants, name_of
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Builder, Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.value_profile import SMALL, Histogram, ValueProfile
 from hotpave.profile.probe import Counters, Probe, Reader
+from hotpave.rewrite.distances import expose_distances
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
 
 # The layout of `struct histogram`.
@@ -22,10 +23,13 @@ _MOST_STRIDES = 8
 
 
 def instrument(function: Function, profile: FunctionProfile, counters: Counters) -> Reader | None:
+    expose_distances(function)
     loops = Loops(function)
     ran = [block for block in loops.cfg.blocks if profile.blocks.get(block.name)]
     instructions = [instruction for block in ran for instruction in block if instruction.site]
-    watched_scopes = [(s.loop, s.roots) for s in scopes(loops) if s.loop and s.loop.header in ran]
+    watched_scopes = [
+        (s.loop, s.roots) for s in Invariants(loops).scopes() if s.loop and s.loop.header in ran
+    ]
     irregular = _irregular_loads(loops, instructions)
     irregular.sort(key=lambda load: -profile.blocks[load.block.name])
 
@@ -47,7 +51,10 @@ def instrument(function: Function, profile: FunctionProfile, counters: Counters)
         loop = Loops(function).headed_by(old.header)
         if all(can_redirect(entry, loop.header) for entry in loop.entries):
             place = ensure_preheader(loop).entries[0].terminator
-            invariants[loop.site or 0] = {name: watch(place, root) for name, root in roots.items()}
+            invariants[loop.site or 0] = {
+                name: watch(root.next if isinstance(root, Instruction) and root in loop else place, root)
+                for name, root in roots.items()
+            }
     if not (arguments or divisors or strides or invariants):
         return None
 

@@ -28,7 +28,9 @@ def lanewise(builder: Builder, like: Instruction, operands: Sequence[Value]) -> 
     if like.opcode == "select":
         return builder.select(operands[0], operands[1], operands[2])
     return (
-        builder.freeze(operands[0]) if like.opcode == "freeze" else builder.binary(like.opcode, *operands[:2])
+        builder.freeze(operands[0])
+        if like.opcode == "freeze"
+        else builder.binary(like.opcode, operands[0], operands[1])
     )
 
 
