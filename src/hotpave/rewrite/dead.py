@@ -1,0 +1,40 @@
+"""Removes what a rewrite has left unused, without running LLVM's passes, which invalidate every value."""
+
+from collections.abc import Iterable
+
+from hotpave.analysis.effects import is_speculatable
+from hotpave.ir import Call, Function, Instruction
+
+
+def erase_unused(candidates: Iterable[Instruction]) -> None:
+    """Erases those that nothing uses, and then their operands likewise."""
+    pending = list(candidates)
+    while pending:
+        instruction = pending.pop()
+        if not instruction.is_erased and not instruction.users and _only_computes(instruction):
+            pending += (each for each in instruction.operands if isinstance(each, Instruction))
+            instruction.erase()
+
+
+def erase_dead_code(function: Function) -> None:
+    """Also finds variables that only feed themselves."""
+    instructions = function.instructions
+    pending = [each for each in instructions if not _only_computes(each)]
+    live = set(pending)
+    while pending:
+        for operand in pending.pop().operands:
+            if isinstance(operand, Instruction) and operand not in live:
+                live.add(operand)
+                pending.append(operand)
+    dead = [each for each in instructions if each not in live]
+    for instruction in dead:
+        if instruction.users:
+            instruction.replace_uses(instruction.type.poison)
+    for instruction in dead:
+        instruction.erase()
+
+
+def _only_computes(instruction: Instruction) -> bool:
+    if isinstance(instruction, Call) and instruction.type.kind == "void":
+        return False
+    return instruction.opcode == "phi" or is_speculatable(instruction)
