@@ -1,0 +1,135 @@
+"""Finds addresses that a loop will need later and that no hardware prefetcher can guess."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hotpave.analysis.aliasing import objects
+from hotpave.analysis.effects import is_speculatable
+from hotpave.analysis.footprints import footprints, reach
+from hotpave.analysis.induction import Induction
+from hotpave.analysis.linear import Linear, Term, linear
+from hotpave.analysis.loops import Loop
+from hotpave.ir import Instruction, Phi, Value, Variable
+
+_MOST_LINKS = 4
+_LONGEST_SLICE = 16
+_LARGEST_STRIDE = 64
+_CACHED_BYTES = 1 << 19
+"""A table of this size is taken to stay in the second-level cache."""
+_LINE = 64
+
+
+class PointerChain(NamedTuple):
+    """Each iteration visits a node, and goes on to the one that a link in it points to."""
+
+    node: Phi
+    first_use: Instruction
+    links: list[int]
+    """The offsets of the links that it may follow."""
+
+
+class Indirection(NamedTuple):
+    """An access such as `table[f(index[i])]`."""
+
+    target: Instruction
+    strides: dict[Instruction, int]
+    """The loads of the indices, with the bytes that each advances in an iteration."""
+    computation: list[Instruction]
+    """From the indices to the address, operands first."""
+
+
+def pointer_chains(loop: Loop) -> Iterator[PointerChain]:
+    for node in loop.header.phis:
+        if not node.type.is_pointer:
+            continue
+        own = Linear({Term(node): 1})
+        nexts = [each for value, source in node.incoming if source in loop for each in _choices(value, loop)]
+        loads = [
+            each for each in nexts if isinstance(each, Instruction) and each in loop and each.is_plain_access
+        ]
+        offsets = {(form - own).number for load in loads for form in _forms(linear(load.address), loop)}
+        links = sorted(offset for offset in offsets if offset is not None)
+        uses = (
+            each
+            for block in loop.own_blocks
+            for each in block
+            if each.is_plain_access and loop.runs_every_iteration(block)
+            if (linear(each.address) - own).number is not None
+        )
+        if 0 < len(links) <= _MOST_LINKS and (first_use := next(uses, None)):
+            yield PointerChain(node, first_use, links)
+
+
+def _is_choice(value: Value, loop: Loop) -> bool:
+    merges = isinstance(value, Phi) and value.block is not loop.header
+    return value in loop and (merges or value.opcode == "select")
+
+
+def _choices(value: Value, loop: Loop) -> list[Value]:
+    """The values that an iteration's phis and selects may pass on as this one."""
+    seen, pending = {}, [value]
+    while pending:
+        if (value := pending.pop()) not in seen:
+            seen[value] = _is_choice(value, loop)
+            pending += value.operands[value.opcode == "select" :] if seen[value] else []
+    return [each for each, is_choice in seen.items() if not is_choice]
+
+
+def _forms(form: Linear, loop: Loop) -> list[Linear]:
+    """What an address may be, as in `left ? &n->left : &n->right` and `&n->child[left]`."""
+    for term, factor in form.terms.items():
+        if term.value.type.bits == 1:
+            parts = [Linear(), Linear(constant=-1 if term.signed else 1)]
+        elif _is_choice(term.value, loop):
+            parts = [linear(each, signed=term.signed) for each in _choices(term.value, loop)]
+        else:
+            continue
+        return [form - Linear({term: factor}) + part * factor for part in parts]
+    return [form]
+
+
+def indirections(loop: Loop) -> list[Indirection]:
+    """One for each cache line of a table that may be large."""
+    induction = Induction(loop, assume=True)
+    found: dict[Linear, Indirection] = {}
+    for target in (each for block in loop.own_blocks for each in block if each.is_plain_access):
+        form = linear(target.address)
+        line = Linear(form.terms, form.constant // _LINE)
+        if line not in found and not _is_small(target, induction):
+            indirection = Indirection(target, {}, [])
+            if _trace(target.address, indirection, induction) and _is_wide(indirection):
+                found[line] = indirection
+    return list(found.values())
+
+
+def _is_small(target: Instruction, induction: Induction) -> bool:
+    reached = reach(footprints(target)[0], induction, counted=True)
+    return (reached is not None and reached.size <= _CACHED_BYTES) or all(
+        each.opcode == "alloca"
+        or (isinstance(each, Variable) and 0 < each.value_type.stride <= _CACHED_BYTES)
+        for each in objects(target.address)
+    )
+
+
+def _is_wide(indirection: Indirection) -> bool:
+    """Whether the indices have enough bits to reach more lines than the cache holds."""
+    return sum(index.type.bits for index in indirection.strides) > 16
+
+
+def _trace(value: Value, found: Indirection, induction: Induction, depth: int = 0) -> bool:
+    """Adds the value's computation, and says whether it can be done for a later iteration."""
+    if not isinstance(value, Instruction) or value not in induction.loop or value in found.computation:
+        return True
+    if value.opcode == "load" and value.is_plain_access:
+        address = induction.affine(value.address)
+        if not address or address.stride is None or abs(address.stride) > _LARGEST_STRIDE:
+            return False
+        if address.stride:
+            found.strides[value] = address.stride
+        return value.type.is_pointer or (value.type.is_integer and value.type.bits in (8, 16, 32, 64))
+    if depth > _LONGEST_SLICE or not is_speculatable(value):
+        return False
+    if not all(_trace(each, found, induction, depth + 1) for each in value.operands):
+        return False
+    found.computation.append(value)
+    return len(found.computation) <= _LONGEST_SLICE

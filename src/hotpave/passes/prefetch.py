@@ -1,0 +1,98 @@
+"""Prefetch what a loop will reach through a pointer or an index that it has not loaded yet.
+
+    for (n = head; n; n = visit(n) ? n->left : n->right)      on reaching n: prefetch *n->left and *n->right
+    for (i = 0; i < count; i++) use(table[index[i]]);         in iteration i: prefetch table[index[i + 16]]
+
+A prefetch cannot fault. The links and indices are read early only from a page that the loop has just used.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.linear import linear
+from hotpave.analysis.lookahead import Indirection, PointerChain, indirections, pointer_chains
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.ir import Builder, Function, Value
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change
+from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.places import named_loops
+from hotpave.rewrite.early_loads import load_beside
+
+_DISTANCES = (16, 4)
+_FARTHEST = 64
+_READ, _KEEP_IN_ALL_LEVELS, _DATA = 0, 3, 1
+# No profile says which loads miss the cache, so this is a miss's cost times a guess at its chance.
+_CYCLES_SAVED = 1.0
+
+
+def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    loops = Loops(function)
+    frequencies = Frequencies(loops.cfg)
+    for loop in loops:
+        if not (site := loop.site):
+            continue
+        if chains := list(pointer_chains(loop)):
+            saving = frequencies.count(loop.header) * _CYCLES_SAVED * sum(len(each.links) for each in chains)
+            is_bare = all(len(each.links) == 1 for each in chains) and _is_predictable(loop)
+            doubt = "the processor already runs ahead to the only link" if is_bare else None
+            yield Finding(site, saving=saving, doubt=doubt)
+        elif targets := indirections(loop):
+            saving = sum(frequencies.count(each.target.block) for each in targets) * _CYCLES_SAVED
+            trips = frequencies.trips(loop)
+            for distance in sorted(_DISTANCES, key=lambda distance: 2 * distance > trips):
+                doubt = "the loop ends too soon" if 2 * distance > trips else None
+                yield Finding(site, {"distance": distance}, saving, doubt=doubt)
+
+
+def _is_predictable(loop: Loop) -> bool:
+    return len(loop.blocks) <= 2 and not any(each.opcode in ("call", "invoke") for each in loop.instructions)
+
+
+def apply(function: Function, changes: Sequence[Change]) -> int:
+    count = 0
+    for loop, change in named_loops(function, changes):
+        chains, targets = list(pointer_chains(loop)), indirections(loop)
+        distance = min(max(change.number("distance", _DISTANCES[0]), 1), _FARTHEST)
+        for chain in chains:
+            _prefetch_links(chain)
+        for target in targets:
+            _prefetch_ahead(target, distance)
+        count += sum(len(chain.links) for chain in chains) + len(targets)
+    return count
+
+
+def _prefetch_links(chain: PointerChain) -> None:
+    builder, used = Builder(chain.first_use.next), chain.first_use.address
+    for offset in chain.links:
+        link, _ = load_beside(builder, chain.node.type, builder.offset(chain.node, offset), used)
+        _prefetch(builder, builder.offset(link, linear(used).constant))
+
+
+def _prefetch_ahead(indirection: Indirection, distance: int) -> None:
+    later: dict[Value, Value] = {}
+    for index, stride in indirection.strides.items():
+        builder = Builder(index.next)
+        ahead = builder.offset(index.address, stride * distance)
+        later[index], _ = load_beside(builder, index.type, ahead, index.address)
+    builder = Builder(indirection.target)
+    for instruction in indirection.computation:
+        copy = later[instruction] = builder.copy(instruction, later)
+        copy.site = None
+        copy.drop_promises()
+    _prefetch(builder, later[indirection.target.address])
+
+
+def _prefetch(builder: Builder, address: Value) -> None:
+    builder.intrinsic("prefetch", [address.type], address, _READ, _KEEP_IN_ALL_LEVELS, _DATA)
+
+
+PASS = Pass(
+    "prefetch",
+    "late",
+    "prefetches along pointer chains, and through arrays of indices or pointers",
+    find,
+    apply,
+    cleanup="instcombine<no-verify-fixpoint>,early-cse",
+    counts="prefetches added",
+)
