@@ -61,6 +61,16 @@ class ReductionLoop:
         return bool(self.bets) or any(reduction.window for reduction in self.reductions)
 
     @property
+    def results(self) -> dict[Instruction, Phi]:
+        """The accumulators' last values, if they are all that an unchecked loop's last iteration adds."""
+        loop = self.loop
+        if self.is_checked or [source for source, _ in loop.exits] != loop.latches:
+            return {}
+        phis = {each.phi.value_from(loop.latches[0]): each.phi for each in self.reductions}
+        used = [each for each in loop.instructions if any(user not in loop for user in each.users)]
+        return {each: phis[each] for each in used} if all(each in phis for each in used) else {}
+
+    @property
     def is_irregular(self) -> bool:
         """Whether it has several exits or reads backwards."""
         return len(self.exits) > 1 or any((address.stride or 0) < 0 for address in self.elements.values())

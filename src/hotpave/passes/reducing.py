@@ -54,9 +54,10 @@ def reduction_findings(loop: Loop, frequencies: Frequencies, doubt: str | None =
         doubt = "its loop is too short for vectors"
     heat = sum(frequencies.count(block) * block_heat(block) for block in loop.blocks)
     saving = heat / 4 * max(1 - _FEWEST_TRIPS / 2 / max(trips, 1), 0)
-    yield Finding(loop.site or 0, {"scope": "reduction"}, saving, doubt=doubt)
-    if trips < 2 * _MOST_LANES and not doubt:
-        yield Finding(loop.site or 0, {"scope": "reduction", "lanes": _MOST_LANES // 2}, saving / 2)
+    # Vectors much wider than the loop is long only add to the cost of combining their lanes.
+    choices = [16, 32] if trips < 24 else [32, 16] if trips < 64 else [32]
+    for rank, lanes in enumerate(choices[: 1 if doubt else None], 1):
+        yield Finding(loop.site or 0, {"scope": "reduction", "lanes": lanes}, saving / rank, doubt=doubt)
 
 
 def vectorize_reductions(function: Function, changes: Sequence[Change]) -> int:

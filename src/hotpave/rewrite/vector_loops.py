@@ -1,29 +1,29 @@
-"""Runs all but the last iteration of a reduction in vectors, ahead of the loop itself.
+"""Runs a reduction in vectors, ahead of the loop itself.
 
-    count the iterations --- too few ------------------------+
-        whole vectors                                        |
-        one partial vector                                   |
-        combine the lanes ---> the original loop, resumed <--+
+    count the iterations --- too few ---> the original loop
+        whole vectors                       ^           |
+        one partial vector                  | resume    |
+        combine the lanes ------------------+---------> exit
 
-A sum that may saturate goes stretch by stretch, and the original loop takes over before the first stretch in
-which it might.
-
-The original loop runs the last iteration, so whatever follows it gets its values in the usual way. No element
-is read that the original would not read: the partial vector is masked, or overlaps the one before.
+If more than the accumulators is used after the loop, the original runs the last iteration, and so provides it.
+A sum that may saturate goes stretch by stretch, and the original takes over before the first stretch in which it
+might. No element is read that the original would not read: the partial vector is masked, or overlaps the one
+before.
 """
 
 from collections.abc import Mapping
 
 from hotpave.analysis.cpu import features, vector_bytes
 from hotpave.analysis.expressions import EXTREMES
+from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range
 from hotpave.analysis.reductions import ReductionLoop
-from hotpave.ir import Block, Builder, Phi, Value
+from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.ir.metadata import Node
 from hotpave.rewrite.edges import replace_terminator, split_edge
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.lanes import allow_widest_vectors, combined
-from hotpave.rewrite.vector_steps import Iterations, Part, Step, parts_of
+from hotpave.rewrite.vector_steps import Iterations, Live, Part, Step, parts_of
 
 Totals = Mapping[Phi, Value]
 Scalars = list[tuple[Part, Value]]
@@ -33,7 +33,6 @@ DONE = "hotpave.reduced"
 
 # A bet covers this many vectors. So a lost one wastes little, and the bounds on partial sums stay tight.
 _VECTORS_PER_BET = 6
-_FEWEST_MASKED_TRIPS = 3
 _USUALLY = (0.9, 0.1)
 
 
@@ -41,38 +40,62 @@ def vectorize(found: ReductionLoop, trips: float, most_lanes: int) -> None:
     """`trips` is the mean number of iterations."""
     loop, function = found.loop, found.loop.function
     (preheader,) = loop.entries
-    resume = split_edge(preheader, loop.header, f"{loop.header.name}.resume")
-    states = {
-        phi: Builder(resume).phi(phi.type, [(phi.value_from(resume), preheader)]) for phi in loop.header.phis
-    }
+    results = found.results
     guard = Guard(Builder(preheader.terminator))
+    iterations = Iterations(found, guard)
     count = _count(found, guard)
+    count = guard.builder.add(count, 1) if results else count
     widths = _widths(found, most_lanes)
     masked = "avx512bw" in features(function) and "avx512vl" in features(function)
-    iterations = Iterations(found, guard)
-    tiers = [_Tier(iterations, count, lanes, masked) for lanes in (widths[:1] if masked else widths)]
-    guard.require(guard.builder.icmp("uge", count, _FEWEST_MASKED_TRIPS if masked else widths[-1]))
+    guard.require(guard.builder.icmp("uge", count, 1 if masked else widths[-1]))
+    condition = guard.builder.freeze(guard.condition)
+    join, merges = _join_after(loop, results) if results else _join_before(loop)
 
     chooser = first = function.add_block("vector.choose", after=preheader)
-    for tier in tiers:
-        entry = function.add_block(f"vector{tier.lanes}", after=chooser)
+    for lanes in widths[:1] if masked else widths:
+        entry = function.add_block(f"vector{lanes}", after=chooser)
         builder = Builder(chooser, like=preheader.terminator)
-        if tier is tiers[-1]:
+        if masked or lanes == widths[-1]:
             builder.jump(entry)
         else:
             chooser = function.add_block("vector.choose", after=entry)
-            odds = _USUALLY if trips > tier.lanes else _USUALLY[::-1]
-            builder.branch(builder.icmp("uge", count, tier.lanes), entry, chooser, odds)
-        last, values = tier.write(entry, trips)
-        Builder(last, like=preheader.terminator).jump(resume)
-        for phi, state in states.items():
-            state.add(values[phi], last)
-    condition = guard.builder.freeze(guard.condition)
-    replace_terminator(preheader, lambda builder: builder.branch(condition, first, resume, _USUALLY))
-    for phi, state in states.items():
-        phi.set_incoming([(state if block is resume else value, block) for value, block in phi.incoming])
+            odds = _USUALLY if trips > lanes else _USUALLY[::-1]
+            builder.branch(builder.icmp("uge", count, lanes), entry, chooser, odds)
+        tier = _Tier(iterations, count, lanes, masked)
+        builder, reached, totals = tier.write(entry, trips)
+        for merge, phi in merges.items():
+            merge.add(totals.get(phi) or iterations.state(builder, phi, reached), builder.block)
+        builder.jump(join)
+    (scalar,) = preheader.successors
+    replace_terminator(preheader, lambda builder: builder.branch(condition, first, scalar, _USUALLY))
     allow_widest_vectors(function)
-    _mark_done(found)
+    loop.latches[0].terminator.mark(DONE)
+    if not found.is_checked:
+        _leave_alone(loop.latches[0].terminator)
+
+
+def _join_before(loop: Loop) -> tuple[Block, dict[Phi, Phi]]:
+    """A block where the loop resumes, with a phi for each of the loop's."""
+    (preheader,) = loop.entries
+    join, merges = split_edge(preheader, loop.header, f"{loop.header.name}.resume"), {}
+    for phi in loop.header.phis:
+        merge = Builder(join).phi(phi.type, [(phi.value_from(join), preheader)])
+        phi.set_incoming([(merge if block is join else value, block) for value, block in phi.incoming])
+        merges[merge] = phi
+    return join, merges
+
+
+def _join_after(loop: Loop, results: Mapping[Instruction, Phi]) -> tuple[Block, dict[Phi, Phi]]:
+    """A block on the loop's exit, with a phi for each result."""
+    ((latch, target),) = loop.exits
+    join, merges = split_edge(latch, target, f"{loop.header.name}.reduced"), {}
+    for result, phi in results.items():
+        users = [user for user in result.users if user not in loop]
+        merge = Builder(join).phi(phi.type, [(result, latch)])
+        for user in users:
+            user.replace_operand(result, merge)
+        merges[merge] = phi
+    return join, merges
 
 
 def _count(found: ReductionLoop, guard: Guard) -> Value:
@@ -96,15 +119,12 @@ def _widths(found: ReductionLoop, most_lanes: int) -> list[int]:
     return [lanes for lanes in widths if lanes <= most_lanes] or widths[-1:]
 
 
-def _mark_done(found: ReductionLoop) -> None:
-    back_edge = found.loop.latches[0].terminator
-    back_edge.mark(DONE)
-    if not found.is_checked:
-        # A few iterations at most are left to it.
-        context = back_edge.context
-        whole = Node.of(context, ["llvm.loop.unroll.disable"])
-        scalar = Node.of(context, ["llvm.loop.isvectorized", context.i32.constant(1)])
-        back_edge.set_metadata("llvm.loop", Node.distinct(context, [whole, scalar]))
+def _leave_alone(back_edge: Instruction) -> None:
+    """Keeps LLVM from unrolling or vectorizing a loop that has only a few iterations."""
+    context = back_edge.context
+    whole = Node.of(context, ["llvm.loop.unroll.disable"])
+    done = Node.of(context, ["llvm.loop.isvectorized", context.i32.constant(1)])
+    back_edge.set_metadata("llvm.loop", Node.distinct(context, [whole, done]))
 
 
 class _Tier:
@@ -115,23 +135,13 @@ class _Tier:
         self.found = iterations.found
         self.parts = parts_of(self.found)
 
-    def write(self, entry: Block, trips: float) -> tuple[Block, dict[Value, Value]]:
-        """Returns its last block, and what the loop's phis resume with."""
-        totals: Totals = {each.phi: self.iterations.firsts[each.phi] for each in self.found.reductions}
+    def write(self, entry: Block, trips: float) -> tuple[Builder, Value, Totals]:
+        """Returns a builder at its end, the number of iterations done, and the accumulators after them."""
+        firsts = {each.phi: self.iterations.firsts[each.phi] for each in self.found.reductions}
         if self.found.is_checked:
-            builder, reached, totals = self._bet_by_bet(entry, totals, trips)
-        else:
-            builder, scalars = self._run(entry, self.count.type.zero, self.count, trips)
-            reached, totals = self.count, _accumulated(builder, totals, scalars)
-        values: dict[Value, Value] = {}
-        for phi in self.found.loop.header.phis:
-            if phi in self.iterations.steps:
-                values[phi] = self.iterations.counter(builder, phi, reached)
-            elif phi in self.iterations.strides:
-                values[phi] = builder.load(phi.type, self.iterations.address(builder, phi, reached))
-            else:
-                values[phi] = totals[phi]
-        return builder.block, values
+            return self._bet_by_bet(entry, firsts, trips)
+        builder, scalars = self._run(entry, self.count.type.zero, self.count, trips)
+        return builder, self.count, _accumulated(builder, firsts, scalars)
 
     def _bet_by_bet(self, entry: Block, firsts: Totals, trips: float) -> tuple[Builder, Value, Totals]:
         """Stops before the first stretch whose bet is lost, and says which iteration that is."""
@@ -182,7 +192,9 @@ class _Tier:
             accumulator.add(total := _combine(builder, part.operation, accumulator, vector), body)
             totals.append(Builder(tail).phi(vector.type, [(neutral, entry), (total, body)]))
         index.add(following := builder.add(index, self.lanes), body)
-        builder.branch(builder.icmp("ne", following, whole), body, tail, weights)
+        back_edge = builder.branch(builder.icmp("ne", following, whole), body, tail, weights)
+        if trips <= _VECTORS_PER_BET * self.lanes:
+            _leave_alone(back_edge)
 
         builder, scalars = self._builder(tail), []
         step = self._last_step(builder, whole, end)
@@ -192,13 +204,10 @@ class _Tier:
         return builder, scalars
 
     def _last_step(self, builder: Builder, whole: Value, end: Value) -> Step:
-        lane = builder.context.i16
-        numbers = lane.vector(self.lanes).constants(list(range(self.lanes)))
-        left = builder.resize(builder.sub(end, whole), lane)
+        left = builder.resize(builder.sub(end, whole), builder.context.i16)
         if self.masked:
-            live = builder.icmp("slt", numbers, builder.splat(left, self.lanes))
-            return Step(self.iterations, builder, whole, self.lanes, live, masked=True)
-        fresh = builder.icmp("sge", numbers, builder.splat(builder.sub(self.lanes, left), self.lanes))
+            return Step(self.iterations, builder, whole, self.lanes, Live("slt", left, masked=True))
+        fresh = Live("sge", builder.sub(self.lanes, left), masked=False)
         return Step(self.iterations, builder, builder.sub(end, self.lanes), self.lanes, fresh)
 
     def _builder(self, block: Block) -> Builder:

@@ -75,25 +75,37 @@ class Iterations:
             return builder.offset(first, distance)
         return builder.add(first, builder.resize(distance, phi.type))
 
+    def state(self, builder: Builder, phi: Value, iteration: Value) -> Value:
+        """Of a counter, or of a phi that hands an element on."""
+        if phi in self.steps:
+            return self.counter(builder, phi, iteration)
+        return builder.load(phi.type, self.address(builder, phi, iteration))
+
     def address(self, builder: Builder, element: Value, iteration: Value) -> Value:
         return builder.offset(self._bases[element], builder.mul(iteration, self.strides[element]))
 
 
+class Live(NamedTuple):
+    """The lanes whose numbers compare so with the limit."""
+
+    predicate: str
+    limit: Value
+    masked: bool
+    """Whether the other lanes must not even be loaded."""
+
+    def mask(self, builder: Builder, numbers: range) -> Value:
+        lanes = self.limit.type.vector(len(numbers)).constants(list(numbers))
+        return builder.icmp(self.predicate, lanes, builder.splat(self.limit, len(numbers)))
+
+
 class Step:
-    """The iterations from `index` on. Only the `live` lanes count, and if `masked`, only they are loaded."""
+    """The iterations from `index` on. If some lanes are `live`, only they count."""
 
     def __init__(
-        self,
-        iterations: Iterations,
-        builder: Builder,
-        index: Value,
-        lanes: int,
-        live: Value | None = None,
-        *,
-        masked: bool = False,
+        self, iterations: Iterations, builder: Builder, index: Value, lanes: int, live: Live | None = None
     ) -> None:
-        self._iterations, self._builder, self._index, self._count = iterations, builder, index, lanes
-        self._live, self._masked = live, masked
+        self._iterations, self._builder, self._index = iterations, builder, index
+        self._count, self._live = lanes, live
         self._known: dict[Value, Value] = {}
 
     def vector(self, part: Part) -> Value:
@@ -119,7 +131,9 @@ class Step:
         return widened_pairs(builder, pairs, Range(0, 1 << 30) if part.is_magnitude else product.range)
 
     def _only_live(self, vector: Value, otherwise: int) -> Value:
-        return self._builder.select(self._live, vector, otherwise) if self._live else vector
+        if not self._live:
+            return vector
+        return self._builder.select(self._live.mask(self._builder, range(self._count)), vector, otherwise)
 
     def _lanes(self, value: Value) -> Value:
         if value not in self._known:
@@ -146,8 +160,8 @@ class Step:
         falls = self._iterations.strides[element] < 0
         lowest = builder.add(self._index, self._count - 1 if falls else 0)
         address = self._iterations.address(builder, element, lowest)
-        if self._live and self._masked:
-            mask = backwards(builder, self._live) if falls else self._live
+        if self._live and self._live.masked:
+            mask = self._live.mask(builder, range(self._count)[:: -1 if falls else 1])
             vector: Value = builder.intrinsic("masked.load", [kind, address.type], address, mask, kind.zero)
         else:
             vector = builder.load(kind, address)
