@@ -64,9 +64,15 @@ def test_gcc_flags_warnings_as_errors_ccache_and_response_files(build):
     assert output == "7\n" and "define internal i32 @value" in text
 
 
-def test_a_gcc_flag_with_a_meaning_is_not_dropped(build):
-    with pytest.raises(HotpaveError, match="fsso-struct"):
-        build("gcc -fsso-struct=big-endian main.c value.c -o prog")
+@pytest.mark.parametrize("flag", ["-fsso-struct=big-endian", "-specs=musl-gcc.specs"])
+def test_a_gcc_flag_with_a_meaning_is_not_dropped(build, flag):
+    with pytest.raises(HotpaveError, match=f"error: .*{flag.partition('=')[2]}"):
+        build(f"gcc {flag} main.c value.c -o prog")
+
+
+def test_flags_in_cc_are_kept(build, monkeypatch):
+    monkeypatch.setenv("CC", "ccache /usr/bin/gcc -DN=9")
+    assert build("$CC main.c value.c -o prog", {"value.c": "int value(void) { return N; }"})[1] == "9\n"
 
 
 def test_a_gcc_attribute_with_a_meaning_is_not_dropped(build):

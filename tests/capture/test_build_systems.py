@@ -1,7 +1,9 @@
 """Each build system: captured in a tree that is already built, then installed from it."""
 
+import re
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -97,6 +99,20 @@ def test_a_fresh_tree_without_mounts(project, tmp_path, monkeypatch, system):
     assert not any(str(tmp_path / "scratch").encode() in path.read_bytes() for path in binaries.values())
     with pytest.raises(HotpaveError, match="run your build first"):
         install(result, root, binaries)
+
+
+def test_a_libtool_script_that_links_its_own_twin_runs_the_candidate(project, tmp_path, either_way):
+    """So libtool behaves where LD_LIBRARY_PATH does not come before a program's search path."""
+    libtool = Path(need("libtool")).read_text("latin-1")
+    for name, value in {"fast_install": "yes", "shlibpath_overrides_runpath": "no"}.items():
+        libtool = re.sub(rf"(?m)^{name}=.*", f"{name}={value}", libtool)
+    root = project(
+        EVERYTHING | {"libtool": libtool, "Makefile": LIBTOOL.replace("libtool", "./libtool")}, "p"
+    )
+    result = captured(root, tmp_path / "scratch", build="make && grep lt- prog", binaries=("prog",))
+    binaries = compile_all(result, tmp_path / "out")
+    assert output_of(result, binaries, "./prog", tmp_path) == "7\n"
+    assert output_of(result, {"prog": Path(need("echo"))}, "./prog candidate", tmp_path) == "candidate\n"
 
 
 def test_a_python_extension_gets_into_the_package(project, tmp_path, either_way):

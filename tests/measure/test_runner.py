@@ -124,6 +124,12 @@ def test_a_line_that_was_the_same_by_chance(runner, script, learn, tmp_path):
     assert workload.compared.ignored_lines == ("line 2 of stdout",)
 
 
+def test_a_wrong_number_is_not_taken_for_a_timing(runner, script, learn):
+    workload = learn(f"{BUSY}; echo sum $i")
+    assert runner.run(workload, script("echo sum 39999")).problem == "differs in line 1 of stdout"
+    assert workload.compared.ignored_lines == ()
+
+
 def test_a_program_that_prints_its_own_size(runner, script, learn):
     body = "echo answer; grep VmSize /proc/$$/status"
     assert runner.run(learn(body), script(f"x=$(seq 200000); {body}")).problem is None
@@ -163,6 +169,11 @@ def test_in_the_users_own_folder_a_consumed_input_comes_back(root, script):
     with pytest.raises(HotpaveError, match="removes its input input"):
         runner_in(root, private=False).learn("{bin} input", script("rm $1"))
     assert state_of(root) == before
+
+
+def test_a_temporary_file_that_was_there_before_is_no_input(root, script):
+    runner = runner_in(root, private=False)
+    assert runner.learn("{bin} > input; cat input; rm input", script("echo 1"), timed=False).compared.verified
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,9 @@ def real_file(path: Path) -> Path:
 
 def stop_relinking(script: Path) -> bool:
     """On some systems the script links a twin of the program, lt-NAME, and runs that. Says if it did."""
-    if not _is_script(script) or not _RELINK.search(text := script.read_bytes()):
+    if not _is_script(script) or not _RELINK.search(script.read_bytes()):
         return False
-    twin, plain = b"program=lt-'", b"program='"
-    edit_unnoticed(script, _RELINK.sub(b'relink_command=""', text).replace(twin, plain))
+    edit_unnoticed(script, b'#!/bin/sh\nme=$(readlink -f "$0")\nexec "${me%/*}/.libs/${me##*/}" "$@"\n')
     return True
 
 

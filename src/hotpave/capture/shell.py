@@ -21,8 +21,8 @@ class Conditions:
     timeout: float = 0
     idle_limit: float = 0
     output_limit: int = 0
-    disturbed: bool = False
-    """Slows the command down, to show which parts of its output depend on time."""
+    disturbed_for: float = 0
+    """Slows the command down for so long, to show which parts of its output depend on time."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
 PR_SET_CHILD_SUBREAPER = 36
 POLL_SECONDS = 0.25
 GRACE_SECONDS = 1.0
+SLICE_SECONDS = 2e-5
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -100,9 +101,13 @@ def disturb(group: int, seconds: float) -> None:
     """Stops and continues a command over and over, which costs it both wall time and CPU time."""
     end = time.monotonic() + seconds
     while time.monotonic() < end:
-        for number in (signal.SIGSTOP, signal.SIGCONT):
-            send([-group], number)
-            time.sleep(1e-5)
+        send([-group], signal.SIGSTOP)
+        time.sleep(SLICE_SECONDS)
+        send([-group], signal.SIGCONT)
+        # No sleep is this short.
+        stop = time.monotonic() + SLICE_SECONDS
+        while time.monotonic() < stop:
+            pass
 
 
 def is_starved(timeout: float) -> bool:
@@ -122,9 +127,9 @@ def watch(process: int, request: dict[str, Any], outputs: list[int]) -> str | No
     start = active = time.monotonic()
     usage: dict[int, int] = {}
     while not os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        if request["disturbed"]:
+        if disturbed := time.monotonic() - start < request["disturbed_for"]:
             disturb(process, 0.01)
-        ready = select.select([0, wakeups], [], [], 0 if request["disturbed"] else POLL_SECONDS)[0]
+        ready = select.select([0, wakeups], [], [], 0 if disturbed else POLL_SECONDS)[0]
         if 0 in ready:
             return "abandoned"
         if ready:
@@ -159,7 +164,7 @@ def execute(request: dict[str, Any]) -> dict[str, Any]:
             stderr=stderr,
             start_new_session=True,
         )
-        os.sched_setaffinity(0, all_cores)
+        os.sched_setaffinity(0, all_cores - set(request["cores"]) or all_cores)
         stopped = watch(child.pid, request, [stdout.fileno(), stderr.fileno()])
         wall = time.monotonic() - start
     if stopped:

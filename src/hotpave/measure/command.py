@@ -7,6 +7,7 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from hotpave.model.errors import HotpaveError
 
@@ -41,19 +42,25 @@ def keeping_inputs(command: str, folder: Path) -> Iterator[None]:
         for word in sorted(words):
             with contextlib.suppress(OSError, ValueError):
                 if (folder / word).is_file():
-                    held[word] = stack.enter_context((folder / word).open("rb"))
+                    held[word] = stack.enter_context((folder / word).open("rb")), (folder / word).stat()
         try:
             yield
         finally:
-            gone = [word for word in held if not os.path.lexists(folder / word)]
-            for word in gone:
-                status = os.fstat(held[word].fileno())
-                with (folder / word).open("xb") as file:
-                    shutil.copyfileobj(held[word], file)
-                (folder / word).chmod(status.st_mode)
-                os.utime(folder / word, ns=(status.st_atime_ns, status.st_mtime_ns))
+            gone = [word for word, (file, before) in held.items() if _put_back(folder / word, file, before)]
     if gone:
         raise HotpaveError(
             f"the workload `{command}` removes its input {gone[0]}, which is now back. A workload runs "
             f"many times, so let it work on a copy: cp {shlex.quote(gone[0])} {{out}} && ..."
         )
+
+
+def _put_back(path: Path, content: BinaryIO, before: os.stat_result) -> bool:
+    # A file that the command wrote before it removed it was no input.
+    if os.path.lexists(path) or os.fstat(content.fileno()).st_mtime_ns != before.st_mtime_ns:
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        shutil.copyfileobj(content, file)
+    path.chmod(before.st_mode)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    return True

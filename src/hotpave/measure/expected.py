@@ -122,6 +122,11 @@ class Expected:
         for label, file in self.files.items():
             file.absorb(other[label])
 
+    def numbers_differ(self, folder: Path) -> bool:
+        """Whether some output of a run is wrong only in its numbers."""
+        pairs = [(self.files[label], path) for label, path in outputs(folder).items() if label in self.files]
+        return any(file.difference(path) and file.differs_only_in_numbers(path) for file, path in pairs)
+
     def absorb_numbers(self, folder: Path) -> None:
         """For a run that was slowed down, and so may have gone wrong in ways that tell nothing."""
         for label, path in outputs(folder).items():

@@ -218,8 +218,9 @@ class Runner:
         self._run.rename(suspect)
         while place and place not in workload.doubted and len(workload.doubted) < MOST_DOUBTS:
             workload.doubted.add(place)
-            for disturbed in (True, False):
-                conditions = replace(self._conditions(workload, slowdown=5), disturbed=disturbed)
+            for disturbed in (True, False) if workload.expected.numbers_differ(suspect) else (False,):
+                seconds = 1 + 4 * workload.wall_seconds if disturbed else 0
+                conditions = replace(self._conditions(workload, slowdown=2), disturbed_for=seconds)
                 again = self._repeat(
                     workload, workload.original, PADDING if disturbed else NO_ENV, conditions
                 )

@@ -99,7 +99,14 @@ def gcc_tuning(complaints: str) -> list[str]:
     return [flag for flag in refused if re.fullmatch(_GCC_TUNING, flag)]
 
 
-def lost_attribute(complaints: str) -> str | None:
-    """An attribute that clang has just ignored with a warning, although the program's meaning hangs on it."""
-    match = re.search(r"unknown attribute '(?:gnu::)?_*(symver|scalar_storage_order)_*'", complaints)
-    return match[1] if match else None
+def lost_meaning(arguments: list[str], complaints: str) -> str | None:
+    """What clang ignores with a warning at most, although the program's meaning hangs on it."""
+    if match := re.search(r"unknown attribute '(?:gnu::)?_*(symver|scalar_storage_order)_*'", complaints):
+        return f"attribute {match[1]}"
+    # Distributions' spec files ask for what clang does anyway; others choose another C library.
+    for flag, following in zip(arguments, [*arguments[1:], ""], strict=True):
+        if match := re.fullmatch(r"--?specs(?:=(.*))?", flag):
+            specs = match[1] or following
+            if not re.search(r"pie-|redhat-|package-notes", specs):
+                return f"spec file {specs}"
+    return None

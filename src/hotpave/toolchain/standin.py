@@ -71,8 +71,8 @@ def run_clang(command: list[str]) -> int:
     if status and (unknown := flags.gcc_tuning(complaints.decode(errors="replace"))):
         status, complaints = attempt([argument for argument in command if argument not in unknown])
     sys.stderr.buffer.write(complaints)
-    if attribute := flags.lost_attribute(complaints.decode(errors="replace")):
-        sys.stderr.buffer.write(f"error: clang would ignore GCC's attribute {attribute}\n".encode())
+    if lost := flags.lost_meaning(command, complaints.decode(errors="replace")):
+        sys.stderr.buffer.write(f"error: clang would ignore GCC's {lost}\n".encode())
         return 1
     return status
 

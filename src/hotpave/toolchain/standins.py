@@ -17,7 +17,7 @@ _TOOL = re.compile(
     rf"(?:{os.uname().machine}-(?:\w+-)?linux-gnu-)?(?:gcc-|llvm-)?"
     r"(cc|gcc|clang|c\+\+|g\+\+|clang\+\+|ar|ranlib|nm|ld|objcopy|strip)(?:-[\d.]+|\.bfd|\.gold|\.lld)?"
 )
-_ALWAYS = ("cc", "gcc", "clang", "c++", "g++", "clang++", "ar", "ranlib", "nm")
+_ALWAYS = ("cc", "gcc", "clang", "c++", "g++", "clang++", "ar", "ranlib", "nm", "llvm-ar", "llvm-ranlib")
 
 
 class StandIns:
@@ -36,6 +36,9 @@ class StandIns:
         )
         (folder / "settings.json").write_text(json.dumps(settings))
         _write_script(folder / "record-link", self._role("record-link"))
+        # CMake looks for this next to the compiler before it builds C++20.
+        if (scanner := find().path("clang-scan-deps")).exists():
+            (self.bin / scanner.name).symlink_to(scanner)
         for name in sorted({*_ALWAYS, *(_installed_tools() if runnable else ())}):
             if command := self._command(name):
                 _write_script(self.bin / name, command)
@@ -91,8 +94,12 @@ def _installed_tools() -> set[str]:
 
 
 def _with_users_flags(compiler: str, variable: str) -> str:
-    users_flags = re.search(r"\s-.*", os.environ.get(variable, ""))
-    return compiler + (users_flags[0] if users_flags else "")
+    """A cross compiler, or one for another C library, stays: clang would build something else."""
+    chosen = os.environ.get(variable, "")
+    programs, *users_flags = re.split(r"\s(?=-)", chosen, maxsplit=1)
+    if programs.strip() and not _TOOL.fullmatch(Path(programs.split()[-1]).name):
+        return chosen
+    return " ".join([compiler, *users_flags])
 
 
 def _write_script(path: Path, command: list[str]) -> None:
