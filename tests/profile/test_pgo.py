@@ -33,7 +33,7 @@ static void *work(void *times) { for (long i = 0; i < (long)times; i++) target()
 
 int main(int argc, char **argv) {
     if (IS("other")) { for (int i = 0; i < 10000; i++) other(); return 0; }
-    if (IS("libc")) { char text[40]; for (int i = 0; i < 1500000; i++) sprintf(text, "%g", i * 0.3); }
+    if (IS("libc")) { char text[40]; for (int i = 0; i < 3000000; i++) sprintf(text, "%g", i * 0.3); }
     if (IS("library")) return in_library();
     if (IS("threads")) {
         pthread_t threads[4];

@@ -13,11 +13,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hotpave.capture.warden import descendants, is_running
+from hotpave.capture.warden import descendants, is_running, status_of
 from hotpave.measure.runner import Runner, Workload
 
 INTERVAL_SECONDS = 0.004
-STOP_SECONDS = 0.02
+STOP_SECONDS = 0.2
 FEWEST_SAMPLES = 8
 NOTABLE_SHARE = 0.3
 KERNEL = "the kernel"
@@ -30,10 +30,11 @@ def outside_shares(runner: Runner, workload: Workload) -> dict[Path, float]:
     done = threading.Event()
 
     def sample() -> None:
+        ticks: dict[Path, int] = {}
         while not done.wait(INTERVAL_SECONDS):
             for process in descendants(workspace.warden) if workspace.warden else ():
                 with contextlib.suppress(OSError):
-                    samples.update(list(_sample(process)))
+                    samples.update(list(_sample(process, ticks)))
 
     sampler = threading.Thread(target=sample)
     sampler.start()
@@ -63,9 +64,13 @@ def outside_notes(runner: Runner, workloads: Sequence[Workload]) -> list[str]:
     return notes
 
 
-def _sample(process: int) -> Iterator[str]:
-    """The file that each running thread of a process is in."""
-    threads = [thread for thread in Path(f"/proc/{process}/task").iterdir() if is_running(thread)]
+def _sample(process: int, ticks: dict[Path, int]) -> Iterator[str]:
+    """The file that each thread is in, if it has worked since its last sample rather than only queued."""
+    threads = []
+    for thread in filter(is_running, Path(f"/proc/{process}/task").iterdir()):
+        before, ticks[thread] = ticks.get(thread, 0), sum(map(int, status_of(thread)[11:13]))
+        if ticks[thread] > before:
+            threads.append(thread)
     if not threads:
         return
     os.kill(process, signal.SIGSTOP)
