@@ -80,7 +80,7 @@ def clone_paths(layouts: Mapping[Flow, Chains], prices: Prices, budget: int) -> 
 
 
 def _best_offer(flow: Flow, chains: Chains, edge: Path, prices: Prices, budget: int) -> Offer | None:
-    if flow.obstacle(edge) or len(flow.incoming[edge[1]]) < 2:
+    if flow.obstacle(edge):
         return None
     best, weight = None, flow.outgoing[edge[0]][edge[1]]
     for path in _paths_from(flow, edge, 1):
@@ -98,7 +98,6 @@ def _best_offer(flow: Flow, chains: Chains, edge: Path, prices: Prices, budget: 
 
 
 def _paths_from(flow: Flow, path: Path, share: float) -> Iterator[Path]:
-    """A path that ends in a plain jump would only hand the join's problem on to the next block."""
     yield path
     if len(path) <= _LONGEST:
         seen = flow.profile.after(path)

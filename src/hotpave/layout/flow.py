@@ -59,8 +59,8 @@ class Flow:
                         yield node, target, seen * count / self.profile.counts[block]
 
     def obstacle(self, path: Path) -> str | None:
-        """Why LLVM would not clone this path, after those that it has cloned so far."""
-        if len(path) < 2 or len(set(path[1:])) < len(path) - 1:
+        """Why this path cannot be cloned after those so far. A block may follow itself, which unrolls it."""
+        if len(path) != 2 and len(set(path)) < max(len(path), 2):
             return "it is not a simple path"
         for block in path:
             if block not in self.function.blocks:
@@ -70,9 +70,8 @@ class Flow:
                 return f"block {source} does not branch to block {target}"
             if reason := copy_obstacle(self.function, self.function.blocks[target]):
                 return f"block {target} cannot be copied, since it {reason}"
-        if path[0] in path[1:] and len(path) > 2:
-            return "it is not a simple path"
-        return None
+        # The original would be left unreachable, and LLVM does not follow frames into such code.
+        return f"block {path[1]} is no join" if len(self.incoming[path[1]]) < 2 else None
 
     def clone(self, path: Path) -> Undo:
         """Each clone takes from its original the weight that the path counts give to this way in."""

@@ -5,6 +5,8 @@
    each has a history of its own with no thread-local storage. */
 #include <stdint.h>
 
+#include "syscall.h"
+
 #define FRESH (1u << 30)
 #define SHADOW_WORDS (1u << 20)
 #define LONGEST_SEARCH 64
@@ -21,41 +23,75 @@ static uint64_t shadow[SHADOW_WORDS];
 static uint16_t last_predecessor[SHADOW_WORDS];
 
 #ifdef __x86_64__
-#define PROBE __attribute__((used, preserve_most, target("general-regs-only"))) static
+#define PROBE __attribute__((preserve_most, target("general-regs-only"))) static
 #else
-#define PROBE __attribute__((used, target("+nofp+nosimd,no-outline-atomics"))) static
+#define PROBE __attribute__((target("+nofp+nosimd,no-outline-atomics"))) static
 #endif
+#define INLINE __attribute__((always_inline)) PROBE
 
 /* Stacks lie a multiple of a large power of two apart, so the high bits are mixed in. */
 #define HISTORY(stack) shadow[((stack >> 3) + ((stack >> 23) * GOLDEN >> 40)) % SHADOW_WORDS]
 
-PROBE void enter(uint32_t marked_site, uint64_t stack) {
-    uint32_t site = marked_site & ~FRESH;
-    uint64_t history = HISTORY(stack) & ((uint64_t)(marked_site / FRESH) - 1);
-    HISTORY(stack) = history << 16 | (uint16_t)site;
-    uint32_t switched = last_predecessor[site % SHADOW_WORDS] != (uint16_t)history;
-    last_predecessor[site % SHADOW_WORDS] = (uint16_t)history;
+static char has_one_core;
 
-    uint64_t mixed = history * GOLDEN, key = ((mixed ^ mixed >> 32) + site) * GOLDEN | 1;
+__attribute__((constructor(1))) static void count_cores(void) {
+    static uint64_t allowed[16];
+    int cores = 0;
+    hotpave_syscall(__NR_sched_getaffinity, 0, sizeof allowed, (long)allowed, 0, 0, 0);
+    for (int word = 0; word < 16; word++) cores += __builtin_popcountll(allowed[word]);
+    has_one_core = cores == 1;
+}
+
+/* A locked instruction doubles the cost of a probe, and on one core nothing can come between the halves of one. */
+INLINE void increment(uint64_t *count) {
+#ifdef __x86_64__
+    if (__builtin_expect(has_one_core, 1)) {
+        __asm__("incq %0" : "+m"(*count));
+        return;
+    }
+#endif
+    __atomic_fetch_add(count, 1, __ATOMIC_RELAXED);
+}
+
+INLINE uint64_t key_of(uint32_t site, uint64_t history) {
+    uint64_t mixed = history * GOLDEN;
+    return ((mixed ^ mixed >> 32) + site) * GOLDEN | 1;
+}
+
+INLINE struct path *slot(uint64_t key, uint32_t step) {
+    return &hotpave_counters[((key >> 40) + step) % HOTPAVE_SLOTS];
+}
+
+PROBE __attribute__((noinline)) struct path *search(uint32_t site, uint64_t history) {
+    uint64_t key = key_of(site, history);
     for (uint32_t step = 0; step < LONGEST_SEARCH; step++) {
-        struct path *path = &hotpave_counters[((key >> 40) + step) % HOTPAVE_SLOTS];
+        struct path *path = slot(key, step);
         uint64_t found = __atomic_load_n(&path->key, __ATOMIC_RELAXED);
         if (!found && __atomic_compare_exchange_n(&path->key, &found, key, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
             path->history = history;
             path->site = site;
-            found = key;
+            return path;
         }
-        if (found == key) {
-            path->switches += switched;
-            __atomic_fetch_add(&path->count, 1, __ATOMIC_RELAXED);
-            return;
-        }
+        if (found == key) return path;
     }
-    hotpave_counters[HOTPAVE_SLOTS].count++;
+    return &hotpave_counters[HOTPAVE_SLOTS];
+}
+
+PROBE __attribute__((used)) void enter(uint32_t marked_site, uint64_t stack) {
+    uint32_t site = marked_site & ~FRESH;
+    uint64_t history = HISTORY(stack) & ((uint64_t)(marked_site / FRESH) - 1);
+    HISTORY(stack) = history << 16 | (uint16_t)site;
+
+    uint64_t key = key_of(site, history);
+    struct path *path = slot(key, 0);
+    if (__builtin_expect(__atomic_load_n(&path->key, __ATOMIC_RELAXED) != key, 0)) path = search(site, history);
+    increment(&path->count);
+    path->switches += last_predecessor[site % SHADOW_WORDS] != (uint16_t)history;
+    last_predecessor[site % SHADOW_WORDS] = (uint16_t)history;
 }
 
 /* At the end of a block that moved the stack pointer or made a call, the history may be another's. */
-PROBE void resume(uint32_t site, uint64_t stack) {
+PROBE __attribute__((used)) void resume(uint32_t site, uint64_t stack) {
     if ((uint16_t)HISTORY(stack) != (uint16_t)site) HISTORY(stack) = (uint16_t)site;
 }
 

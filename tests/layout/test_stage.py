@@ -1,0 +1,127 @@
+"""Layout as the last stage of the road: in recipes, in the link and in the report."""
+
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from hotpave.build.binary import build
+from hotpave.measure.race import Race
+from hotpave.model.program import Source
+from hotpave.model.progress import Progress
+from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
+from hotpave.pipeline import hot, layout, study
+from hotpave.pipeline.session import open_session
+from hotpave.report.layout import layout_section, layout_table, verdict
+from support import joins
+from support.machines import symbols
+
+SHIFTS = {"main": 48, "join": 16}
+JOIN = "join.local"
+
+
+@pytest.fixture(scope="module")
+def road(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("road")
+    (folder / "program.c").write_text(joins.SOURCE)
+    with open_session(Source(files=("program.c",)), folder, Progress()) as session:
+        training = study.train(session, {"{bin} 100000 50000": False}, (), timed=False)
+        bases = study.make_bases(session, training.prepared, training.counts)
+        splits = study.cut_out(session, bases, training.workloads, hot.FOR_TUNING).splits
+        split = splits["program"]
+        functions = [
+            FunctionRecipe(name=name, fingerprint=unit.fingerprint, shift=SHIFTS.get(name, 0))
+            for name, unit in split.units.items()
+        ]
+        recipes = {"program": ProgramRecipe(functions=functions)}
+
+        def lay_out(**options):
+            return layout.lay_out(session, splits, recipes, training.workloads, **options)
+
+        forced = lay_out(forced=True, seconds=0)
+        yield SimpleNamespace(
+            session=session,
+            split=split,
+            lay_out=lay_out,
+            figures=forced.figures,
+            recipe=forced.recipes["program"],
+        )
+
+
+def printed(binary):
+    return subprocess.run([binary, "999", "4", "123456789"], capture_output=True, check=True).stdout
+
+
+def test_a_saved_recipe_gives_the_same_bytes(road, tmp_path, monkeypatch):
+    saved = road.recipe.model_dump_json()
+    assert "/" not in saved
+    monkeypatch.setenv("HOTPAVE_CACHE", str(tmp_path / "cache"))
+    stale = []
+    applied = build(road.split, ProgramRecipe.model_validate_json(saved), tmp_path / "again", stale)
+    assert applied["layout"] == len(road.recipe.layout.functions) > 0 and not stale
+    assert (tmp_path / "again").read_bytes() == road.session.path("program", "placed-cloning").read_bytes()
+    assert printed(tmp_path / "again") == printed(road.session.path("program", "O3"))
+
+
+def test_functions_come_in_order_and_keep_their_shifts(road):
+    found = symbols(road.session.path("program", "placed-cloning"))
+    addresses = [found[symbol][0] for symbol in road.recipe.layout.order]
+    assert len(addresses) >= 3 and addresses == sorted(addresses)
+    assert any(each.loops for each in road.recipe.layout.functions.values())
+    assert {name: found[road.split.units[name].symbol][0] % 64 for name in SHIFTS} == SHIFTS
+
+
+def test_stale_entries_are_named(road, tmp_path):
+    functions = road.recipe.layout.functions
+    functions = {
+        **functions,
+        JOIN: functions[JOIN].model_copy(update={"fingerprint": ""}),
+        "gone": functions[JOIN],
+    }
+    recipe = road.recipe.model_copy(
+        update={"layout": road.recipe.layout.model_copy(update={"functions": functions})}
+    )
+    stale = []
+    assert build(road.split, recipe, tmp_path / "stale", stale)["layout"] == len(functions) - 2
+    assert stale == [
+        f"{JOIN} (layout: it is left to LLVM: its code has changed since it was profiled)",
+        "gone (layout: it no longer exists)",
+    ]
+    assert printed(tmp_path / "stale") == printed(road.session.path("program", "O3"))
+
+
+def test_the_report_compares_the_three_stages(road):
+    stages = road.figures.stages
+    assert stages["cloning"].taken < stages["layout"].taken <= stages["llvm"].taken
+    assert stages["cloning"].clones > stages["layout"].clones == 0
+    assert all(each.text_bytes and each.cache_misses and each.seconds is None for each in stages.values())
+    page = layout_section(road.figures.model_copy(update={"refused": ("<b> has no clones",)}))
+    assert "With cloning (kept)" in page and "not timed" in page and "&lt;b&gt;" in page
+
+
+@pytest.mark.parametrize(
+    ("alone", "cloned", "kept"), [(0.9, 0.8, "cloning"), (0.9, 0.95, "layout"), (1.1, 0.999, "llvm")]
+)
+def test_a_layout_is_kept_only_if_it_is_faster_beyond_the_noise(road, monkeypatch, alone, cloned, kept):
+    def race(runner, contenders, workloads, rounds):
+        noise = [1 + 0.01 * (index % 5 - 2) for index in range(rounds)]
+        seconds = {
+            "llvm": [1] * rounds,
+            "layout": [alone * n for n in noise],
+            "cloning": [cloned * n for n in noise],
+        }
+        return Race({stage: [seconds[stage]] for stage in contenders}, {})
+
+    monkeypatch.setattr(layout, "race", race)
+    result = road.lay_out(forced=False, seconds=1000)
+    chosen = result.recipes["program"].layout
+    assert result.figures.kept == kept and (chosen is None) == (kept == "llvm")
+    assert bool(chosen and chosen.functions[JOIN].paths) == (kept == "cloning")
+    assert ("as fast" in verdict(result.figures)) == (kept != "llvm")
+    assert layout_table(result.figures).rows[-1][0] == "Speed-up"
+
+
+def test_nothing_is_built_without_the_time_to_measure_it(road):
+    result = road.lay_out(forced=False, seconds=0)
+    assert result.figures is None and result.recipes["program"].layout is None
+    assert "budget is too small" in road.session.notes[-1]
