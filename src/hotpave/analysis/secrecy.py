@@ -1,58 +1,76 @@
 """Keeps code that may be constant-time on purpose that way.
 
 A function whose source neither branches on the data that it loads nor indexes by it has that data marked as
-secret before inlining. No pass may add a branch on a secret.
+secret before inlining, apart from what it hands to a function that does. No pass may add a branch on a secret.
 """
 
 from collections.abc import Iterable, Iterator
 
-from hotpave.ir import Call, Function, Instruction, Value
+from hotpave.ir import Argument, Call, Function, Instruction, Module, Value
 
 _MARK = "hotpave.secret"
 
 
-def mark_secrets(function: Function) -> None:
-    """Expects the function as its source has it, with variables in registers."""
-    instructions = function.instructions
-    if any(_is_data(value) for value in _slice(_revealed(instructions))):
-        return
-    # Everything computed from the data is marked too, since LLVM drops the mark when it rewrites a load.
-    pending = [instruction for instruction in instructions if _is_data(instruction)]
-    while pending:
-        instruction = pending.pop()
-        if not instruction.metadata(_MARK) and instruction.type.kind != "void":
-            instruction.mark(_MARK)
-            pending += instruction.users
+def mark_secrets(module: Module) -> None:
+    """Expects the functions as their source has them, with variables in registers."""
+    revealed = {function: set(_slice(_revealing(function))) for function in module.definitions}
+    candidates = [function for function, values in revealed.items() if not any(map(_is_data, values))]
+    _reveal_through_calls(revealed)
+    for function in candidates:
+        # All that is computed from the data is marked too, since LLVM drops the mark when it rewrites a load.
+        pending = [
+            each for each in function.instructions if _is_data(each) and each not in revealed[function]
+        ]
+        while pending:
+            instruction = pending.pop()
+            if not instruction.metadata(_MARK) and instruction.type.kind != "void":
+                instruction.mark(_MARK)
+                pending += instruction.users
 
 
 def is_secret(value: Value) -> bool:
     """Whether the value is computed from a secret."""
-    return any(instruction.metadata(_MARK) for instruction in _slice([value]))
+    return any(map(_is_marked, _slice([value])))
 
 
-def _is_data(instruction: Instruction) -> bool:
-    return instruction.opcode == "load" and not instruction.type.is_pointer
+def _is_marked(value: Value) -> bool:
+    if isinstance(value, Instruction):
+        return bool(value.metadata(_MARK))
+    # LLVM may move a load into the callers. It names the argument that replaces it so.
+    return value.name.endswith(".val") and any(map(_is_marked, value.users))
 
 
-def _revealed(instructions: list[Instruction]) -> Iterator[Value]:
-    for instruction in instructions:
+def _is_data(value: Value) -> bool:
+    return value.opcode == "load" and not value.type.is_pointer
+
+
+def _revealing(function: Function) -> Iterator[Value]:
+    for instruction in function.instructions:
         if instruction.is_terminator and instruction.condition:
             yield instruction.condition
         elif instruction.opcode == "getelementptr":
             yield from instruction.operands[1:]
 
 
-def _slice(values: Iterable[Value]) -> Iterator[Instruction]:
-    """The instructions that compute the values, back to loads and to calls of other functions."""
-    seen = set()
-    for root in values:
-        pending = [root]
-        while pending:
-            value = pending.pop()
-            if isinstance(value, Instruction) and value not in seen:
-                seen.add(value)
-                yield value
-                if value.opcode != "load" and not (
-                    isinstance(value, Call) and value.callee_name and value.memory
-                ):
-                    pending += value.operands
+def _reveal_through_calls(revealed: dict[Function, set[Value]]) -> None:
+    pending = [each for function, values in revealed.items() for each in function.arguments if each in values]
+    while pending:
+        parameter = pending.pop()
+        position = parameter.function.arguments.index(parameter)
+        for call in parameter.function.callers:
+            new = list(_slice(call.arguments[position : position + 1], revealed[call.function]))
+            pending += (each for each in new if isinstance(each, Argument))
+
+
+def _slice(values: Iterable[Value], seen: set[Value] | None = None) -> Iterator[Value]:
+    """What the values are computed from, back to arguments, loads and calls of other functions."""
+    seen, pending = set() if seen is None else seen, list(values)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Instruction | Argument) and value not in seen:
+            seen.add(value)
+            yield value
+            if value.opcode != "load" and not (
+                isinstance(value, Call) and value.callee_name and value.memory
+            ):
+                pending += value.operands

@@ -23,8 +23,7 @@ def prepare(bitcode: bytes, keep: Sequence[str] = ()) -> bytes:
     module = Module.parse(bitcode)
     module.run_passes("name-anon-globals,function(sroa<preserve-cfg>)")
     lower_multiply_adds(module)
-    for function in module.definitions:
-        mark_secrets(function)
+    mark_secrets(module)
     for function, names in spellings(module.definitions).items() if keep else ():
         if not names.isdisjoint(keep):
             _keep(function)

@@ -62,7 +62,7 @@ def profile(
 def opt(
     file: Input,
     passes: Annotated[
-        str, typer.Option("--passes", "-p", metavar="NAMES", help="Passes, separated by commas.")
+        str, typer.Option("--passes", "-p", metavar="NAMES", help="Such as superblock,unroll:factor=4.")
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .ll or .bc file. [default: stdout]")
@@ -82,7 +82,7 @@ def opt(
     options.ensure_llvm()
     from hotpave.pipeline.opt import transform
 
-    names = [name.strip() for name in passes.split(",")]
+    names = passes.split(",")
     result = transform(
         file, names, profile=counts, function=function, threshold=threshold, cflags=cflags or "", plain=plain
     )

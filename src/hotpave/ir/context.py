@@ -1,5 +1,6 @@
 """What a module's values share: LLVM's context, the table of their Python objects, and common types."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
@@ -18,6 +19,9 @@ class Context:
     def __init__(self) -> None:
         self.handle = llvm.ContextCreate()
         self.builder = llvm.CreateBuilderInContext(self.handle)
+        # Looked up now: the collector may strike while this thread holds the lock for look-ups.
+        steps = ((llvm.DisposeBuilder, self.builder), (llvm.ContextDispose, self.handle))
+        weakref.finalize(self, lambda: [dispose(handle) for dispose, handle in steps]).atexit = False
         self.module = 0
         self.values: dict[int, Value] = {}
         self.node_operands: dict[int, list[str | int | Node | None]] = {}
@@ -25,10 +29,6 @@ class Context:
         self.void = Type(llvm.VoidTypeInContext(self.handle), self)
         self.ptr = Type(llvm.PointerTypeInContext(self.handle, 0), self)
         self.i1, self.i8, self.i16, self.i32, self.i64 = (self.integer(bits) for bits in (1, 8, 16, 32, 64))
-
-    def __del__(self) -> None:
-        llvm.DisposeBuilder(self.builder)
-        llvm.ContextDispose(self.handle)
 
     def value(self, handle: int) -> "Value":
         known = self.values.get(handle)

@@ -6,13 +6,14 @@ from typing import Literal
 from pydantic import Field
 
 from hotpave.model.graph import Graph
+from hotpave.model.layout import LayoutFigures
 from hotpave.model.location import Location
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Level, Parameters, Road
 from hotpave.model.record import Record
 from hotpave.model.timing import Compared, Interval
 
-Verdict = Literal["kept", "slower", "no gain", "not timed", "not worth timing", "not legal", "bug"]
+Verdict = Literal["kept", "beaten", "slower", "no gain", "not timed", "not worth timing", "not legal", "bug"]
 
 
 class Candidate(Record):
@@ -76,6 +77,7 @@ class Result(Record):
     levels_not_run: tuple[Level, ...]
     compared: tuple[Compared, ...]
     functions: tuple[HotFunction, ...]
+    layout: LayoutFigures | None
     bugs: tuple[str, ...]
     notes: tuple[str, ...]
     seconds: Seconds

@@ -58,7 +58,7 @@ def _follow(session: Session, recipe: Recipe) -> tuple[Binaries, Counter[str], l
         return binaries, applied, stale
     for name, base in make_bases(session, prepared, counts).items():
         pieces, current = resume(session.programs[name], base, recipes[name], stale)
-        applied += build(pieces, current, binaries[name])
+        applied += build(pieces, current, binaries[name], stale)
     return binaries, applied, stale
 
 

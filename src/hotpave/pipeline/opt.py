@@ -1,6 +1,7 @@
 """`hotpave opt`: single passes on one file."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,9 @@ from pathlib import Path
 from hotpave.analysis.picture import places_of_sites
 from hotpave.analysis.sites import remove_sites
 from hotpave.ir import Module
+from hotpave.model.errors import HotpaveError
 from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Parameters
 from hotpave.passes import driver
 from hotpave.passes.classic import CLASSIC
 from hotpave.passes.definition import Pass
@@ -49,41 +52,61 @@ def transform(
     cflags: str = "",
     plain: bool = False,
 ) -> Transformed:
-    """Runs the passes in the order given, each wherever it is legal, and nothing else."""
-    for name in passes:
-        if name not in PASSES and name not in CLASSIC:
-            raise driver.unknown("pass", name, [*PASSES, *CLASSIC])
+    """Runs the passes in the order given, each wherever it is legal, and nothing else.
+
+    A pass may be given with parameters, as in `unroll:factor=4`.
+    """
+    requests = [_request(text) for text in passes]
     module = read_module(path, cflags, plain=plain)
     profiles = load_counts(module, load_profile(profile) if profile else None)
     only = find_function(module, function).name if function else None
+    chosen = {name: each for name, each in profiles.items() if only in (None, name)}
     result = Transformed(module)
-    for name in passes:
+    for name, parameters in requests:
         if name in CLASSIC:
             result.module = Module.parse(optimize(result.module.bitcode(), CLASSIC[name]))
         else:
-            _run(PASSES[name], result, {n: p for n, p in profiles.items() if only in (None, n)}, threshold)
+            _run(
+                PASSES[name],
+                parameters if threshold is None else {"threshold": threshold} | parameters,
+                result,
+                chosen,
+            )
     for each in result.module.definitions:
         remove_sites(each)
     return result
 
 
+def _request(text: str) -> tuple[str, Parameters]:
+    name, *settings = text.strip().split(":")
+    if name not in PASSES and name not in CLASSIC:
+        raise driver.unknown("pass", name, [*PASSES, *CLASSIC])
+    parameters: Parameters = {}
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        if not key or not value:
+            raise HotpaveError(f"'{setting}' in '{text}' is not of the form NAME=VALUE")
+        is_literal = re.fullmatch(r"true|false|-?(0|[1-9]\d*)(\.\d+)?", value)
+        parameters[key] = json.loads(value) if is_literal else value
+    return name, parameters
+
+
 def _run(
-    pass_: Pass, result: Transformed, profiles: dict[str, FunctionProfile], threshold: float | None
+    pass_: Pass, parameters: Parameters, result: Transformed, profiles: dict[str, FunctionProfile]
 ) -> None:
     scratch = Module.parse(result.module.bitcode())
     result.applied[pass_.name] += 0
     for name, profile in profiles.items():
         function = result.module.function(name)
         findings = driver.find(pass_, scratch.function(name), profile)
-        changes = driver.wherever_legal(pass_, findings)
-        if threshold is not None:
-            changes = [
-                c.model_copy(update={"parameters": c.parameters | {"threshold": threshold}}) for c in changes
-            ]
         refused = [finding for finding in findings if finding.obstacle]
         places = places_of_sites(function) if refused else {}
         result.refusals += (
-            f"{pass_.name} in {name} at {places.get(f.site, f'site {f.site}')}: {f.obstacle}" for f in refused
+            f"{pass_.name} in {name} at {places.get(each.site, f'site {each.site}')}: {each.obstacle}"
+            for each in refused
         )
-        if changes:
+        if changes := driver.wherever_legal(pass_, findings):
+            changes = [
+                each.model_copy(update={"parameters": each.parameters | parameters}) for each in changes
+            ]
             result.applied[pass_.name] += driver.apply(pass_, function, changes)

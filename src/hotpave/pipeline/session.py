@@ -50,14 +50,30 @@ class Session:
         return {name: prepare(program.bitcode, keep) for name, program in self.programs.items()}
 
 
+class _Noting(Progress):
+    """What capturing has to say belongs in the report too."""
+
+    def __init__(self, shown: Progress) -> None:
+        self._shown = shown
+        self.notes: list[str] = []
+
+    def step(self, text: str, seconds: float | None = None) -> None:
+        self._shown.step(text, seconds)
+
+    def note(self, text: str) -> None:
+        self._shown.note(text)
+        self.notes.append(text)
+
+
 @contextmanager
 def open_session(source: Source, root: Path, progress: Progress) -> Iterator[Session]:
     find()
     stopwatch = Stopwatch()
     with scratch_folder(source, root) as scratch:
-        captured = capture(source, root, scratch, progress)
+        noting = _Noting(progress)
+        captured = capture(source, root, scratch, noting)
         try:
-            yield Session(source, root, scratch, captured, progress, stopwatch)
+            yield Session(source, root, scratch, captured, progress, stopwatch, noting.notes)
         finally:
             captured.workspace.close()
             cache.trim()

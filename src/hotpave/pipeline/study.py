@@ -10,6 +10,7 @@ from hotpave.build.parallel import together
 from hotpave.build.references import build_plain
 from hotpave.build.split import Split, split
 from hotpave.measure.runner import Workload
+from hotpave.measure.sampling import outside_notes
 from hotpave.model.errors import PassError, ToolError
 from hotpave.pipeline.hot import Reach, find_hot
 from hotpave.pipeline.probing import Profiles, Watched, take_profile
@@ -74,6 +75,12 @@ def train(session: Session, commands: Mapping[str, bool], keep: Sequence[str], *
             "Counting with LLVM's probes", 1.5 * sum(each.wall_seconds for each in workloads)
         )
         counts = pgo.collect(session.runner, workloads, instrumented, session.scratch)
+        session.notes += outside_notes(session.runner, workloads) if timed else []
+    session.notes += (
+        f"No training workload loaded {name}, so it is neither profiled nor verified."
+        for name in counts
+        if counts[name] == pgo.NO_COUNTS
+    )
     return Training(prepared, plain, workloads, counts)
 
 

@@ -8,14 +8,20 @@ from hotpave.model.graph import Graph
 from hotpave.model.result import Candidate, HotFunction, Result, Verdict
 from hotpave.report.graph import draw
 from hotpave.report.html import render
+from hotpave.report.layout import layout_section
 from hotpave.report.tables import deeper_tables
 
-_TIMED = ("kept", "bug", "slower", "no gain")
+_TIMED = ("kept", "beaten", "bug", "slower", "no gain")
 
 
 def result_page(result: Result) -> str:
     return render(
-        "result.html", result=result, picture=_picture, candidates=_candidates, deeper=deeper_tables
+        "result.html",
+        result=result,
+        picture=_picture,
+        candidates=_candidates,
+        deeper=deeper_tables,
+        layout_section=layout_section,
     )
 
 

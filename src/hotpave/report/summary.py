@@ -1,7 +1,7 @@
 """The few lines that end a command."""
 
 from hotpave.model.result import Applied, Result
-from hotpave.report import words
+from hotpave.report import layout, words
 
 _MOST_FUNCTIONS = 8
 _MOST_BUGS = 5
@@ -12,7 +12,9 @@ def summary(result: Result) -> str:
     lines += (
         f"  over {rival + ':':15}{words.ratio(i)}, {words.meaning(i)}" for rival, i in words.speedups(result)
     )
-    lines += [f"  {words.outcome(result)}", *_changes(result), words.verification(result)]
+    lines += [f"  {words.outcome(result)}", *_changes(result)]
+    lines += [layout.verdict(result.layout)] if result.layout and result.written == "hotpave" else []
+    lines.append(words.verification(result))
     lines += (f"  {each.command}: {words.comparison(each)}" for each in result.compared)
     lines += (f"Note: {note}" for note in result.notes)
     lines += (f"Bug in hotpave (the result is not affected): {bug}" for bug in result.bugs[:_MOST_BUGS])
@@ -22,7 +24,9 @@ def summary(result: Result) -> str:
 def _changes(result: Result) -> list[str]:
     changed = [function for function in result.functions if function.changes and result.written == "hotpave"]
     if not changed:
-        return ["Changed: nothing beyond what LLVM does."]
+        return [
+            f"Changed: {words.applied(result.applied) if result.applied else 'nothing beyond what LLVM does'}."
+        ]
     shown = changed[:_MOST_FUNCTIONS]
     width = min(max(len(function.title) for function in shown), 32)
     lines = [f"Changed: {words.applied(result.applied)}"]

@@ -15,7 +15,7 @@ from hotpave.model.errors import HotpaveError
 VERSION = 22
 TOOLS = (
     "clang", "clang++", "ld.lld", "opt", "llc", "llvm-ar", "llvm-cxxfilt", "llvm-extract", "llvm-mc",
-    "llvm-objcopy", "llvm-profdata",
+    "llvm-nm", "llvm-objcopy", "llvm-profdata", "llvm-ranlib",
 )  # fmt: skip
 DEBIAN_PACKAGES = f"clang-{VERSION} lld-{VERSION} llvm-{VERSION} libclang-rt-{VERSION}-dev"
 

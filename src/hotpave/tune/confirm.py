@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 from hotpave.build.binary import SHIFTS
+from hotpave.model.recipe import LEVELS
 from hotpave.model.timing import Interval
 from hotpave.tune.belief import Choice
 from hotpave.tune.chunks import Floats
@@ -17,10 +18,10 @@ _ADDRESS_NOISE = 0.003
 
 
 def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | None, tests: int) -> Decision:
-    """The arms were the baseline and then the finalists, narrowest level first, each at every shift.
+    """The arms were the baseline and then the finalists, each at every shift.
 
-    A finalist stays if it beats the last that stayed, on average over the shifts: a gain that only one placement
-    shows is the placement's. `tests` counts the finalists of all functions, which share the risk of a false claim.
+    A level's best stays if it beats what stayed of the narrower levels, on average over the shifts: a gain that
+    only one placement shows is the placement's. All functions' `tests` share the risk of a false claim.
     """
     if not measured:
         return conclude(subject, [])
@@ -33,11 +34,16 @@ def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | N
         return float((gains[row] - gains[other]).mean()), error
 
     kept, winner = [], 0
-    for row, choice in enumerate(finalists, 1):
-        gain, error = difference(row, winner)
-        if gain > needed * error:
-            kept.append(choice)
-            winner = row
+    for level in LEVELS:
+        rows = [
+            row for row, choice in enumerate(finalists, 1) if subject.search.variant(choice).level == level
+        ]
+        if rows:
+            row = max(rows, key=lambda each: gains[each].mean())
+            gain, error = difference(row, winner)
+            if gain > needed * error:
+                kept.append(finalists[row - 1])
+                winner = row
     saved = None
     if winner:
         gain, error = difference(winner, 0)

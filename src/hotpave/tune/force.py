@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from hotpave.build.binary import LAYOUT
 from hotpave.build.pieces import CPU_CLONE
 from hotpave.build.variants import before_late_passes
 from hotpave.ir import Function
@@ -13,7 +14,6 @@ from hotpave.passes.table import PASSES
 from hotpave.tune.subject import Decision, Hot
 from hotpave.versions.levels import level_obstacle
 
-LAYOUT = "layout"
 FORCEABLE = (*PASSES, CPU_CLONE, LAYOUT)
 
 

@@ -135,8 +135,8 @@ class Search:
             chosen.setdefault(self.moves[index].group, index)
         return tuple(sorted(chosen.values()))
 
-    def finalists(self) -> list[Choice]:
-        """The best variant, after its counterparts for the CPUs that cannot run it."""
+    def finalists(self, rivals: int) -> list[Choice]:
+        """The best variant, its counterparts for the CPUs that cannot run it, and its closest rivals."""
         best = self.best()
         level = LEVELS.index(self.variant(best).level)
         portable = tuple(index for index in best if not self.moves[index].level)
@@ -144,7 +144,8 @@ class Search:
         useful = [index for index in narrower if self.belief.means[index] > 2 * self.belief.deviations[index]]
         # The widest level has to beat its neighbour too, or the neighbour serves more machines as well.
         counterparts = [self._choice([index, *portable]) for index in dict.fromkeys([*useful, *narrower[1:]])]
-        return [c for c in _unique([portable, *counterparts, best]) if c and not self._is_suspect(c)]
+        others = [self._all_above(self.belief.means - self.belief.deviations), *self.rivals(rivals)][:rivals]
+        return [c for c in _unique([portable, *counterparts, best, *others]) if c and not self._is_suspect(c)]
 
     def verdicts(self, kept: Sequence[Choice]) -> Iterator[Candidate]:
         timed = {index for timing in self.timings for index in timing.choice}
@@ -155,11 +156,10 @@ class Search:
                 yield move.judged("kept", figure)
             elif (index,) in self.faults:
                 yield move.judged("bug", self.faults[index,])
+            elif index in timed and mean > 2 * deviation:
+                yield move.judged("beaten", f"{figure}, but the fresh timings favoured a variant without it")
             elif index in timed:
-                slower = mean < -2 * deviation
-                better = mean > 2 * deviation
-                reason = f"{figure}, but not in the combination that was confirmed" if better else figure
-                yield move.judged("slower" if slower else "no gain", reason)
+                yield move.judged("slower" if mean < -2 * deviation else "no gain", figure)
             elif any(index in choice for choice in self.no_change):
                 yield move.judged("no gain", "it left the machine code as it was")
             else:

@@ -45,22 +45,18 @@ class Tuner:
         self.bugs: list[str] = []
         self.timed = 0
 
-    def tune(self, hot: Mapping[Slot, Hot], levels: Sequence[Level], budget: float) -> dict[Slot, Decision]:
-        deadline = time.monotonic() + budget
-        self._progress.step("Tuning", budget)
-        try:
-            self._begin(hot, levels)
-            confirming = max(0.2 * budget, _LEAST_RUNS * self._run_seconds)
-            round_seconds = max(min(budget / 8, 25), 2 * _LEAST_RUNS * self._run_seconds)
-            while self._round(min(round_seconds, deadline - confirming - time.monotonic())):
-                if deadline - confirming - time.monotonic() < round_seconds / 2:
-                    break
-            return self._confirm(deadline)
-        except KeyboardInterrupt:
-            self._progress.note(
-                "Interrupted: verifying the best result so far. Press Ctrl-C again to give up."
-            )
-            return {slot: without_confirmation(subject) for slot, subject in self._subjects.items()}
+    def tune(self, hot: Mapping[Slot, Hot], levels: Sequence[Level], deadline: float) -> dict[Slot, Decision]:
+        budget = deadline - time.monotonic()
+        self._begin(hot, levels)
+        searching_ends = deadline - max(0.2 * budget, _LEAST_RUNS * self._run_seconds)
+        round_seconds = max(min(budget / 8, 25), 2 * _LEAST_RUNS * self._run_seconds)
+        while self._round(min(round_seconds, searching_ends - time.monotonic())):
+            if searching_ends - time.monotonic() < round_seconds / 2:
+                break
+        return self._confirm(deadline)
+
+    def best_so_far(self) -> dict[Slot, Decision]:
+        return {slot: without_confirmation(subject) for slot, subject in self._subjects.items()}
 
     def _begin(self, hot: Mapping[Slot, Hot], levels: Sequence[Level]) -> None:
         outcomes = self._workers.run(
@@ -201,7 +197,11 @@ class Tuner:
     def _confirm(self, deadline: float) -> dict[Slot, Decision]:
         """The search's own timings flatter its winners, since they were picked for those timings."""
         self._progress.detail("confirming the winners")
-        finalists = {slot: subject.search.finalists() for slot, subject in self._subjects.items()}
+        finalists = {
+            # Only a function that is called often has timings to spare for rivals.
+            slot: subject.search.finalists(rivals=2 if self._trial.chunks(slot) >= _ENOUGH_TIMINGS else 0)
+            for slot, subject in self._subjects.items()
+        }
         self._compile([(slot, choice) for slot, choices in finalists.items() for choice in choices])
         field: Field = {}
         for slot, subject in self._subjects.items():
@@ -214,7 +214,7 @@ class Tuner:
         finalists = {
             slot: [choice for choice, _ in arms[len(SHIFTS) :: len(SHIFTS)]] for slot, arms in field.items()
         }
-        tests = sum(map(bool, finalists.values()))
+        tests = sum(min(len(choices), 2) for choices in finalists.values())
         return {
             slot: decide(s, finalists[slot], measured.get(slot), tests) for slot, s in self._subjects.items()
         }

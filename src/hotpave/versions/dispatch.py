@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
-from hotpave.ir import Block, Builder, Function, Instruction, Value
+from hotpave.ir import Block, Builder, Function, Value
 from hotpave.ir.attributes import INFERRED
-from hotpave.ir.values import BlockAddress
-from hotpave.model.errors import PassError
 from hotpave.model.recipe import LEVELS, Level
 
 _BODY_ONLY = ("ssp", "sspstrong", "sspreq", "alwaysinline", "optnone", "cold", "hot")
@@ -36,15 +34,7 @@ def move_to_clone(function: Function, symbol: str) -> Function:
     function.name = symbol
     original = function.declare_twin(name)
     original.visibility = visibility
-    if any(isinstance(user, BlockAddress) for user in function.users):
-        # Replacing all uses would hand the labels of its computed gotos to the declaration too.
-        for user in function.users:
-            if isinstance(user, Instruction):
-                user.replace_operand(function, original)
-            elif not isinstance(user, BlockAddress) and user.users:
-                raise PassError(f"{name} has computed gotos and its address in a constant")
-    else:
-        function.replace_uses(original)
+    function.replace_uses(original)
     for call in recursion:
         call.callee = function
     function.leave_comdat()

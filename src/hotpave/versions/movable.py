@@ -39,7 +39,9 @@ def label_tables(function: Function) -> list[Variable] | None:
     A label of one version would lead another version astray.
     """
     tables: dict[Variable, None] = {}
-    pending: list[Value] = [user for user in function.users if isinstance(user, BlockAddress)]
+    pending: list[Value] = [
+        u for block in function.blocks for u in block.users if isinstance(u, BlockAddress)
+    ]
     seen = set(pending)
     while pending:
         carrier = pending.pop()
