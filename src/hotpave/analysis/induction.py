@@ -48,6 +48,9 @@ class CountedExit:
     predicate: str
     bound: Affine
     bits: int
+    test: Instruction
+    operands: tuple[Value, Value]
+    """The test's operands: the counter, then the bound."""
 
 
 class Induction:
@@ -138,15 +141,16 @@ class Induction:
         counter, bound = (self.modular(operand) for operand in test.operands)
         if not counter or not bound:
             return None
+        left, right = test.operands
         if counter.stride == 0:
-            counter, bound, predicate = bound, counter, SWAPPED[predicate]
+            counter, bound, left, right, predicate = bound, counter, right, left, SWAPPED[predicate]
         if not counter.stride or bound.stride != 0:
             return None
         bits = test.operands[0].type.bits
         approaches = predicate == "ne" or predicate[1] == ("l" if counter.stride > 0 else "g")
         if not approaches or abs(counter.stride) >= 1 << min(bits - 1, 31):
             return None
-        return CountedExit(block, counter, predicate, bound, bits)
+        return CountedExit(block, counter, predicate, bound, bits, test, (left, right))
 
 
 def conjuncts(condition: Value, holds: bool = True) -> list[tuple[Value, bool]]:

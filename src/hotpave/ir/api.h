@@ -54,6 +54,7 @@ ref LLVMCreateMemoryBufferWithMemoryRangeCopy(char *, size_t, char *);
 ref LLVMCreateMessage(ref);
 ref LLVMCreatePassBuilderOptions(void);
 ref LLVMCreateStringAttribute(ref, char *, unsigned, char *, unsigned);
+ref LLVMCreateTypeAttribute(ref, unsigned, ref);
 ref LLVMDIBuilderInsertDbgValueRecordBefore(ref, ref, ref, ref, ref, ref);
 ref LLVMDIBuilderInsertDeclareRecordBefore(ref, ref, ref, ref, ref, ref);
 ref LLVMDIFileGetDirectory(ref, unsigned *);

@@ -1,0 +1,242 @@
+"""Partial evaluation: follows the code from a branch on, with one count known and all else symbolic.
+
+Integers and addresses are linear forms, which hold in their own number of bits. A loaded value can only be
+stored again. Evaluation ends at the first branch that this does not decide, or at anything with another effect.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import and_, eq, ge, gt, le, lt, ne, or_, xor
+from typing import NamedTuple
+
+from hotpave.analysis.effects import has_side_effects, is_barrier
+from hotpave.analysis.linear import Linear, Term
+from hotpave.ir import Block, Call, Instruction, Value
+
+_RELATIONS = {"eq": eq, "ne": ne, "lt": lt, "le": le, "gt": gt, "ge": ge}
+_BITWISE = {"and": and_, "or": or_, "xor": xor}
+_OUTSIDE_DEPTH = 6
+
+
+class Read(NamedTuple):
+    address: Linear
+    size: int
+    writes_before: int
+
+
+class Write(NamedTuple):
+    address: Linear
+    size: int
+    content: Read | Linear
+    like: Value
+
+
+class NoWrap(NamedTuple):
+    """The assumption that a form without a constant, plus `constant`, is in the range of an integer type."""
+
+    form: Linear
+    bits: int
+    signed: bool
+    constant: int
+
+
+Known = Linear | Read | None
+
+
+@dataclass(frozen=True)
+class State:
+    """What has happened when control enters a block. Its phis have their values."""
+
+    block: Block
+    values: dict[Value, Known]
+    writes: list[Write]
+    assumptions: list[NoWrap]
+
+
+class Evaluator:
+    def __init__(self, given: dict[Value, Linear]) -> None:
+        self._given = given
+        self._values: dict[Value, Known] = {}
+        self._outside: dict[Value, Linear] = {}
+        self._writes: list[Write] = []
+        self._assumptions: list[NoWrap] = []
+
+    @property
+    def bytes_written(self) -> int:
+        return sum(write.size for write in self._writes)
+
+    def blocks_after(self, start: Block) -> Iterator[Block]:
+        """Yields each block as it is entered. The caller must stop before any that dominates `start` is run."""
+        block = start
+        while following := self._successor(block.terminator):
+            self._values |= {phi: self.value(phi.value_from(block)) for phi in following.phis}
+            yield (block := following)
+            if not all(map(self._execute, block.body)):
+                return
+
+    def state(self, block: Block) -> State:
+        return State(block, dict(self._values), list(self._writes), list(self._assumptions))
+
+    def value(self, value: Value) -> Known:
+        return self._values[value] if value in self._values else self.outside(value)
+
+    def outside(self, value: Value, depth: int = _OUTSIDE_DEPTH) -> Linear:
+        """A value from before the start is a symbol, unless it follows from the count or is another plus a number."""
+        if value in self._given:
+            return self._given[value]
+        if value not in self._outside:
+            form, assumed = None, len(self._assumptions)
+            if _is_word(value) and (number := value.integer) is not None:
+                form = Linear(constant=number)
+            elif depth and isinstance(value, Instruction) and value.opcode not in ("phi", "load"):
+                operands = [self.outside(operand, depth - 1) for operand in value.operands]
+                if sum(bool(operand.terms) for operand in operands) <= 1:
+                    form = self._compute(value, operands)
+            if form is None or len(self._assumptions) > assumed:
+                form = Linear({Term(value): 1})
+            del self._assumptions[assumed:]
+            self._outside[value] = form
+        return self._outside[value]
+
+    def _successor(self, branch: Instruction) -> Block | None:
+        if branch.opcode not in ("br", "switch"):
+            return None
+        if not (condition := branch.condition):
+            return branch.successors[0]
+        decided = self.value(condition)
+        if not isinstance(decided, Linear) or decided.terms:
+            return None
+        if branch.opcode == "br":
+            return branch.successors[decided.constant == 0]
+        return next(
+            (to for case, to in branch.cases if case.integer == decided.constant), branch.successors[0]
+        )
+
+    def _execute(self, instruction: Instruction) -> bool:
+        operands = [self.value(operand) for operand in instruction.operands]
+        if instruction.is_plain_access:
+            return self._access(instruction, operands)
+        if isinstance(instruction, Call) and instruction.intrinsic in ("memcpy", "memmove"):
+            return not is_barrier(instruction) and self._block_copy(instruction, operands)
+        forms = [operand for operand in operands if isinstance(operand, Linear)]
+        self._values[instruction] = self._compute(instruction, forms) if len(forms) == len(operands) else None
+        return not has_side_effects(instruction) and instruction.opcode != "alloca"
+
+    def _access(self, access: Instruction, operands: list[Known]) -> bool:
+        address, kind = operands[-1], access.accessed_type
+        if (
+            not isinstance(address, Linear)
+            or access.address.type != access.context.ptr
+            or kind.bits != 8 * kind.size
+        ):
+            return False
+        if access.opcode == "load":
+            self._values[access] = Read(address, kind.size, len(self._writes))
+        elif operands[0] is None:
+            return False
+        else:
+            self._writes.append(Write(address, kind.size, operands[0], access.operands[0]))
+        return True
+
+    def _block_copy(self, call: Call, operands: list[Known]) -> bool:
+        target, source, size = *operands[:2], call.arguments[2].integer
+        ordinary = all(each.type == call.context.ptr for each in call.arguments[:2])
+        if not (isinstance(target, Linear) and isinstance(source, Linear) and size and size > 0 and ordinary):
+            return False
+        self._writes.append(Write(target, size, Read(source, size, len(self._writes)), call))
+        return True
+
+    def _compute(self, instruction: Instruction, operands: list[Linear]) -> Linear | None:
+        opcode = instruction.opcode
+        if opcode == "select" and not operands[0].terms:
+            return operands[1 if operands[0].constant else 2]
+        if not _is_word(instruction) or not all(map(_is_word, instruction.operands)) or not operands:
+            return None
+        if opcode == "getelementptr":
+            return self._element(instruction, operands)
+        bits = instruction.operands[0].type.bits
+        if opcode == "icmp":
+            return self._compare(instruction.predicate, operands[0], operands[1], bits)
+        if opcode in ("zext", "sext"):
+            return wrapped(self._extend(operands[0], bits, opcode == "sext"), instruction.type.bits)
+        if opcode in ("trunc", "ptrtoint") or (opcode == "freeze" and not operands[0].terms):
+            return wrapped(operands[0], instruction.type.bits)
+        result = _arithmetic(opcode, operands[0], operands[1], bits) if len(operands) == 2 else None
+        return None if result is None else wrapped(result, bits)
+
+    def _element(self, instruction: Instruction, operands: list[Linear]) -> Linear:
+        form, indexed = operands[0], instruction.indexed_type
+        for position, (index, value) in enumerate(zip(operands[1:], instruction.operands[1:], strict=True)):
+            if position and indexed.kind == "struct":
+                form, indexed = form + indexed.field_offset(index.constant), indexed.fields[index.constant]
+            else:
+                indexed = indexed.element if position else indexed
+                form += self._extend(index, value.type.bits, True) * indexed.stride
+        return form
+
+    def _extend(self, form: Linear, bits: int, signed: bool) -> Linear:
+        if bits == 64:
+            return form
+        if not form.terms:
+            return form if signed else Linear(constant=form.constant % (1 << bits))
+        symbols = _as_signed(form, bits, signed)
+        (term, factor), *others = symbols.terms.items()
+        if others or factor != 1 or form.constant or term.value.type.bits != bits:
+            self._assumptions.append(NoWrap(symbols, bits, signed, form.constant))
+        return symbols + form.constant
+
+    def _compare(self, predicate: str, left: Linear, right: Linear, bits: int) -> Linear | None:
+        if left.terms != right.terms:
+            return None
+        signed, numbers = predicate[0] == "s", [left.constant, right.constant]
+        if not left.terms:
+            numbers = numbers if signed else [number % (1 << bits) for number in numbers]
+        elif predicate not in ("eq", "ne"):
+            self._assumptions += (
+                NoWrap(_as_signed(left, bits, signed), bits, signed, each) for each in numbers
+            )
+        return Linear(constant=-_RELATIONS[predicate[-2:]](*numbers))
+
+
+def wrapped(form: Linear, bits: int) -> Linear:
+    """One spelling for all the forms that agree in so many bits."""
+    if bits == 64:
+        return form
+    half = 1 << bits - 1
+    return _as_signed(form, bits, False) + ((form.constant + half) % (2 * half) - half)
+
+
+def _as_signed(form: Linear, bits: int, signed: bool) -> Linear:
+    """Its terms. Within so many bits, it does not matter how those that are at least as wide get extended."""
+    total = Linear()
+    for term, factor in form.terms.items():
+        width = term.value.type.bits
+        total += Linear({Term(term.value, signed and width < 64) if width >= bits else term: factor})
+    return total
+
+
+def _arithmetic(opcode: str, left: Linear, right: Linear, bits: int) -> Linear | None:
+    if opcode in ("add", "sub"):
+        return left + right if opcode == "add" else left - right
+    if right.terms:
+        return None
+    number, unsigned = right.constant, right.constant % (1 << bits)
+    if opcode == "mul" or (opcode == "shl" and unsigned < bits):
+        return left * (number if opcode == "mul" else 1 << number)
+    if opcode == "xor" and number == -1:
+        return left * -1 - 1
+    if left.terms:
+        return None
+    if opcode in _BITWISE:
+        return Linear(constant=_BITWISE[opcode](left.constant, number))
+    dividend = left.constant if opcode in ("ashr", "sdiv", "srem") else left.constant % (1 << bits)
+    if opcode in ("lshr", "ashr") and unsigned < bits:
+        return Linear() + (dividend >> number)
+    if opcode in ("udiv", "urem", "sdiv", "srem") and dividend >= 0 and number > 0:
+        return Linear() + divmod(dividend, number)[opcode.endswith("rem")]
+    return None
+
+
+def _is_word(value: Value) -> bool:
+    kind = value.type
+    return kind == value.context.ptr or (kind.is_integer and kind.bits <= 64)

@@ -1,0 +1,126 @@
+"""Widens a loop that leaves early, such as a search or a comparison, to a word or a vector a step.
+
+    while (i < n && a[i] == b[i]) i++;
+
+compares 16 elements at once, skips those that are equal, and lets the original find that it has to leave.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from hotpave.analysis.exit_runs import Head
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.scans import NoScan, Scan, Scanner
+from hotpave.analysis.secrecy import is_secret
+from hotpave.analysis.streams import leeways
+from hotpave.ir import Function
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change, Parameters
+from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.places import named_loops
+from hotpave.rewrite.edges import can_redirect, ensure_preheader
+from hotpave.rewrite.speculative_loads import speculation_obstacle
+from hotpave.rewrite.widening import Plan, widen
+
+_STEP_BYTES = (8, 16, 32, 64)
+_STEP_CYCLES = 4
+_MISS_CYCLES = 15
+
+
+def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    for header in [loop.header for loop in Loops(function).innermost if len(loop.entries) > 1]:
+        _with_one_entry(Loops(function).headed_by(header))
+    loops = Loops(function)
+    frequencies = Frequencies(loops.cfg)
+    for loop in sorted(loops.innermost, key=lambda loop: -frequencies.count(loop.header)):
+        scanner = Scanner(loop)
+        if (site := loop.site) and scanner.looks_like_scan():
+            try:
+                yield from _alternatives(site, scanner, frequencies, profile)
+            except NoScan as reason:
+                yield Finding(site, obstacle=str(reason))
+
+
+def _alternatives(
+    site: int, scanner: Scanner, frequencies: Frequencies, profile: FunctionProfile
+) -> list[Finding]:
+    scan, loop = scanner.scan(), scanner.loop
+    visits, trips = frequencies.entries(loop), frequencies.trips(loop)
+    usual, reach = _usual_bytes(scan), trips * scan.unrolled * scan.element_size
+    plan = make_plan(scanner, scan, usual, after_first=False)
+    choices: list[Parameters] = [{"bytes": usual}]
+    if reach > 2 * usual:
+        choices.insert(0, {"bytes": 2 * usual})
+    elif reach < 6 and not scan.output and scan.unrolled * scan.element_size <= 4:
+        choices.append({"bytes": 8})
+    seen = profile.control.trips.get(site)
+    if not plan.after_first and seen and seen.share_up_to(1) > 0.5:
+        choices.append({"bytes": usual, "after_first": True})
+    # Short scans gain little but a mispredicted exit, unless their length is always the same.
+    varies = 1 - max(seen.counts.values()) / seen.visits if seen and seen.visits else 0.5
+    scalar = trips * len(loop.instructions) / 4 + varies * _MISS_CYCLES
+    saving = visits * (scalar - _STEP_CYCLES * (1 + trips / plan.iterations))
+    doubt = None if saving > 0 and trips * scan.unrolled > 1.2 else "it nearly always leaves at once"
+    return [Finding(site, parameters, max(saving, 0), doubt=doubt) for parameters in choices]
+
+
+def _usual_bytes(scan: Scan) -> int:
+    needed = max(16 if scan.element_size == 1 else 32, scan.unrolled * scan.element_size)
+    return next((size for size in _STEP_BYTES if size >= needed), _STEP_BYTES[-1])
+
+
+def _with_one_entry(loop: Loop) -> Loop:
+    possible = all(can_redirect(entry, loop.header) for entry in loop.entries)
+    return ensure_preheader(loop) if possible else loop
+
+
+def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: bool) -> Plan:
+    """Raises NoScan."""
+    loop, output = scan.loop, scan.output
+    if reason := speculation_obstacle(loop.function):
+        raise NoScan(reason)
+    if not all(can_redirect(entry, loop.header) for entry in loop.entries):
+        raise NoScan("it is entered by a computed goto or an exception")
+    if any(is_secret(load) for elements in scan.elements for load in elements.loads):
+        raise NoScan("the data may be secret")
+    lanes = max(step_bytes // scan.element_size, 2)
+    if lanes < scan.unrolled:
+        raise NoScan("one iteration already covers more than a vector")
+    after_first = after_first or not scanner.windows(scan, lanes, after_first=False)
+    if not (windows := scanner.windows(scan, lanes, after_first=after_first)):
+        raise NoScan("it reads one of its arrays in some iterations only")
+    if not all(window.fits(loop.function) for window in windows):
+        raise NoScan("a step would often reach into memory that may not be readable")
+    stores = leeways(output.position, [], scanner.wrapping([output.position]), range(lanes)) if output else ()
+    merged = (
+        Head(loop.cfg, loop.header).merger.merge([test.exit for test in scan.tests]) if scan.tests else None
+    )
+    return Plan(scan, lanes, after_first, windows, scanner.hazards(scan, lanes), stores, merged)
+
+
+def apply(function: Function, changes: Sequence[Change]) -> int:
+    widened = 0
+    for named, change in named_loops(function, changes):
+        scanner = Scanner(loop := _with_one_entry(named))
+        if not scanner.looks_like_scan():
+            continue
+        try:
+            scan, wanted = scanner.scan(), change.number("bytes", 0)
+            step_bytes = wanted if wanted in _STEP_BYTES else _usual_bytes(scan)
+            plan = make_plan(scanner, scan, step_bytes, after_first=bool(change.number("after_first", 0)))
+        except NoScan:
+            continue
+        widen(plan, Frequencies(loop.cfg).trips(loop))
+        widened += 1
+    return widened
+
+
+PASS = Pass(
+    "widen",
+    "early",
+    "makes loops that search, compare or skip take a word or a vector a step",
+    find,
+    apply,
+    needs=("control",),
+    counts="loops widened",
+)

@@ -1,0 +1,260 @@
+"""Puts a wide loop in front of a scan, which skips the iterations that would not leave.
+
+          .--> wide: guard ---------- fails ---.
+          |     tests of many iterations       |
+all stay  '-----'  | one leaves                |
+                   skip those before it        |
+                   one iteration of the original <-'  --> exits, or back to the wide loop
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from hotpave.analysis.bundles import Bundle, Carried
+from hotpave.analysis.exit_merging import MergedExit
+from hotpave.analysis.induction import CountedExit
+from hotpave.analysis.linear import Linear
+from hotpave.analysis.scans import Lagging, Scan, Stepping
+from hotpave.analysis.streams import Leeway, Window
+from hotpave.ir import Block, Builder, Instruction, Phi, Value
+from hotpave.rewrite.edges import edges_into, replace_terminator, retarget, split_block
+from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.merged_exits import write_exit
+from hotpave.rewrite.moves import Lengths, has_masks, masked_store, write_copy
+from hotpave.rewrite.speculative_loads import go_on_if, leeway_checks, window_checks
+from hotpave.rewrite.wide_tests import Lanes
+
+
+@dataclass(frozen=True)
+class Plan:
+    scan: Scan
+    lanes: int
+    after_first: bool
+    """Whether the first iteration is left to the original."""
+    windows: Sequence[Window]
+    hazards: Sequence[tuple[Instruction, range]]
+    store_leeways: Sequence[Leeway]
+    merged: MergedExit | None
+    """Stands for the exits of a loop that was unrolled by hand."""
+
+    @property
+    def iterations(self) -> int:
+        return self.lanes // self.scan.unrolled
+
+
+def widen(plan: Plan, trips: float) -> None:
+    _Widening(plan).write(trips)
+
+
+class _Widening:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._scan, self._loop = plan, plan.scan, plan.scan.loop
+        self._header = header = self._loop.header
+        self._top = header.function.add_block(f"{header.name}.wide", after=self._loop.entries[0])
+        self._builder = Builder(self._top, like=header.terminator)
+        self._word = header.context.i64
+        self._now: dict[Value, Value] = {}
+        """What the loop's values are in the first iteration of a step."""
+        self._phis: dict[Phi, Phi] = {}
+        self._cursors: dict[Phi, int] = {}
+        descending = plan.scan.elements[0].step < 0
+        self._lanes = Lanes(self._builder, plan.lanes, descending, plan.windows, self._current)
+
+    def write(self, trips: float) -> None:
+        plan, builder, header = self._plan, self._builder, self._header
+        self._favour_exits(trips)
+        self._take_over_edges()
+        unsafe, onward, found = (self._block(name) for name in ("unsafe", "onward", "found"))
+        room = self._room()
+        go_on_if(builder, self._checks(), unsafe, f"{header.name}.wide.guard")
+        failures = self._lanes.failures(
+            self._scan.passing, plan.iterations * self._scan.unrolled, as_word=True
+        )
+        for bundle in self._carried_and_stored():
+            self._lanes.vector(bundle)
+        all_stay = builder.icmp("eq", failures.mask, 0)
+        if room:
+            all_stay = builder.freeze(builder.and_(all_stay, builder.icmp("uge", room, plan.iterations)))
+        odds = min(max(1 - 1 / max(trips, 1), 0.5) ** plan.iterations + 0.05, 0.99)
+        builder.branch(all_stay, onward, found, [odds, 1 - odds])
+
+        builder.place = unsafe
+        self._resume(self._phis)
+        builder.place = onward
+        self._step()
+        builder.place = found
+        self._finish(failures.first(builder, certain=room is None), room)
+
+    def _block(self, name: str) -> Block:
+        return self._header.function.add_block(f"{self._header.name}.wide.{name}", after=self._top)
+
+    def _favour_exits(self, trips: float) -> None:
+        """The original now runs mostly to leave."""
+        for block in dict.fromkeys(source for source, _ in self._loop.exits):
+            if weights := block.terminator.weights:
+                factor = max(trips, 1) * (1 if self._plan.after_first else 8)
+                scales = (1.0 if to in self._loop else factor for to in block.terminator.successors)
+                block.terminator.set_weights([w * scale for w, scale in zip(weights, scales, strict=True)])
+
+    def _take_over_edges(self) -> None:
+        loop, builder = self._loop, self._builder
+        sources = [*loop.latches, *([] if self._plan.after_first else loop.entries)]
+        edges = [source for source in sources for to in source.terminator.successors if to is self._header]
+        for phi in self._header.phis:
+            own = builder.phi(phi.type, [(phi.value_from(source), source) for source in edges], phi.name)
+            self._now[phi] = self._phis[phi] = own
+            phi.set_incoming([(value, source) for value, source in phi.incoming if source not in sources])
+        for source in sources:
+            retarget(source, self._header, self._top)
+        if self._plan.after_first:
+            self._add_cursors(edges)
+
+    def _add_cursors(self, edges: list[Block]) -> None:
+        """Addresses follow from those that the iteration before has read, since this one may not compute them."""
+        for window in self._plan.windows:
+            address, stream = window.anchor.address, window.position.stream
+            step = next(each.step for each in self._scan.elements if each.positions[0].stream == stream)
+            stride = step * self._scan.unrolled
+            following = Builder(window.anchor).offset(address, stride)
+            cursor = self._builder.phi(address.type, [(following, source) for source in edges], "cursor")
+            self._cursors[cursor] = stride
+            self._now[address] = cursor
+
+    def _current(self, value: Value) -> Value:
+        """Only counters and addresses are asked for. They are computed at the top, so all blocks may use them."""
+        if not isinstance(value, Instruction) or value not in self._loop:
+            return value
+        if value not in self._now:
+            operands = {operand: self._current(operand) for operand in value.operands}
+            place = self._top if self._builder.block is self._top else self._top.terminator
+            self._now[value] = copy = Builder(place).copy(value, operands)
+            copy.drop_promises()
+        return self._now[value]
+
+    def _carried_and_stored(self) -> list[Bundle]:
+        carried = [each for each in self._scan.variables.values() if isinstance(each, Carried)]
+        return [*carried, *([self._scan.output.value] if self._scan.output else [])]
+
+    def _checks(self) -> list[Value]:
+        plan, builder, output = self._plan, self._builder, self._scan.output
+        checks = window_checks(builder, plan.windows, self._current)
+        checks += leeway_checks(builder, plan.store_leeways, self._current)
+        for load, distances in plan.hazards:
+            assert output
+            written, read = (
+                builder.resize(self._current(each.address), self._word) for each in (output.store, load)
+            )
+            apart = builder.sub(builder.sub(written, read), distances.start)
+            checks.append(builder.icmp("uge", apart, len(distances)))
+        return checks
+
+    def _room(self) -> Value | None:
+        """A number of iterations that the counts certainly allow."""
+        rooms = [self._room_of(count) for count in self._scan.counts]
+        return reduce(self._least, rooms) if rooms else None
+
+    def _least(self, one: Value, other: Value) -> Value:
+        return self._builder.intrinsic("umin", [self._word], one, other)
+
+    def _room_of(self, count: CountedExit) -> Value:
+        builder, stride, kind = self._builder, count.counter.stride, self._header.context.integer(count.bits)
+        assert stride
+        counter, bound = (
+            builder.freeze(builder.resize(self._current(each), kind)) for each in count.operands
+        )
+        gap = builder.sub(bound, counter) if stride > 0 else builder.sub(counter, bound)
+        if count.predicate == "ne":
+            return builder.resize(builder.binary("udiv", gap, abs(stride)), self._word)
+        further = builder.binary("udiv", builder.sub(gap, int(count.predicate.endswith("t"))), abs(stride))
+        room = builder.select(builder.icmp(count.predicate, counter, bound), builder.add(further, 1), 0)
+        return builder.resize(room, self._word)
+
+    def _step(self) -> None:
+        builder, iterations = self._builder, self._plan.iterations
+        if self._scan.output:
+            builder.store(self._stored(), self._store_start())
+        for phi, value in self._advanced(iterations).items():
+            self._phis[phi].add(value, builder.block)
+        for cursor, stride in self._cursors.items():
+            cursor.add(builder.offset(cursor, stride * iterations), builder.block)
+        builder.jump(self._top)
+
+    def _finish(self, lane: Value, room: Value | None) -> None:
+        builder, unrolled, merged = self._builder, self._scan.unrolled, self._plan.merged
+        failing = builder.binary("udiv", lane, unrolled)
+        skipped = self._least(failing, room) if room else failing
+        values = self._advanced(skipped)
+        if self._scan.output:
+            self._store_some(skipped)
+        if not merged:
+            self._resume(values)
+            return
+        within = builder.binary("urem", lane, unrolled)
+        if room:
+            within = builder.select(builder.icmp("ult", failing, room), within, -1)
+        self._resume(values)
+        self._leave_directly(merged, within, builder.block)
+
+    def _resume(self, values: Mapping[Phi, Value]) -> None:
+        for phi, value in values.items():
+            phi.add(value, self._builder.block)
+        self._builder.jump(self._header)
+
+    def _leave_directly(self, merged: MergedExit, lane: Value, found: Block) -> None:
+        """The way leads through the header, whose values the exits use. LLVM threads the jump."""
+        header, unknown = self._header, self._word.constant(-1)
+        incoming = [(lane if source is found else unknown, source) for source in edges_into(header)]
+        known = Builder(header).phi(self._word, incoming, "lane")
+        tests, leave = split_block(header.terminator, f"{header.name}.tests"), self._block("leave")
+        replace_terminator(header, lambda at: at.branch(at.icmp("sge", known, 0), leave, tests, (30, 1)))
+        write_exit(Builder(leave, like=tests.terminator), merged, known)
+
+    def _advanced(self, iterations: Value | int) -> dict[Phi, Value]:
+        """The loop's variables after a whole step, or after fewer iterations."""
+        builder, values = self._builder, {}
+        count = self._word.constant(iterations) if isinstance(iterations, int) else iterations
+        for phi, variable in self._scan.variables.items():
+            match variable:
+                case Stepping(step):
+                    values[phi] = self._plus(self._phis[phi], step, count)
+                case Lagging(counter, step):
+                    later = self._plus(self._current(counter), step, builder.sub(count, 1))
+                    values[phi] = builder.select(builder.icmp("eq", count, 0), self._phis[phi], later)
+                case Carried(_, following) if isinstance(iterations, int):
+                    values[phi] = self._lanes.element(self._lanes.vector(following), iterations - 1)
+                case Carried():
+                    values[phi] = self._lanes.element(self._lanes.vector(variable), count)
+        return values
+
+    def _plus(self, value: Value, step: Linear, count: Value) -> Value:
+        builder = self._builder
+        change = builder.mul(Guard(builder).integer(step), count)
+        if value.type.is_pointer:
+            return builder.offset(value, change)
+        return builder.add(value, builder.resize(change, value.type))
+
+    def _stored(self) -> Value:
+        assert self._scan.output
+        return self._lanes.vector(self._scan.output.value)
+
+    def _store_start(self) -> Value:
+        output = self._scan.output
+        assert output
+        return self._builder.offset(
+            self._current(output.store.address), min(output.step, 0) * (self._plan.lanes - 1)
+        )
+
+    def _store_some(self, count: Value) -> None:
+        """Writes just the first lanes, since the bytes after them may be another thread's, or not writable."""
+        builder, vector, start = self._builder, self._stored(), self._store_start()
+        size, whole = vector.type.element.size, vector.type.size
+        length = builder.mul(count, size)
+        if has_masks(builder.function):
+            masked_store(builder, vector, start, count, from_end=self._lanes.descending)
+            return
+        scratch = builder.stack_slot(vector.type, "lanes")
+        builder.store(vector, scratch, scratch.alignment)
+        skip = builder.sub(whole, length) if self._lanes.descending else 0
+        lengths = Lengths(0, whole - size, size)
+        write_copy(builder, builder.offset(start, skip), builder.offset(scratch, skip), length, lengths)
