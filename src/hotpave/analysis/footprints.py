@@ -100,7 +100,7 @@ def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach
     address = induction.evolve(form)
     if not address:
         for term, factor in form.terms.items():
-            largest = _largest(term)
+            largest = largest_value(term)
             if (
                 term.value in induction.loop
                 and largest is not None
@@ -114,7 +114,7 @@ def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach
     return reached if counted or not reached.moves else None
 
 
-def _largest(term: Term) -> int | None:
+def largest_value(term: Term) -> int | None:
     """The most that a term can be which is never negative, such as a byte or a masked index."""
     value = term.value
     if not value.type.is_integer:

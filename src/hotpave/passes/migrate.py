@@ -39,7 +39,7 @@ _LOAD, _STORE, _ROUND_TRIP, _CHECK, _RANGE_TEST = 0.3, 0.5, 2.0, 0.5, 2.0
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
     frequencies = Frequencies(loops.cfg)
-    for loop in loops:
+    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
         if loop.site and len(loop.instructions) <= _LARGEST_LOOP:
             yield from _alternatives(loop.site, loop, frequencies, profile.aliases)
 

@@ -17,7 +17,7 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_loops
-from hotpave.rewrite.early_loads import load_beside
+from hotpave.rewrite.early_loads import load_unbounded, readable_beside
 
 _DISTANCES = (16, 4)
 _FARTHEST = 64
@@ -29,7 +29,7 @@ _CYCLES_SAVED = 1.0
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
     frequencies = Frequencies(loops.cfg)
-    for loop in loops:
+    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
         if not (site := loop.site):
             continue
         if chains := list(pointer_chains(loop)):
@@ -39,10 +39,21 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             yield Finding(site, saving=saving, doubt=doubt)
         elif targets := indirections(loop):
             saving = sum(frequencies.count(each.target.block) for each in targets) * _CYCLES_SAVED
-            trips = frequencies.trips(loop)
+            trips = _run_length(loop, frequencies)
             for distance in sorted(_DISTANCES, key=lambda distance: 2 * distance > trips):
                 doubt = "the loop ends too soon" if 2 * distance > trips else None
                 yield Finding(site, {"distance": distance}, saving, doubt=doubt)
+
+
+def _run_length(loop: Loop, frequencies: Frequencies) -> float:
+    """The iterations in a row, where an inner loop may go on from the place at which it last stopped."""
+    outer = loop.parent
+    starts = [value for phi in loop.header.phis for value, source in phi.incoming if source not in loop]
+    cursors = [start for start in starts if start.type.is_pointer or start.type.is_integer]
+    origins = [term.value for start in cursors if start.type.bits <= 64 for term in linear(start).terms]
+    if outer and any(each in outer.header.phis for each in origins) and frequencies.entries(outer):
+        return frequencies.count(loop.header) / frequencies.entries(outer)
+    return frequencies.trips(loop)
 
 
 def _is_predictable(loop: Loop) -> bool:
@@ -64,18 +75,25 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
 
 def _prefetch_links(chain: PointerChain) -> None:
     builder, used = Builder(chain.first_use.next), chain.first_use.address
+    kind, first = chain.node.type, chain.links[0]
+    links, _ = readable_beside(
+        builder, builder.offset(chain.node, first), chain.links[-1] - first + kind.size, used
+    )
     for offset in chain.links:
-        link, _ = load_beside(builder, chain.node.type, builder.offset(chain.node, offset), used)
+        link = load_unbounded(builder, kind, builder.offset(links, offset - first))
         _prefetch(builder, builder.offset(link, linear(used).constant))
 
 
 def _prefetch_ahead(indirection: Indirection, distance: int) -> None:
     later: dict[Value, Value] = {}
+    place = indirection.place
     for index, stride in indirection.strides.items():
         builder = Builder(index.next)
         ahead = builder.offset(index.address, stride * distance)
-        later[index], _ = load_beside(builder, index.type, ahead, index.address)
-    builder = Builder(indirection.target)
+        safe, _ = readable_beside(builder, ahead, index.type.size, index.address)
+        later[index] = load_unbounded(builder, index.type, safe)
+    later |= {phi: later[load] for phi, load in indirection.carried.items()}
+    builder = Builder(place)
     for instruction in indirection.computation:
         copy = later[instruction] = builder.copy(instruction, later)
         copy.site = None

@@ -36,7 +36,7 @@ _LARGEST_COPY = 300
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
     frequencies = Frequencies(loops.cfg)
-    for loop in loops:
+    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
         if not (site := loop.site):
             continue
         steadiness = Steadiness(loop, frequencies)

@@ -9,7 +9,7 @@ from hotpave.analysis.regions import redundant_phis
 from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Block, Builder, Call, Instruction, Phi, Value
 from hotpave.rewrite.bailouts import RegionVersions
-from hotpave.rewrite.early_loads import load_beside
+from hotpave.rewrite.early_loads import load_unbounded, readable_beside
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.ssa import Variable
@@ -72,9 +72,11 @@ class Promotion:
         if not cell.loads:
             return cell.kind.poison
         if cell.witness:
-            value, is_near = load_beside(builder, cell.kind, address, self.guard.pointer(cell.witness))
+            safe, is_near = readable_beside(
+                builder, address, cell.kind.size, self.guard.pointer(cell.witness)
+            )
             self.guard.require(is_near)
-            return value
+            return load_unbounded(builder, cell.kind, safe)
         load = Builder(builder.place, like=cell.loads[0]).load(cell.kind, address, name="migrated")
         load.site = cell.loads[0].site
         return load
