@@ -17,7 +17,8 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_loops
-from hotpave.rewrite.early_loads import load_unbounded, readable_beside
+from hotpave.rewrite.early_loads import readable_beside
+from hotpave.rewrite.speculative_loads import speculative_load
 
 _DISTANCES = (16, 4)
 _FARTHEST = 64
@@ -80,7 +81,7 @@ def _prefetch_links(chain: PointerChain) -> None:
         builder, builder.offset(chain.node, first), chain.links[-1] - first + kind.size, used
     )
     for offset in chain.links:
-        link = load_unbounded(builder, kind, builder.offset(links, offset - first))
+        link = speculative_load(builder, kind, builder.offset(links, offset - first))
         _prefetch(builder, builder.offset(link, linear(used).constant))
 
 
@@ -91,7 +92,7 @@ def _prefetch_ahead(indirection: Indirection, distance: int) -> None:
         builder = Builder(index.next)
         ahead = builder.offset(index.address, stride * distance)
         safe, _ = readable_beside(builder, ahead, index.type.size, index.address)
-        later[index] = load_unbounded(builder, index.type, safe)
+        later[index] = speculative_load(builder, index.type, safe)
     later |= {phi: later[load] for phi, load in indirection.carried.items()}
     builder = Builder(place)
     for instruction in indirection.computation:

@@ -1,11 +1,7 @@
-"""Reads memory that the original might not have read, without the risk of a fault."""
+"""Makes an address safe to read without a branch, for loads that the original might not have made."""
 
 from hotpave.analysis.cpu import protection_granule
-from hotpave.ir import Builder, Type, Value
-from hotpave.ir.attributes import READS
-
-_X86 = {1: "movsbq ($1), $0", 2: "movswq ($1), $0", 4: "movslq ($1), $0", 8: "movq ($1), $0"}
-_AARCH64 = {1: "ldrsb $0, [$1]", 2: "ldrsh $0, [$1]", 4: "ldrsw $0, [$1]", 8: "ldr $0, [$1]"}
+from hotpave.ir import Builder, Value
 
 
 def readable_beside(builder: Builder, address: Value, size: int, witness: Value) -> tuple[Value, Value]:
@@ -18,14 +14,3 @@ def readable_beside(builder: Builder, address: Value, size: int, witness: Value)
     within = builder.sub(builder.resize(address, word), builder.resize(start, word))
     is_near = builder.icmp("ule", within, granule - size)
     return builder.select(is_near, address, start), is_near
-
-
-def load_unbounded(builder: Builder, kind: Type, address: Value) -> Value:
-    """Loads a scalar that may lie outside its object, which only assembly may do."""
-    template = (_X86 if builder.function.module.is_x86 else _AARCH64)[kind.size]
-    value = builder.asm(
-        template, "=r,r", kind if kind.is_pointer else builder.context.i64, address, memory=READS
-    )
-    if kind.is_pointer:
-        return value
-    return builder.cast("bitcast", builder.resize(value, builder.context.integer(kind.bits)), kind)

@@ -9,9 +9,10 @@ from hotpave.analysis.regions import redundant_phis
 from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Block, Builder, Call, Instruction, Phi, Value
 from hotpave.rewrite.bailouts import RegionVersions
-from hotpave.rewrite.early_loads import load_unbounded, readable_beside
+from hotpave.rewrite.early_loads import readable_beside
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.speculative_loads import speculative_load
 from hotpave.rewrite.ssa import Variable
 
 
@@ -76,7 +77,7 @@ class Promotion:
                 builder, address, cell.kind.size, self.guard.pointer(cell.witness)
             )
             self.guard.require(is_near)
-            return load_unbounded(builder, cell.kind, safe)
+            return speculative_load(builder, cell.kind, safe)
         load = Builder(builder.place, like=cell.loads[0]).load(cell.kind, address, name="migrated")
         load.site = cell.loads[0].site
         return load
