@@ -106,14 +106,15 @@ class Invariants:
             home, loop = loop if loop.site else home, loop.parent
         return home
 
-    def uses(self) -> Iterator[Use]:
+    def uses(self, within: Loop | None = None) -> Iterator[Use]:
+        loops = [loop for loop in self.loops if not within or loop.header in within]
         operands = [
             (instruction, role, [operand])
-            for block in self.loops.cfg.blocks
+            for block in (within or self.loops.cfg).blocks
             for instruction in block
             for role, operand in _foldable_operands(instruction)
         ]
-        operands += (use for loop in self.loops for use in self._loop_operands(loop))
+        operands += (use for loop in loops for use in self._loop_operands(loop))
         for instruction, role, values in operands:
             roots = roots_of(*values)
             if not roots or not all(_may_be_root(root) for root in roots):
@@ -138,7 +139,7 @@ class Invariants:
                 yield phi, "stride", [term.value for term in counter.step.terms]
 
     def _hold_still(self, loop: Loop, roots: Sequence[Value]) -> bool:
-        return all(root not in loop or root in self._reloaded(loop) for root in roots)
+        return all(root not in loop or (_is_loaded(root) and root in self._reloaded(loop)) for root in roots)
 
     def _reloaded(self, loop: Loop) -> dict[Value, Value]:
         """The reads of each cell that the loop does not write, with the root that migration would leave."""
@@ -168,6 +169,10 @@ def _foldable_operands(instruction: Instruction) -> Iterator[tuple[Role, Value]]
         instruction.intrinsic in BLOCK_MOVES or instruction.callee_name in ("memcmp", "bcmp")
     ):
         yield from (("length", length) for length in instruction.arguments[2:3])
+
+
+def _is_loaded(root: Value) -> bool:
+    return any(each.opcode == "load" for each in (root.operands if root.opcode == "phi" else [root]))
 
 
 def _may_be_root(value: Value) -> bool:

@@ -51,7 +51,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     for block in loops.cfg.blocks:
         for dot in _dot_products(block, loops):
             yield from _dot_findings(dot, loops.around(block), frequencies)
-    for scope in Invariants(loops).scopes():
+    for scope in Invariants(loops).scopes() if profile.values.invariants else ():
         if scope.loop and scope.loop.site and not scope_obstacle(function, scope):
             seen = profile.values.invariants.get(scope.loop.site, {})
             yield from _range_findings(scope, scope.loop.site, seen, frequencies)

@@ -66,10 +66,9 @@ def named_scopes(
 
 def _named_roots(loops: Loops, loop: Loop | None, change: Change) -> list[Value]:
     """Empty unless all are used inside the scope, and known on entering it."""
-    uses = (use for use in Invariants(loops).uses() if not loop or use.instruction in loop)
     known: dict[object, Value] = {
         name_of(root): root
-        for use in uses
+        for use in Invariants(loops).uses(loop)
         for root in use.roots
         if (root not in loop if loop else isinstance(root, Argument))
     }
