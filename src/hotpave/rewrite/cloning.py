@@ -9,6 +9,7 @@ Any edge may be led to any copy of its target, and the function still computes t
 nothing else may change the function.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ from hotpave.ir.debug import copy_records
 from hotpave.ir.metadata import Node
 from hotpave.rewrite.edges import refresh_phis, retarget
 from hotpave.rewrite.ssa import repair_uses
+
+_OPERAND = re.compile(r"\$\{[^}]*\}")
 
 
 @dataclass
@@ -47,7 +50,7 @@ def _call_obstacle(call: Call) -> str | None:
         return "it calls setjmp"
     if call.promises("noduplicate") or call.promises("convergent") or call.type.kind == "token":
         return "it contains a call that must not be duplicated"
-    if call.asm and ":" in call.asm.template.replace("${:uid}", ""):
+    if call.asm and ":" in _OPERAND.sub("", call.asm.template):
         return "it contains inline assembly that may define a label"
     return None
 
@@ -93,7 +96,9 @@ class Cloner:
         definitions: dict[Instruction, dict[Block, Value]] = {}
         for copy in self._copies:
             for original, duplicate in copy.instructions.items():
-                definitions.setdefault(original, {original.block: original})[duplicate.block] = duplicate
+                # The caller may have given a block another terminator.
+                if not original.is_erased and not duplicate.is_erased:
+                    definitions.setdefault(original, {original.block: original})[duplicate.block] = duplicate
         cfg = ControlFlow(self._function)
         for original, where in definitions.items():
             repair_uses(cfg, original, where)

@@ -110,3 +110,30 @@ def remove_unreachable(function: Function) -> None:
         refresh_phis(block)
     for block in dead:
         block.erase()
+
+
+def absorb_successor(block: Block) -> None:
+    """Appends to a block that ends in a jump the block that only it leads to."""
+    jump = block.terminator
+    (successor,) = jump.successors
+    for phi in successor.phis:
+        phi.replace(phi.operands[0])
+    for instruction in successor.instructions:
+        Builder(jump).move(instruction)
+    jump.erase()
+    for following in block.successors:
+        refresh_phis(following, lambda _: successor)
+    successor.erase()
+
+
+def straighten(blocks: Sequence[Block]) -> list[Block]:
+    """Merges those of the blocks that always follow one another, and returns the ones that remain."""
+    remaining = dict.fromkeys(blocks)
+    for block in blocks:
+        while block in remaining and block.terminator.opcode == "br" and not block.terminator.condition:
+            (successor,) = block.successors
+            if successor is block or successor not in remaining or len(successor.users) > 1:
+                break
+            del remaining[successor]
+            absorb_successor(block)
+    return list(remaining)
