@@ -103,11 +103,13 @@ def _only_moves(effect: Instruction, loop: Loop) -> bool:
 
 
 def find_move(loop: Loop, limit: int) -> Move | None:
-    """A move of at most `limit` bytes. It begins as early as it can, so that it takes in the test for no bytes."""
+    """A move of at most `limit` bytes, for a loop with a preheader.
+
+    It begins as early as it can, so that it takes in the test for no bytes.
+    """
     cfg = loop.cfg
-    starts = [cfg.immediate_dominator[loop.header]]
-    if len(starts[0].successors) == 1 and starts[0] in cfg.immediate_dominator:
-        starts.insert(0, cfg.immediate_dominator[starts[0]])
+    (preheader,) = loop.entries
+    starts = list(filter(None, (cfg.immediate_dominator.get(preheader), preheader)))
     for count in _counts(loop):
         for start in starts:
             known = all(cfg.is_available(each, start.terminator) for each in filter(None, count[:2]))

@@ -31,6 +31,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     frequencies = Frequencies(cfg)
     free = [block for block in cfg.blocks if is_two_way(block)]
     taken: set[Block] = set()
+    refused = []
     for mixed in (False, True):
         for block in free:
             if block in taken or not (site := block.terminator.site):
@@ -41,12 +42,16 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
                 continue
             parameters = {"mixed": True} if mixed else {}
             if reason := obstacle(run, head.windows(run)):
-                yield Finding(site, dict(parameters), obstacle=reason)
+                refused.append((run, Finding(site, dict(parameters), obstacle=reason)))
                 continue
             taken.update(run.blocks)
             cycles = saving(head, run, frequencies, profile)
             doubt = None if cycles > 0 else "one test would be no cheaper, and no easier to predict"
             yield Finding(site, dict(parameters), max(cycles, 0), doubt=doubt)
+    for run, finding in refused:
+        if not taken.intersection(run.blocks[1:]):
+            taken.update(run.blocks)
+            yield finding
 
 
 def obstacle(run: Run, windows: Sequence[Window] | None) -> str | None:

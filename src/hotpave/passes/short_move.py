@@ -13,7 +13,7 @@ from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.effects import BLOCK_MOVES, is_barrier
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import linear
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop
 from hotpave.analysis.move_loops import Move, find_move, looks_like_move
 from hotpave.ir import Call, Function, Instruction
 from hotpave.model.profile import FunctionProfile
@@ -22,6 +22,7 @@ from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions, named_loops
 from hotpave.rewrite.move_shortcuts import shortcut_call, shortcut_loop
 from hotpave.rewrite.moves import WIDTHS, Lengths, has_masks
+from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 
 _LIMITS = (16, 32, 64)
 _USUAL_LIMIT = 64
@@ -30,13 +31,13 @@ _CALL_CYCLES = 8
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-    loops = Loops(function)
+    loops, innermost = innermost_with_preheaders(function)
     frequencies = Frequencies(loops.cfg)
     for call in function.calls:
         if call.site and _is_varying_move(call):
             saving = frequencies.count(call.block) * _CALL_CYCLES
             yield from (Finding(call.site, {"limit": limit}, saving) for limit in (_USUAL_LIMIT, 32))
-    for loop in sorted(loops.innermost, key=lambda loop: -frequencies.count(loop.header)):
+    for loop in sorted(innermost, key=lambda loop: -frequencies.count(loop.header)):
         if (site := loop.site) and looks_like_move(loop):
             yield from _loop_findings(site, loop, frequencies)
 
@@ -89,8 +90,11 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
         (each, change) for each, change in named_instructions(function, changes) if _is_varying_move(each)
     ]
     moved = len(calls)
-    for loop, change in named_loops(function, [each for each in changes if each not in dict(calls).values()]):
-        move = find_move(loop, _limit(function, change)) if looks_like_move(loop) else None
+    for named, change in named_loops(
+        function, [each for each in changes if each not in dict(calls).values()]
+    ):
+        loop = with_preheader(named)
+        move = find_move(loop, _limit(function, change)) if loop and looks_like_move(loop) else None
         if move and not obstacle(move):
             shortcut_loop(move, _widths(function, change))
             moved += 1

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 
 from hotpave.analysis.exit_runs import Head
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.scans import NoScan, Scan, Scanner
 from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.streams import leeways
@@ -18,7 +17,7 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_loops
-from hotpave.rewrite.edges import can_redirect, ensure_preheader
+from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 from hotpave.rewrite.speculative_loads import speculation_obstacle
 from hotpave.rewrite.widening import Plan, widen
 
@@ -28,11 +27,9 @@ _MISS_CYCLES = 15
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-    for header in [loop.header for loop in Loops(function).innermost if len(loop.entries) > 1]:
-        _with_one_entry(Loops(function).headed_by(header))
-    loops = Loops(function)
+    loops, innermost = innermost_with_preheaders(function)
     frequencies = Frequencies(loops.cfg)
-    for loop in sorted(loops.innermost, key=lambda loop: -frequencies.count(loop.header)):
+    for loop in sorted(innermost, key=lambda loop: -frequencies.count(loop.header)):
         scanner = Scanner(loop)
         if (site := loop.site) and scanner.looks_like_scan():
             try:
@@ -69,18 +66,11 @@ def _usual_bytes(scan: Scan) -> int:
     return next((size for size in _STEP_BYTES if size >= needed), _STEP_BYTES[-1])
 
 
-def _with_one_entry(loop: Loop) -> Loop:
-    possible = all(can_redirect(entry, loop.header) for entry in loop.entries)
-    return ensure_preheader(loop) if possible else loop
-
-
 def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: bool) -> Plan:
     """Raises NoScan."""
     loop, output = scan.loop, scan.output
     if reason := speculation_obstacle(loop.function):
         raise NoScan(reason)
-    if not all(can_redirect(entry, loop.header) for entry in loop.entries):
-        raise NoScan("it is entered by a computed goto or an exception")
     if any(is_secret(load) for elements in scan.elements for load in elements.loads):
         raise NoScan("the data may be secret")
     lanes = max(step_bytes // scan.element_size, 2)
@@ -101,8 +91,7 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
 def apply(function: Function, changes: Sequence[Change]) -> int:
     widened = 0
     for named, change in named_loops(function, changes):
-        scanner = Scanner(loop := _with_one_entry(named))
-        if not scanner.looks_like_scan():
+        if not (loop := with_preheader(named)) or not (scanner := Scanner(loop)).looks_like_scan():
             continue
         try:
             scan, wanted = scanner.scan(), change.number("bytes", 0)

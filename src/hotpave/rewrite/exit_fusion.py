@@ -9,6 +9,7 @@ rest            the run's blocks without their branches
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from math import prod
 
@@ -21,6 +22,7 @@ from hotpave.rewrite.cloning import Cloner
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.merged_exits import write_exit
+from hotpave.rewrite.packed_words import keep_packed
 from hotpave.rewrite.speculative_loads import go_on_if, speculative_load, window_checks
 from hotpave.rewrite.wide_tests import Failures, Lanes
 
@@ -45,21 +47,29 @@ def fuse(head: Head, run: Run, windows: Sequence[Window]) -> None:
     builder = Builder(function.add_block("exits.guard", after=head.block), like=like)
     replace_terminator(head.block, lambda at: at.jump(builder.block))
     go_on_if(builder, window_checks(builder, windows, lambda value: value), original, "exits.guard")
-
-    if run.groups:
-        failures = _wide_failures(builder, run, windows)
-        mask = reduce(builder.or_, (each.mask for each in failures))
-        passes = builder.icmp("eq", mask, 0)
-    else:
-        passes = _mixed_test(builder, head, run, windows)
     failed = function.add_block("exits.failed", after=builder.block) if exits else original
-    # Without the mark, the code generator splits the test into branches again.
-    builder.branch(passes, straight, failed, [passing, 1.0 - passing]).mark("unpredictable")
-    builder.place = failed
-    if len(exits) == 1 and not needs_lane(exits[0]):
-        write_exit(builder, exits[0], None)
-    elif exits:
-        _leave(builder, exits, failures, Failures(mask, failures[0].lane_bits, failures[0].descending))
+
+    def branch(passes: Value) -> None:
+        # Without the mark, the code generator splits the test into branches again.
+        builder.branch(passes, straight, failed, [passing, 1.0 - passing]).mark("unpredictable")
+        builder.place = failed
+
+    if not run.groups:
+        branch(_mixed_test(builder, head, run, windows))
+        if exits:
+            write_exit(builder, exits[0], None)
+        return
+    lanes = Lanes(builder, run.lanes, elements_of(run.groups)[0].step < 0, windows, lambda value: value)
+    groups = [
+        lanes.failures(group, len(run.group(index)), as_word=len(run.groups) == 1)
+        for index, group in enumerate(run.groups)
+    ]
+    together = replace(groups[0], mask=reduce(builder.or_, (each.mask for each in groups)))
+    branch(builder.icmp("eq", together.mask, 0))
+    if exits:
+        _leave(builder, exits, groups, together.first(builder))
+    for word, parts in lanes.packed:
+        keep_packed(word, parts)
 
 
 def _add_straight_copy(run: Run) -> tuple[Block, Block]:
@@ -95,14 +105,6 @@ def _passes(builder: Builder, outcome: Outcome) -> Value:
     return outcome.condition if outcome.holds else builder.not_(outcome.condition)
 
 
-def _wide_failures(builder: Builder, run: Run, windows: Sequence[Window]) -> list[Failures]:
-    lanes = Lanes(builder, run.lanes, elements_of(run.groups)[0].step < 0, windows, lambda value: value)
-    return [
-        lanes.failures(group, len(run.group(index)), as_word=len(run.groups) == 1)
-        for index, group in enumerate(run.groups)
-    ]
-
-
 def _mixed_test(builder: Builder, head: Head, run: Run, windows: Sequence[Window]) -> Value:
     early: dict[Value, Value] = {}
     for instruction in run.early:
@@ -126,9 +128,8 @@ def _early_load(builder: Builder, head: Head, load: Instruction, windows: Sequen
     return speculative_load(builder, load.type, builder.offset(window.anchor.address, distance))
 
 
-def _leave(builder: Builder, exits: list[MergedExit], groups: list[Failures], together: Failures) -> None:
+def _leave(builder: Builder, exits: list[MergedExit], groups: list[Failures], lane: Value) -> None:
     """Takes the exit of the first group that fails in the first lane in which any does."""
-    lane = together.first(builder)
     for merged, failures in zip(exits[:-1], groups, strict=False):
         own, others = (builder.function.add_block("exits.failed", after=builder.block) for _ in range(2))
         builder.branch(failures.includes(builder, lane), own, others)

@@ -67,6 +67,9 @@ def _read(builder: Builder, template: str, register: str, result: Type, size: in
 def within_granule(builder: Builder, low: Value, size: int) -> Value:
     """Whether `size` bytes from the address `low` on are all readable if one of them is."""
     granule = protection_granule(builder.function)
+    if size == 2:
+        second = builder.resize(builder.offset(low, 1), builder.context.i32)
+        return builder.icmp("ne", builder.and_(second, granule - 1), 0)
     place = builder.and_(builder.resize(low, builder.context.i32), granule - 1)
     return builder.icmp("ule", place, granule - size)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 from hotpave.analysis.bundles import CASTS, INTRINSICS, SHIFTS, Bundle, Carried, Elements, Operation, Scalars
 from hotpave.analysis.streams import Window
 from hotpave.ir import Builder, Value
+from hotpave.rewrite.packed_words import pack
 from hotpave.rewrite.speculative_loads import speculative_load
 
 _WORD = 8
@@ -49,6 +49,8 @@ class Lanes:
         self._windows = {window.position.stream: window for window in windows}
         self._resolve = resolve
         self._vectors: dict[Bundle, Value] = {}
+        self.packed: list[tuple[Value, list[Value]]] = []
+        """The words that were made of scalars."""
 
     def failures(self, passing: Bundle, used: int, *, as_word: bool = False) -> Failures:
         """Of the first `used` lanes."""
@@ -158,11 +160,6 @@ class Lanes:
             kind = builder.context.integer(side.loads[0].type.bits * self.count)
             return speculative_load(builder, kind, self._address(side))
         assert isinstance(side, Scalars)
-        bits = side.values[0].type.bits
-        values = [
-            builder.resize(builder.freeze(v), builder.context.integer(bits * self.count)) for v in side.values
-        ]
-        order = self._in_order(len(values))
-        return reduce(
-            builder.or_, (builder.binary("shl", values[lane], at * bits) for at, lane in enumerate(order))
-        )
+        parts = [side.values[lane] for lane in self._in_order(len(side.values))]
+        self.packed.append((pack(builder, parts), parts))
+        return self.packed[-1][0]
