@@ -36,8 +36,14 @@ KERNEL void ranged(Writer *w, const uint8_t *in, long n) {
 }
 KERNEL void checked(Writer *w, const uint8_t *in, long n) {
     for (uint8_t *out = w->out; n--; in++) {
-        if (*in & 1) *out++ = *in;
+        out[w->a % (n + 1)] = *in;
         w->a += *in, w->b += w->a;
+    }
+}
+KERNEL void escaped(Writer *w, const uint8_t *in, long n) {
+    for (uint8_t *out = w->out; n--; in++) {
+        if (*in & 1) *out++ = '%';
+        *out++ = *in, w->a += *in, w->b += w->a;
     }
 }
 KERNEL void rare_call(Writer *w, const uint8_t *in, long n) {
@@ -57,6 +63,10 @@ KERNEL void sometimes(Counts *counts, uint8_t *out, const uint8_t *in, long n) {
         out[i] = counts->all;
         if (in[i] & 1) counts->odd += in[i];
     }
+}
+KERNEL void maybe_never(Counts *counts, uint8_t *out, const uint8_t *in, long n) {
+    for (long i = 0; i < n; i++)
+        if (in[i] & 1) out[i] = counts->odd += counts->all + in[i];
 }
 KERNEL void synchronized(Writer *w, const uint8_t *in, long n) {
     for (long i = 0; i < n; i++) w->out[i] = w->a += in[i], __atomic_thread_fence(__ATOMIC_SEQ_CST);
@@ -101,7 +111,7 @@ int main(int, char **argv) {
     char *pages = (char *)mmap(0, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mode == PROTECTED) mprotect(pages, page, PROT_READ), mprotect(pages + page, page, PROT_NONE);
     for (int round = 0; round < 4; round++) {
-        for (auto kernel : {ranged, checked, rare_call, globals, synchronized}) {
+        for (auto kernel : {ranged, checked, escaped, rare_call, globals, synchronized}) {
             Writer *w = &arena.writer;
             w->out = mode == OVERLAP && round % 2 ? (uint8_t *)&w->a : arena.bytes;
             w->length = mode == WRAP ? 65000 : 0;
@@ -111,7 +121,9 @@ int main(int, char **argv) {
         }
         /* With no odd input, `odd` is never touched: once it is read-only, and once it lies beyond the page. */
         Counts *counts = (Counts *)(pages + (mode == PROTECTED && round % 2 ? page - 4 : 64));
-        hidden(sometimes)(counts, arena.bytes, mode == PROTECTED ? even.data() : in.data(), n);
+        const uint8_t *odd_or_not = mode == PROTECTED ? even.data() : in.data();
+        hidden(sometimes)(counts, arena.bytes, odd_or_not, n);
+        hidden(maybe_never)(mode == PROTECTED ? nullptr : counts, arena.bytes, odd_or_not, n);
         show("counts", pages, page);
         int16_t state[5] = {1, 2, 3, 4, 5};
         int16_t taps[4] = {20000, mode == WRAP ? int16_t(-32768) : int16_t(-9000), 5000, 300};
@@ -122,7 +134,17 @@ int main(int, char **argv) {
     }
 }
 """
-KERNELS = ("ranged", "checked", "rare_call", "globals", "sometimes", "filter", "members")
+KERNELS = (
+    "ranged",
+    "checked",
+    "escaped",
+    "rare_call",
+    "globals",
+    "sometimes",
+    "maybe_never",
+    "filter",
+    "members",
+)
 MODES = ("usual", "always", "overlap", "no trips", "wrap", "protected", "throw", "longjmp")
 
 
@@ -146,8 +168,9 @@ def test_nothing_stays_in_a_register_across_a_fence(forced):
     assert "atomic" in str(forced.candidates("synchronized"))
 
 
-def test_an_index_kept_in_a_field_is_tested_once(forced):
+def test_indices_and_cursors_are_tested_before_the_loop(forced):
     assert ".rest" not in forced.ir("ranged", "early")
+    assert ".rest" not in forced.ir("escaped", "early")
     assert ".rest" in forced.ir("checked", "early")
 
 

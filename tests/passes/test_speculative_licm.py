@@ -52,6 +52,14 @@ KERNEL void counted(uint64_t *out, const int *in, uint64_t *p, long n) {
         out[i] += k * k * k % m;
     }
 }
+KERNEL void inner_loop(uint64_t *out, const int *in, uint64_t *p, long n) {
+    for (long i = 0, k = n; i < n; i++) {
+        if (in[i] == 7) k += i;
+        uint64_t steps = 0;
+        for (uint64_t x = k + 1; x > 1; steps++) x = x & 1 ? 3 * x + 1 : x / 2;
+        out[i] += steps;
+    }
+}
 KERNEL uint64_t may_trap(const int *in, const uint64_t *p, uint64_t divisor, long n) {
     uint64_t sum = 0;
     for (long i = 0; i < n; i++)
@@ -109,7 +117,7 @@ int main(int, char **argv) {
     std::vector<double> reals(N);
     for (int i = 0; i < N; i++) in[i] = mode == UNREACHED ? 0 : mode == ALWAYS || i % 300 == 9 ? 7 : 8 + i * i % 90;
     for (int round = 0; round < 4; round++) {
-        for (auto kernel : {rare_store, scattered, rare_call, counted}) {
+        for (auto kernel : {rare_store, scattered, rare_call, counted, inner_loop}) {
             uint64_t *p = mode == OVERLAP ? &out[8] : params;
             p[0] = 991 + round, p[1] = 37, p[2] = 1013;
             if (mode == NO_TRIPS && kernel != counted) p = nullptr;

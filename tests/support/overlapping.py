@@ -20,6 +20,11 @@ field total, scale = 3;
 
 static void meddle(struct state *s) { s->a += s->b + total, s->c ^= 5, scale++, errno = 0; }
 void (*volatile opaque)(struct state *) = meddle;
+static uint64_t power(uint64_t base, uint64_t exponent) {
+    uint64_t result = 1;
+    for (; exponent; exponent >>= 1, base *= base) result = (exponent & 1 ? result * base : result) %% 1000003;
+    return result;
+}
 __attribute__((noinline)) uint64_t stir(uint64_t x) { return x * x / (x %% 13 + 1); }
 """
 

@@ -44,8 +44,14 @@ class CellFinder:
     """The region holds no barriers. `wanted` says from a cell's accesses whether it should be migrated."""
 
     def __init__(
-        self, loop: Loop, region: Sequence[Block], wanted: Callable[[list[Instruction]], bool]
+        self,
+        loop: Loop,
+        region: Sequence[Block],
+        wanted: Callable[[list[Instruction]], bool],
+        awaited: Block | None = None,
     ) -> None:
+        """`awaited` is a block that is known to have run, in an iteration just before."""
+        self._awaited = awaited
         self._loop = loop
         self._region = dict.fromkeys(region)
         self._forms = Decomposer()
@@ -147,7 +153,8 @@ class CellFinder:
                 if instruction.is_plain_access and (extent := self.extent(footprints(instruction)[0])):
                     certain = certain if extent in certain else [*certain, extent]
             ahead[block] = certain
-        return ahead[self._loop.header]
+        past = ahead[self._awaited] if self._awaited else []
+        return ahead[self._loop.header] + [each for each in past if not self._depends_on_loop(each)]
 
     def _depends_on_loop(self, extent: Extent) -> bool:
         return any(term.value in self._loop for term in extent.start.terms)

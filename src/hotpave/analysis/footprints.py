@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hotpave.analysis.cursors import fastest_cursor, largest_value
 from hotpave.analysis.effects import BLOCK_MOVES, is_barrier
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Affine, CountedExit, Induction
-from hotpave.analysis.linear import Linear, Term
+from hotpave.analysis.linear import Linear, linear
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Call, Instruction, Value
 
@@ -94,8 +95,9 @@ class Reach(NamedTuple):
 
 def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach | None:
     """Without a `counted` exit, only what stays in one place has a reach that a guard can test."""
-    if (size := footprint.length.unsigned) is None or size > _LARGEST_TABLE:
+    if (length := footprint.length.unsigned) is None or length > _LARGEST_TABLE:
         return None
+    size = length
     form = induction.forms.exact(footprint.address)
     address = induction.evolve(form)
     if not address:
@@ -109,20 +111,11 @@ def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach
                 form, size = form - Linear({term: factor}), size + factor * largest
         address = induction.evolve(form)
     if not address:
-        return None
+        if not (cursor := fastest_cursor(linear(footprint.address), induction.loop)):
+            return None
+        address, size = cursor.address, length + cursor.lead
     reached = Reach(address, size)
     return reached if counted or not reached.moves else None
-
-
-def largest_value(term: Term) -> int | None:
-    """The most that a term can be which is never negative, such as a byte or a masked index."""
-    value = term.value
-    if not value.type.is_integer:
-        return None
-    largest = (1 << value.type.bits) - 1
-    if value.opcode in ("and", "urem", "lshr") and (right := value.operands[1].unsigned):
-        largest = {"and": right, "urem": right - 1, "lshr": largest >> min(right, 64)}[value.opcode]
-    return None if term.signed and largest >> value.type.bits - 1 else largest
 
 
 def likeliest_exit(loop: Loop, induction: Induction, frequencies: Frequencies) -> CountedExit | None:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from hotpave.analysis.aliasing import objects
 from hotpave.analysis.cpu import protection_granule
+from hotpave.analysis.cursors import largest_value
 from hotpave.analysis.effects import is_speculatable
-from hotpave.analysis.footprints import footprints, largest_value, reach
+from hotpave.analysis.footprints import footprints, reach
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import Linear, Term, linear
 from hotpave.analysis.loops import Loop

@@ -18,6 +18,7 @@ from hotpave.ir.attributes import ARGUMENT_MEMORY, ERRNO_MEMORY, WRITES
 
 RARE_SHARE = 1 / 16
 _NEVER = 0.001
+_WARM_UP_TRIPS = 2
 
 
 class Suspect(NamedTuple):
@@ -45,6 +46,8 @@ class Migration:
     bets: list[Bet]
     defers: bool
     """Whether stores to cells wait until the region is left. Otherwise only the loads are saved."""
+    awaited: Block | None
+    """A block that must have run once before the cells are sure to be readable."""
     unreadable: list[Instruction]
 
     def conflicts(self) -> Iterator[tuple[Cell, list[Cell]]]:
@@ -65,6 +68,9 @@ def plan_migration(
         return frequencies.count(block) / iterations if iterations else 1.0
 
     def is_avoided(block: Block) -> bool:
+        # A store that is never seen to run would still make its cell look variable.
+        if share(block) < _NEVER / 100 and any(map(may_write, block)):
+            return True
         rare = share(block) < RARE_SHARE
         return any(_stops(each, defers) or (rare and _touches_memory_unseen(each)) for each in block)
 
@@ -82,7 +88,13 @@ def plan_migration(
             and not any(_may_touch(call, access, defers) for call in calls for access in accesses)  # type: ignore[arg-type]
         )
 
-    finder = CellFinder(loop, region, is_wanted)
+    finder, awaited = CellFinder(loop, region, is_wanted), None
+    if block := max((access.block for access in finder.unreadable), key=frequencies.count, default=None):
+        patient = CellFinder(loop, region, is_wanted, block)
+        if len(patient.cells) > len(finder.cells) and (
+            not iterations or frequencies.trips(loop) >= _WARM_UP_TRIPS
+        ):
+            finder, awaited = patient, block
     own = {access for cell in finder.cells for access in cell.accesses}
     suspects = [
         Suspect(footprint, cells, share(footprint.instruction.block))
@@ -90,7 +102,7 @@ def plan_migration(
         if footprint.instruction not in own and (cells := _disturbed(footprint, finder, defers))
     ]
     bets = list(dict.fromkeys(_bets(region, finder)))
-    return Migration(loop, region, finder.cells, suspects, bets, defers, finder.unreadable)
+    return Migration(loop, region, finder.cells, suspects, bets, defers, awaited, finder.unreadable)
 
 
 def _stops(instruction: Instruction, defers: bool) -> bool:

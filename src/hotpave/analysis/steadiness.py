@@ -32,6 +32,8 @@ class Steadiness:
         weighted = any(block.terminator.weights for block in loop.blocks)
         self._share = _RARE_SHARE if weighted else _UNWEIGHTED_SHARE
         self._steady: set[Instruction] = set()
+        self.inner_loops: list[Loop] = []
+        """Those that do nothing but compute steady values from steady values."""
         self._solve()
 
     def __contains__(self, value: Value) -> bool:
@@ -62,15 +64,33 @@ class Steadiness:
         """Goes round until nothing is added, since a phi can depend on a value further down."""
         pending = self.loop.instructions
         while True:
+            for inner in self.loop.children:
+                if inner not in self.inner_loops and self._is_steady_loop(inner):
+                    self.inner_loops.append(inner)
+                    self._steady.update(inner.instructions)
             unsteady = []
             for instruction in pending:
-                if self._is_steady(instruction):
+                if instruction in self._steady or self._is_steady(instruction):
                     self._steady.add(instruction)
                 else:
                     unsteady.append(instruction)
             if len(unsteady) == len(pending):
                 return
             pending = unsteady
+
+    def _is_steady_loop(self, inner: Loop) -> bool:
+        if len(inner.entries) != 1 or len(inner.exits) != 1:
+            return False
+        (entry,) = inner.entries
+        if any(block.terminator.opcode not in ("br", "switch") for block in (entry, *inner.blocks)):
+            return False
+        body = [each for block in inner.blocks for each in block.body]
+        inputs = (each for user in inner.instructions for each in user.operands if each not in inner)
+        return (
+            all(map(is_function_of_inputs, body))
+            and all(isinstance(each, Block) or each in self for each in inputs)
+            and not any(self.frequent(self.clobberers(each), entry) for each in body)
+        )
 
     def _is_steady(self, instruction: Instruction) -> bool:
         if all(each in self for each in instruction.operands) and is_function_of_inputs(instruction):

@@ -19,13 +19,14 @@ from hotpave.analysis.effects import (
 )
 from hotpave.analysis.footprints import Reach, footprints, likeliest_exit, reach
 from hotpave.analysis.induction import Induction
+from hotpave.analysis.loops import Loop
 from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.steadiness import Steadiness
 from hotpave.ir import Block, Call, Instruction, Value
 
 _CYCLES = (
     dict.fromkeys(("udiv", "sdiv", "urem", "srem", "fdiv"), 8)
-    | dict.fromkeys(("getelementptr", "zext", "trunc", "bitcast", "freeze", "ptrtoint", "icmp"), 0)
+    | dict.fromkeys(("getelementptr", "zext", "trunc", "bitcast", "freeze", "ptrtoint", "icmp", "phi"), 0)
     | {"frem": 30}
 )
 _CALL_CYCLES = 30
@@ -36,11 +37,13 @@ _TEST_CYCLES = 2
 @dataclass(frozen=True)
 class Chain:
     instructions: list[Instruction]
-    """From one block, in its order."""
+    """Some of one block's, in its order, or all of an inner loop's."""
     followers: list[Instruction]
     """What stands among them but needs their results."""
-    place: Instruction
-    """All of these can wait until just before this instruction."""
+    place: Instruction | Loop
+    """The instruction until which all of these can wait, or the inner loop."""
+    runs: float
+    cycles: float
     invariants: frozenset[Value]
     spoilers: list[Instruction]
     suspects: dict[Reach, list[Instruction]]
@@ -52,9 +55,9 @@ class Chain:
         return _watched(self.instructions, self.invariants)
 
     @property
-    def gain(self) -> int:
+    def gain(self) -> float:
         """The cycles saved each time that it is skipped."""
-        return _cycles(self.instructions) - _TEST_CYCLES * (1 + len(self.watched) + self.watches_errno)
+        return self.cycles - _TEST_CYCLES * (1 + len(self.watched) + self.watches_errno)
 
     @property
     def is_secret(self) -> bool:
@@ -73,7 +76,15 @@ class ChainFinder:
         frequencies = self._steadiness.frequencies
         entries = frequencies.entries(self._loop)
         blocks = [block for block in self._loop.blocks if frequencies.count(block) >= entries * 0.99]
-        return [chain for block in blocks for chain in self._gather(block) if chain.gain > 0]
+        whole = [inner for inner in self._steadiness.inner_loops if self._can_skip_loop(inner)]
+        blocks = [block for block in blocks if not any(block in inner for inner in whole)]
+        chains = [chain for block in blocks for chain in self._gather(block)]
+        chains += (self._chain(inner.instructions, [], inner) for inner in whole)
+        return [chain for chain in chains if chain.gain > 0]
+
+    def _can_skip_loop(self, inner: Loop) -> bool:
+        watched = _watched(inner.instructions, self._invariants(inner.instructions))
+        return all(map(self._can_compare, watched))
 
     def _gather(self, block: Block) -> Iterator[Chain]:
         """Steady instructions only ever move down, so none runs where the original would not have run it."""
@@ -82,7 +93,7 @@ class ChainFinder:
         for instruction in [*block.body, block.terminator]:
             joins = self._can_skip(instruction)
             if members and _ends_chain(instruction, joins, members, followers):
-                yield self._chain(members, followers, instruction)
+                yield self._chain(self._worthwhile(members), followers, instruction)
                 members, followers = [], []
             if joins:
                 members.append(instruction)
@@ -107,16 +118,33 @@ class ChainFinder:
         written = [each for each in footprints(writer) if each.writes]
         return reach(written[0], self._induction, counted=bool(self.exit)) if written else None
 
-    def _chain(self, members: list[Instruction], followers: list[Instruction], place: Instruction) -> Chain:
-        steadiness, block = self._steadiness, place.block
-        invariants = frozenset(o for member in members for o in member.operands if o not in self._loop)
+    def _invariants(self, members: list[Instruction]) -> frozenset[Value]:
+        return frozenset(each for member in members for each in member.operands if each not in self._loop)
+
+    def _worthwhile(self, members: list[Instruction]) -> list[Instruction]:
+        """Leaves out the parts that cost less than watching their inputs."""
+        invariants = self._invariants(members)
         worthwhile = {
             each
             for part in _connected(members)
             if _cycles(part) > _TEST_CYCLES * len(_watched(part, invariants)) or any(map(_keeps_order, part))
             for each in part
         }
-        members = [each for each in members if each in worthwhile]
+        return [each for each in members if each in worthwhile]
+
+    def _chain(
+        self, members: list[Instruction], followers: list[Instruction], place: Instruction | Loop
+    ) -> Chain:
+        steadiness, frequencies, cycles = (
+            self._steadiness,
+            self._steadiness.frequencies,
+            float(_cycles(members)),
+        )
+        if isinstance(place, Loop):
+            block, runs = place.entries[0], frequencies.entries(place)
+            cycles *= max(frequencies.trips(place), 2)
+        else:
+            block, runs = place.block, frequencies.count(place.block)
         spoilers: list[Instruction] = []
         suspects: dict[Reach, list[Instruction]] = {}
         for member in members:
@@ -129,12 +157,26 @@ class ChainFinder:
                     spoilers.append(writer)
         others = [each for each in steadiness.writers if each not in members and each not in spoilers]
         watches_errno = any(map(only_sets_errno, members)) and any(map(may_access_errno, others))
-        return Chain(members, followers, place, invariants, spoilers, suspects, watches_errno)
+        return Chain(
+            members,
+            followers,
+            place,
+            runs,
+            cycles,
+            self._invariants(members),
+            spoilers,
+            suspects,
+            watches_errno,
+        )
 
 
 def _watched(members: list[Instruction], invariants: frozenset[Value]) -> list[Value]:
     inputs = dict.fromkeys(operand for member in members for operand in member.operands)
-    return [each for each in inputs if each not in invariants and each not in members]
+    return [
+        each
+        for each in inputs
+        if each not in invariants and each not in members and not isinstance(each, Block)
+    ]
 
 
 def _ends_chain(

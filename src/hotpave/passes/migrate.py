@@ -22,7 +22,7 @@ from hotpave.model.alias_profile import AliasProfile
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
-from hotpave.passes.places import named_loops
+from hotpave.passes.places import named_headers, named_loops
 from hotpave.rewrite.bailouts import BAILOUT_COST, RegionVersions, version_region
 from hotpave.rewrite.edges import can_redirect
 from hotpave.rewrite.guard import Guard
@@ -31,6 +31,7 @@ from hotpave.rewrite.promotion import Promotion
 from hotpave.rewrite.versioning import versioning_obstacle
 
 _LARGEST_LOOP = 3000
+_LONG_LOOP = 16
 _OFTEN = 0.05
 # Rough cycles: a load, a store, a store that a load waits for, a test at an access, and a test in the guard.
 _LOAD, _STORE, _ROUND_TRIP, _CHECK, _RANGE_TEST = 0.3, 0.5, 2.0, 0.5, 2.0
@@ -111,12 +112,14 @@ def _saving(migration: Migration, frequencies: Frequencies) -> float:
         if to in loop and to not in inside
     )
     guard = len(cells) * _STORE + (1 + len(migration.suspects) - len(checked)) * _RANGE_TEST
+    if migration.awaited:
+        gain *= 1 - starts / max(frequencies.count(loop.header), 1)
     return gain - checks * _CHECK - starts * guard
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
     migrated = 0
-    for loop, change in named_loops(function, changes):
+    for loop, change in named_loops(function, _one_for_each_nest(function, changes)):
         frequencies = Frequencies(loop.cfg)
         defers = bool(change.number("defer", True))
         migration = plan_migration(loop, frequencies, defers=defers, staying=change.numbers("stay"))
@@ -126,9 +129,21 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     return migrated
 
 
+def _one_for_each_nest(function: Function, changes: Sequence[Change]) -> list[Change]:
+    """A long inner loop does better with its own range guard than with the outer loop's tests at each access."""
+    loops = Loops(function)
+    frequencies = Frequencies(loops.cfg)
+    named = {loops.headed_by(header): change for header, change in named_headers(loops, changes).items()}
+    long = [loop for loop in named if frequencies.trips(loop) >= _LONG_LOOP]
+    kept = [loop for loop in named if not any(each is not loop and each.header in loop for each in long)]
+    return [
+        named[loop] for loop in kept if not any(each is not loop and loop.header in each for each in kept)
+    ]
+
+
 def _migrate(migration: Migration, trips: float, *, unswitches: bool) -> None:
     suspected = list(dict.fromkeys(suspect.footprint.instruction for suspect in migration.suspects))
-    versions = version_region(migration.loop, migration.region, suspected, ".migrated")
+    versions = version_region(migration.loop, migration.region, suspected, migration.awaited, ".migrated")
     promotion = Promotion(versions, migration.cells)
     promotion.promote(defers=migration.defers)
     promotion.hoist_invariants()

@@ -77,7 +77,7 @@ def _misses(chain: Chain, loop: Loop, frequencies: Frequencies) -> float:
 
 def _saving(chain: Chain, loop: Loop, frequencies: Frequencies) -> float:
     # A miss is likely to be mispredicted too, which is taken to cost as much as the chain.
-    return chain.gain * (frequencies.count(chain.place.block) - 2 * _misses(chain, loop, frequencies))
+    return chain.gain * (chain.runs - 2 * _misses(chain, loop, frequencies))
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
@@ -92,7 +92,7 @@ def _cache_chains(loop: Loop, varying: Sequence[int]) -> int:
     frequencies = Frequencies(loop.cfg)
     finder = ChainFinder(Steadiness(loop, frequencies, varying))
     chains = [chain for chain in finder.chains() if not chain.is_secret]
-    rates = [_misses(c, loop, frequencies) / max(frequencies.count(c.place.block), 1) for c in chains]
+    rates = [_misses(c, loop, frequencies) / max(c.runs, 1) for c in chains]
 
     (preheader,) = loop.entries
     guard = Guard(Builder(preheader.terminator))
@@ -112,7 +112,7 @@ def _cache_chains(loop: Loop, varying: Sequence[int]) -> int:
 
 def _drop_validity_tests(loop: Loop, caches: list[Cache]) -> None:
     """Gives the frequent path a loop of its own, in which the cached values are truly invariant."""
-    if not loop.is_innermost or len(loop.instructions) > _LARGEST_COPY or cloning_obstacle(loop.blocks):
+    if len(loop.instructions) > _LARGEST_COPY or cloning_obstacle(loop.blocks):
         return
     if all(can_redirect(latch, loop.header) for latch in loop.latches):
         rare = [block for cache in caches for block in cache.rare_blocks]

@@ -11,7 +11,7 @@ iteration earns a credit and each bail-out spends some. While credit lasts, the 
 that the original loop takes over, so a bet that keeps being lost stops costing anything.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from hotpave.analysis.cfg import ControlFlow
@@ -83,9 +83,13 @@ class RegionVersions(Versions):
 
 
 def version_region(
-    loop: Loop, region: Sequence[Block], checked: Sequence[Instruction], suffix: str
+    loop: Loop, region: Sequence[Block], checked: Sequence[Instruction], awaited: Block | None, suffix: str
 ) -> RegionVersions:
-    """The region comes from `region_avoiding`. Each checked instruction gets a checkpoint, not yet taken."""
+    """The region comes from `region_avoiding`. Each checked instruction gets a checkpoint, not yet taken.
+
+    With an `awaited` block, a plain copy of the loop warms up: the guard is reached only from the end of an
+    iteration that has run this block and has stayed in the region since.
+    """
     function, header, never = loop.function, loop.header, loop.header.context.i1.zero
     (entry,) = ensure_preheader(loop).entries
     latch = _single_latch(loop)
@@ -93,8 +97,10 @@ def version_region(
     resumptions = [instruction.block for instruction in checked]
     inside, members = {*region, *resumptions, latch}, {*loop.blocks, *resumptions, latch}
     loop_id = latch.terminator.metadata("llvm.loop")
-    guard = merge_edges([entry, _add_way_back(latch, header)], header, f"{header.name}.guard")
+    again = _add_way_back(latch, header)
+    guard = merge_edges([entry, again], header, f"{header.name}.guard")
     preheader = split_edge(guard, header, f"{header.name}.enter")
+    choice = replace_terminator(guard, lambda builder: builder.branch(never, preheader, preheader))
 
     blocks = [block for block in ControlFlow(function).blocks if block in members]
     avoided = members - inside
@@ -106,20 +112,27 @@ def version_region(
     cloner = Cloner(function)
     fast = cloner.clone([preheader, *(block for block in blocks if block in inside)], suffix)
     rest = cloner.clone([block for block in blocks if block in remaining], ".rest") if remaining else Copy()
+    warm_up = cloner.clone([guard, preheader, *blocks, again], ".warm") if awaited else Copy()
+    if awaited:
+        cloner.redirect(entry, guard, warm_up.blocks[guard])
+        cloner.redirect(again, guard, warm_up.blocks[guard])
+        cloner.redirect(warm_up.blocks[again], warm_up.blocks[guard], guard)
     for source, target in leaving:
         cloner.redirect(fast.blocks[source], target, rest.blocks[target])
     for instruction, branch in branches.items():
         fast.instructions[branch].set_successor(0, rest.blocks[instruction.block])
-    choice = replace_terminator(
-        guard, lambda builder: builder.branch(never, fast.blocks[preheader], preheader)
-    )
+    choice.set_successor(0, fast.blocks[preheader])
     cloner.finish()
 
     _jump(latch, header).set_metadata("llvm.loop", loop_id)
     _jump(fast.blocks[latch], fast.blocks[header]).set_metadata("llvm.loop", loop_id)
     for branch in branches.values():
-        for idle in filter(None, (rest.instructions.get(branch), branch)):
+        for idle in filter(None, (rest.instructions.get(branch), warm_up.instructions.get(branch), branch)):
             _jump(idle.block, idle.successors[1])
+    if awaited:
+        _jump(warm_up.blocks[guard], warm_up.blocks[preheader])
+        states = dict.fromkeys([preheader, header, *avoided], False) | {awaited: True}
+        _end_warm_up(warm_up.blocks[latch], {warm_up.blocks[block]: state for block, state in states.items()})
     exits = Loops(function).headed_by(fast.blocks[header]).exits
     departures = {(source, to): split_edge(source, to, f"{source.name}.leave") for source, to in exits}
     checkpoints = {instruction: fast.instructions[branch] for instruction, branch in branches.items()}
@@ -138,6 +151,13 @@ def version_region(
     )
 
 
+def _end_warm_up(latch: Block, states: Mapping[Block, bool]) -> None:
+    truth = latch.context.i1
+    definitions = {block: truth.constant(state) for block, state in states.items()}
+    latch.terminator.set_operand(0, Variable(ControlFlow(latch.function), definitions, "warm").at_end(latch))
+    latch.terminator.set_weights(_LIKELY)
+
+
 def split_off_while(loop: Loop, flags: Sequence[Phi], avoided: Collection[Block], suffix: str) -> bool:
     """Adds a loop for the iterations in which the flags, phis of the header, are all true and stay so.
 
@@ -146,7 +166,9 @@ def split_off_while(loop: Loop, flags: Sequence[Phi], avoided: Collection[Block]
     function, header = loop.function, loop.header
     region = region_avoiding(loop, avoided)
     kept = redundant_phis(region)
-    if not region or any(kept.get(flag) is not flag for flag in flags):
+    if not region or any(child.header in region for child in loop.children):
+        return False
+    if any(kept.get(flag) is not flag for flag in flags):
         return False
     latch = _single_latch(loop)
     loop_id = latch.terminator.metadata("llvm.loop")

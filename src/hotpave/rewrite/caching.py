@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from hotpave.analysis.footprints import Extent, Reach, clusters
 from hotpave.analysis.linear import linear
-from hotpave.analysis.loops import Loops
+from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.steady_chains import Chain
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.rewrite.attributes import forget_inferences
-from hotpave.rewrite.edges import replace_terminator, split_block
+from hotpave.rewrite.edges import replace_terminator, split_block, split_edge
 from hotpave.rewrite.guard import Guard, Span
 from hotpave.rewrite.ssa import Variable
 
@@ -36,19 +36,15 @@ def cache_chain(
     chain: Chain, preheader: Block, spans: Mapping[Reach, Span], spans_hold: Value, miss_rate: float
 ) -> Cache:
     """`spans` are what the suspects touch in the whole loop, provided that `spans_hold`."""
+    test, first, compute, after = _isolate(chain)
     # Equal bits must mean equal results, which poison would not promise.
-    frozen = {value: Builder(chain.place).freeze(value) for value in chain.watched}
-    for instruction in [*chain.instructions, *chain.followers]:
-        Builder(chain.place).move(instruction)
+    frozen = {value: Builder(test.terminator).freeze(value) for value in chain.watched}
     for member in chain.instructions:
         for value in frozen:
             member.replace_operand(value, frozen[value])
-    test = chain.place.block
-    compute = split_block(chain.instructions[0], f"{test.name}.recompute")
-    after = split_block([*chain.followers, chain.place][0], f"{test.name}.cached")
     never = test.context.i1.zero
     branch = replace_terminator(
-        test, lambda builder: builder.branch(never, after, compute, [1.0 - miss_rate, float(miss_rate)])
+        test, lambda builder: builder.branch(never, after, first, [1.0 - miss_rate, float(miss_rate)])
     )
     loops = Loops(test.function)
     cfg, innermost = loops.cfg, loops.around(test)
@@ -80,6 +76,24 @@ def cache_chain(
     flag = valid.on_entry(innermost.header)
     assert isinstance(flag, Phi)
     return Cache(innermost.header, flag, list(validity))
+
+
+def _isolate(chain: Chain) -> tuple[Block, Block, Block, Block]:
+    """A block that jumps to the chain, its first block, its last one, and the block that this jumps to."""
+    if isinstance(place := chain.place, Loop):
+        # Caching other chains may have changed the blocks around it.
+        (entry,) = (block for block in place.header.predecessors if block not in place)
+        exiting = place.exits[0][0]
+        (exit_,) = (block for block in exiting.successors if block not in place)
+        test = split_edge(entry, place.header, f"{entry.name}.test")
+        first = split_edge(test, place.header, f"{entry.name}.recompute")
+        last = split_edge(exiting, exit_, f"{exiting.name}.done")
+        return test, first, last, split_edge(last, exit_, f"{exiting.name}.cached")
+    for instruction in [*chain.instructions, *chain.followers]:
+        Builder(place).move(instruction)
+    test = place.block
+    only = split_block(chain.instructions[0], f"{test.name}.recompute")
+    return test, only, only, split_block([*chain.followers, place][0], f"{test.name}.cached")
 
 
 def _is_out_of_reach(chain: Chain, builder: Builder, spans: Mapping[Reach, Span], spans_hold: Value) -> Value:

@@ -12,6 +12,8 @@ _ACCESSES = (
     "out[s->index++] = {value};",
     "c->out[c->position++] = {value};",
     "*c->cursor++ = {value};",
+    "{{ if (x & 2) *c->cursor++ = 7; *c->cursor = {value}; }}",
+    "{{ out[s->index] = {value}; s->index += x > 99; }}",
     "memset(out + i, {value}, x & 3);",
     "memmove(out + i, in + (x & 15), 3);",
     "sum += in[i] * {value};",
@@ -42,6 +44,8 @@ def _statements(random):
     statements = [random.choice(_CONDITIONS) + each for each in updates + accesses]
     statements += [f"if (x == 7) {each}" for each in random.sample(_RARE, random.randint(0, 2))]
     random.shuffle(statements)
+    if random.random() < 0.3:
+        statements.insert(0, "if (x % 8 == 1) continue;")
     return statements
 
 
