@@ -9,7 +9,7 @@ from hotpave.analysis.cells import Cell, CellFinder
 from hotpave.analysis.effects import is_barrier, is_hint, may_not_return, may_write
 from hotpave.analysis.footprints import Footprint, footprints
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.induction import conjuncts
+from hotpave.analysis.induction import Induction, conjuncts
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.regions import region_avoiding
 from hotpave.analysis.secrecy import is_secret
@@ -28,6 +28,8 @@ class Suspect(NamedTuple):
     cells: list[Cell]
     share: float
     """How often it runs in an iteration."""
+    is_regular: bool
+    """Whether it stays in place or moves with the loop's own counter, and not with a cell or unevenly."""
 
 
 class Bet(NamedTuple):
@@ -95,9 +97,14 @@ def plan_migration(
             not iterations or frequencies.trips(loop) >= _WARM_UP_TRIPS
         ):
             finder, awaited = patient, block
+    induction = Induction(loop, assume=True, is_invariant=finder.is_invariant)
+
+    def is_regular(footprint: Footprint) -> bool:
+        return induction.affine(footprint.address) is not None
+
     own = {access for cell in finder.cells for access in cell.accesses}
     suspects = [
-        Suspect(footprint, cells, share(footprint.instruction.block))
+        Suspect(footprint, cells, share(footprint.instruction.block), is_regular(footprint))
         for footprint in finder.footprints
         if footprint.instruction not in own and (cells := _disturbed(footprint, finder, defers))
     ]

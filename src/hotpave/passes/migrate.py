@@ -16,7 +16,7 @@ from hotpave.analysis.footprints import reach
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.analysis.migration import Migration, plan_migration
+from hotpave.analysis.migration import RARE_SHARE, Migration, plan_migration
 from hotpave.ir import Function, Instruction
 from hotpave.model.alias_profile import AliasProfile
 from hotpave.model.profile import FunctionProfile
@@ -59,15 +59,31 @@ def _alternatives(site: int, loop: Loop, frequencies: Frequencies, aliases: Alia
             continue
         if obstacle := _obstacle(migration):
             break
-        parameters: Parameters = {"defer": defers} | ({"stay": staying} if staying else {})
-        saving = _saving(migration, frequencies)
-        doubt = None if saving > 0 else "the tests would cost more than the registers save"
-        for unswitches in (True, False)[not migration.bets :]:
-            chosen = parameters | ({"unswitch": True} if unswitches else {})
-            findings.append(Finding(site, chosen, max(saving, 0.0), doubt=doubt))
+        usual: Parameters = {"defer": defers} | ({"stay": staying} if staying else {})
+        for parameters in _choices(migration, frequencies)[: 1 if findings else None]:
+            saving = _saving(migration, frequencies, bounds_cursors=bool(parameters.get("bound", True)))
+            doubt = None if saving > 0 else "the tests would cost more than the registers save"
+            findings.append(Finding(site, usual | parameters, max(saving, 0.0), doubt=doubt))
         if not any(cell.stores for cell in migration.cells):
             break
     return findings or ([Finding(site, obstacle=obstacle)] if obstacle else [])
+
+
+def _choices(migration: Migration, frequencies: Frequencies) -> list[Parameters]:
+    """The likeliest parameters, and then each of them the other way."""
+    likeliest = {}
+    if any(not each.is_regular and each.share >= RARE_SHARE for each in migration.suspects):
+        # A rare path often empties a buffer, and then a cursor's range over the whole loop is far too wide.
+        likeliest["bound"] = not _detours(migration, frequencies)
+    if migration.bets:
+        likeliest["unswitch"] = True
+    return [dict(likeliest), *({**likeliest, name: not value} for name, value in likeliest.items())]
+
+
+def _detours(migration: Migration, frequencies: Frequencies) -> float:
+    outside = set(migration.loop.blocks) - set(migration.region)
+    edges = ((block, to) for block in migration.region for to in block.successors if to in outside)
+    return sum(frequencies.edge_count(*edge) for edge in edges)
 
 
 def _seen_to_overlap(migration: Migration, aliases: AliasProfile) -> tuple[int, ...]:
@@ -92,7 +108,7 @@ def _obstacle(migration: Migration) -> str | None:
     return versioning_obstacle(loop)
 
 
-def _saving(migration: Migration, frequencies: Frequencies) -> float:
+def _saving(migration: Migration, frequencies: Frequencies, *, bounds_cursors: bool) -> float:
     loop, cells = migration.loop, migration.cells
     gain = 0.0
     for cell in cells:
@@ -102,15 +118,13 @@ def _saving(migration: Migration, frequencies: Frequencies) -> float:
     # This takes an index that is kept in a cell to be an induction variable, which it may not be.
     held = {value for cell in cells for value in (*cell.loads, cell.carrier)}
     induction = Induction(loop, assume=True, is_invariant=held.__contains__)
-    checked = [each for each in migration.suspects if not reach(each.footprint, induction, counted=True)]
+    checked = [
+        each
+        for each in migration.suspects
+        if not each.is_regular and not (bounds_cursors and reach(each.footprint, induction, counted=True))
+    ]
     checks = sum(frequencies.count(each.footprint.instruction.block) for each in checked)
-    inside = set(migration.region)
-    starts = frequencies.entries(loop) + sum(
-        frequencies.edge_count(block, to)
-        for block in migration.region
-        for to in block.successors
-        if to in loop and to not in inside
-    )
+    starts = frequencies.entries(loop) + _detours(migration, frequencies)
     guard = len(cells) * _STORE + (1 + len(migration.suspects) - len(checked)) * _RANGE_TEST
     if migration.awaited:
         gain *= 1 - starts / max(frequencies.count(loop.header), 1)
@@ -124,7 +138,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
         defers = bool(change.number("defer", True))
         migration = plan_migration(loop, frequencies, defers=defers, staying=change.numbers("stay"))
         if migration and migration.cells and not _obstacle(migration):
-            _migrate(migration, frequencies.trips(loop), unswitches=bool(change.number("unswitch", False)))
+            _migrate(migration, frequencies.trips(loop), change)
             migrated += len(migration.cells)
     return migrated
 
@@ -141,15 +155,16 @@ def _one_for_each_nest(function: Function, changes: Sequence[Change]) -> list[Ch
     ]
 
 
-def _migrate(migration: Migration, trips: float, *, unswitches: bool) -> None:
+def _migrate(migration: Migration, trips: float, change: Change) -> None:
     suspected = list(dict.fromkeys(suspect.footprint.instruction for suspect in migration.suspects))
     versions = version_region(migration.loop, migration.region, suspected, migration.awaited, ".migrated")
     promotion = Promotion(versions, migration.cells)
     promotion.promote(defers=migration.defers)
     promotion.hoist_invariants()
-    if unswitches:
+    if change.number("unswitch", False):
         _unswitch(migration, versions, promotion.guard)
-    checked = OverlapTests(versions, promotion.guard).add(migration)
+    tests = OverlapTests(versions, promotion.guard)
+    checked = tests.add(migration, bounds_cursors=bool(change.number("bound", True)))
     versions.take_fast_if(promotion.guard.condition)
     seen_rarely = [each.footprint.instruction for each in checked if 0 < each.share < 1 / BAILOUT_COST]
     retrying = [*versions.detours, *(versions.bailout_before[each] for each in seen_rarely)]

@@ -26,7 +26,7 @@ class OverlapTests:
         self._spans: dict[Extent | Reach, Span] = {}
         self._tested: set[frozenset[Extent | Reach]] = set()
 
-    def add(self, migration: Migration) -> list[Suspect]:
+    def add(self, migration: Migration, *, bounds_cursors: bool) -> list[Suspect]:
         """Returns the suspects that are tested as they run."""
         written = _clusters(cell for cell in migration.cells if cell.stores)
         for cell, others in migration.conflicts():
@@ -36,10 +36,10 @@ class OverlapTests:
         checked: dict[Instruction, list[Suspect]] = {}
         for suspect in migration.suspects:
             # A rare access may well hit a cell, and should then cost a bail-out and not the whole loop.
-            reached = suspect.share >= RARE_SHARE and reach(
-                self._fast(suspect), self._induction, counted=bool(self._exit)
-            )
-            if reached:
+            in_advance = suspect.share >= RARE_SHARE and (suspect.is_regular or bounds_cursors)
+            if in_advance and (
+                reached := reach(self._fast(suspect), self._induction, counted=bool(self._exit))
+            ):
                 for extent in _clusters(suspect.cells):
                     self._require_apart(reached, extent)
             else:
