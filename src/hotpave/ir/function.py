@@ -83,7 +83,7 @@ class Block(Value):
             instruction.erase()
         llvm.DeleteBasicBlock(self.handle)
         del self.context.values[self.handle]
-        self.handle = 0
+        del self.handle
 
 
 class Function(Global):

@@ -72,7 +72,8 @@ class Instruction(User):
         assert not llvm.GetFirstUse(self.handle), f"{self} is still used"
         llvm.InstructionEraseFromParent(self.handle)
         del self.context.values[self.handle]
-        self.handle = 0
+        # Using it now is then an exception, where a dangling reference would crash LLVM.
+        del self.handle
 
     def replace(self, other: Value) -> None:
         """Gives its uses to `other` and erases it."""
@@ -81,7 +82,7 @@ class Instruction(User):
 
     @property
     def is_erased(self) -> bool:
-        return not self.handle
+        return not hasattr(self, "handle")
 
     # Operands
 

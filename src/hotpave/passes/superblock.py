@@ -23,7 +23,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
     frequencies = Frequencies(loops.cfg)
     for loop in loops.innermost:
-        if not loop.site or len(loop.blocks) < 3:
+        if not loop.site or len(loop.blocks) == 1:
             continue
         entered = [trace for trace in select_traces(loop, frequencies) if tail(trace)]
         legal = [trace for trace in entered if not tail_obstacle(trace)]

@@ -1,6 +1,8 @@
 """`hotpave profile`: the counts alone."""
 
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +14,12 @@ from hotpave.ir import Module
 from hotpave.model.errors import HotpaveError
 from hotpave.model.location import Location
 from hotpave.model.profile import FunctionProfile, Profile
+from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.settings import Settings
 from hotpave.pipeline import stored
 from hotpave.pipeline.hot import FOR_FORCING
-from hotpave.pipeline.inputs import find_function, number, read_module, write_module
+from hotpave.pipeline.inputs import IR_SUFFIXES, find_function, number, read_module, write_module
 from hotpave.pipeline.probing import Watched, take_profile
 from hotpave.pipeline.session import Session, open_session
 from hotpave.profile import edges
@@ -47,7 +50,7 @@ def profile(settings: Settings, root: Path, progress: Progress) -> Profiled:
     """One file is profiled just as `hotpave opt` reads it, so that the counts fit there."""
     source = settings.source(root)
     module = read_module(root / source.files[0], source.cflags) if len(source.files) == 1 else None
-    with open_session(source, root, progress) as session:
+    with _linkable(source, module) as source, open_session(source, root, progress) as session:
         name = next(iter(session.programs))
         module = module or Module.parse(make_base(session.prepared()[name]))
         profiles = _count(session, module, settings)
@@ -55,6 +58,17 @@ def profile(settings: Settings, root: Path, progress: Progress) -> Profiled:
     return Profiled(
         Profile(functions=profiles), module, {f: places_of_sites(module.function(f)) for f in ran}
     )
+
+
+@contextmanager
+def _linkable(source: Source, module: Module | None) -> Iterator[Source]:
+    """IR is linked as hotpave has read it: clang is stricter about how the file was saved."""
+    if not module or Path(source.files[0]).suffix not in IR_SUFFIXES:
+        yield source
+        return
+    with tempfile.NamedTemporaryFile(suffix=".bc") as file:
+        Path(file.name).write_bytes(module.bitcode())
+        yield source.model_copy(update={"files": (file.name,)})
 
 
 def _count(session: Session, module: Module, settings: Settings) -> dict[str, FunctionProfile]:

@@ -1,0 +1,107 @@
+"""Safety rules 2 and 5: wider clones compute the same, and run only where they can."""
+
+import re
+
+import pytest
+
+from hotpave.versions.levels import capped
+from support.commands import output_of
+from support.forcing import force
+from support.tools import need, x86_only
+
+pytestmark = x86_only
+
+SOURCE = r"""
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#define KERNEL __attribute__((noinline))
+typedef float wide __attribute__((vector_size(32)));
+struct big { long a[9]; };
+
+KERNEL double horner(const double *c, int n, double x) {
+    double y = 0;
+    for (int i = 0; i < n; i++) y = y * x + c[i];
+    return y;
+}
+KERNEL int squares(const int *v, int n) {
+    int sum = 0;
+    for (int i = 0; i < n; i++) sum += v[i] * v[i];
+    return sum;
+}
+KERNEL int calls_squares(const int *v, int n) { return squares(v, n) + squares(v + 1, n - 1); }
+KERNEL wide twice(float x) { return (wide){x, x + 1, x + 2, x + 3, x + 4, x + 5, x + 6, x + 7} * 2; }
+KERNEL float last_lane(float x) { return twice(x)[7]; }
+KERNEL int counts(void) { static int calls; return ++calls; }
+KERNEL void *own_address(int depth) { return depth ? own_address(depth - 1) : (void *)own_address; }
+KERNEL long by_value(struct big b, int i) { return b.a[i]++ + b.a[8 - i]; }
+KERNEL double variadic(int n, ...) {
+    va_list list;
+    va_start(list, n);
+    double sum = 0;
+    while (n--) sum += va_arg(list, double) * va_arg(list, int);
+    va_end(list);
+    return sum;
+}
+static int v[300], early;
+volatile int length = 300;
+__attribute__((constructor(101))) static void before_main(void) {
+    for (int i = 0; i < 300; i++) v[i] = i;
+    early = squares(v, length) + counts();
+}
+int main(int argc, char **argv) {
+    double c[50], x = atof(argv[1]);
+    for (int i = 0; i < 50; i++) c[i] = 1 / (x + i);
+    void *volatile address = own_address;
+    printf("%a %d %d %f ", horner(c, length / 6, x), calls_squares(v, length), early, last_lane(x));
+    printf("%d %d ", counts(), own_address(argc) == address);
+    printf("%ld %f\n", by_value((struct big){{1, 2, 3, 4, 5, 6, 7, 8, argc}}, argc), variadic(argc, x, 3, 2.5, 4));
+}
+"""
+
+
+@pytest.fixture(scope="module", params=["", "-static"])
+def forced(request, tmp_path_factory):
+    return force(tmp_path_factory.mktemp("clones"), SOURCE, "cpu-clone", "{bin} 0.9", cflags=request.param)
+
+
+def test_clones_use_the_wider_registers(forced):
+    assert forced.changes("squares") == ("x86-64-v2", "x86-64-v3", "x86-64-v4")
+    assert "%zmm" in forced.assembly("squares")
+    assert "x86-64-v3" in forced.changes("variadic")
+
+
+@pytest.mark.parametrize("cpu", ["qemu64", "Nehalem", "max", "max,-xsave", "max,-bmi2"])
+def test_every_cpu_gets_the_same_results(forced, cpu):
+    assert output_of(need("qemu-x86_64"), "-cpu", cpu, forced.binary, 1.1) == forced.agrees(1.1)
+
+
+def test_no_clone_fuses_what_the_original_rounds_twice(forced):
+    assert "vmulsd" in forced.assembly("horner")
+    assert "vfmadd" not in forced.assembly("horner")
+
+
+def test_wide_vectors_never_cross_between_levels(forced):
+    assert forced.changes("twice") == forced.changes("last_lane") == ()
+
+
+def test_a_clone_calls_past_the_dispatcher(forced):
+    listing = output_of(need("objdump"), "--disassemble=calls_squares.local.x86_64_v4", forced.binary)
+    assert set(re.findall(r"call\w* .*<(.*)>", listing)) == {"squares.local.x86_64_v4"}
+
+
+def test_verification_can_reach_the_narrower_clones(forced, tmp_path):
+    copy = tmp_path / "capped"
+    copy.write_bytes(capped(forced.binary.read_bytes(), "baseline"))
+    copy.chmod(0o755)
+    script = [
+        "-ex",
+        "break 'squares.local.baseline'",
+        "-ex",
+        "run 1",
+        "-ex",
+        "continue",
+        "-ex",
+        "info breakpoints",
+    ]
+    assert "hit 2 times" in output_of(need("gdb"), "-batch", *script, copy)
