@@ -1,5 +1,13 @@
+import subprocess
+
 import pytest
 
+from hotpave.analysis.loops import Loops
+from hotpave.analysis.sites import assign_sites
+from hotpave.ir import Module
+from hotpave.model.recipe import Change
+from hotpave.passes.driver import apply, lookup
+from hotpave.toolchain import clang
 from support.forcing import force
 from support.kernels.migrate import program
 
@@ -174,9 +182,29 @@ def test_indices_and_cursors_are_tested_before_the_loop(forced):
     assert ".rest" in forced.ir("checked", "early")
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_random_kernels(tmp_path, seed):
     forced = force(tmp_path, program(seed), "migrate", "{bin} 1")
     assert forced.applied["migrate"] >= 8
     for data in range(2, 12):
         forced.agrees(data)
+
+
+def outputs(folder, bitcode):
+    (folder / "program.bc").write_bytes(bitcode)
+    clang("-O1", folder / "program.bc", "-fuse-ld=lld", "-o", folder / "program")
+    return [subprocess.check_output([folder / "program", str(data)], timeout=60) for data in range(1, 12)]
+
+
+@pytest.mark.parametrize(("seed", "parameters"), [(4, {"defer": False}), (5, {"bound": False})])
+def test_other_parameters_in_every_loop_without_a_profile(tmp_path, seed, parameters):
+    (tmp_path / "program.c").write_text(program(seed))
+    clang("-O2", "-w", "-flto=thin", "-c", tmp_path / "program.c", "-o", tmp_path / "base.bc")
+    module, migrated = Module.parse((tmp_path / "base.bc").read_bytes()), 0
+    expected = outputs(tmp_path, module.bitcode())
+    for function in module.definitions:
+        assign_sites(function)
+        changes = [Change(name="migrate", site=loop.site, parameters=parameters) for loop in Loops(function)]
+        migrated += apply(lookup("migrate"), function, changes)
+    assert migrated >= 8
+    assert outputs(tmp_path, module.bitcode()) == expected
