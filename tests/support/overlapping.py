@@ -14,8 +14,8 @@ _HEAD = r"""
 #include <string.h>
 typedef %(field)s field;
 typedef %(element)s element;
-struct state { field a, b, c, mode, d; uint8_t index; };
-struct context { struct state *state; element *out, *cursor; uint32_t position; };
+struct state { field a, b, c, mode, d; };
+struct context { struct state *state; element *out, *cursor; uint32_t position; uint8_t index; };
 field total, scale = 3;
 
 static void meddle(struct state *s) { s->a += s->b + total, s->c ^= 5, scale++, errno = 0; }
@@ -49,7 +49,7 @@ int main(int argc, char **argv) {
             element *in = lost & 32 ? (element *)s - next() % 220 : (element *)(pool + 12288);
             struct context c = {lost & 64 ? s : (struct state *)pool, out, out, next() % 8};
             for (int i = 0; i < 512; i++) bytes[i] = next() % sevens ? 8 + next() % 200 : 7;
-            s->mode = lost & 128 ? next() % 2 : 0, s->index = lost & 256 ? next() : 0, errno = 0;
+            s->mode = lost & 128 ? next() % 2 : 0, c.index = lost & 256 ? next() : 0, errno = 0;
             sum = sum * 31 + kernels[k](s, t, &c, out, in, bytes, n);
             sum = sum * 31 + errno + total + c.position + (c.cursor - out);
         }

@@ -190,8 +190,10 @@ class CellFinder:
                 sources = self._loop.cfg.predecessors.get(block)
                 if not sources:
                     return False
-                merges = isinstance(value, Phi) and value.block is block
-                pending += value.incoming if merges else [(value, source) for source in sources]
+                if isinstance(value, Phi) and value.block is block:
+                    pending += value.incoming
+                else:
+                    pending += ((value, source) for source in sources)
         return True
 
     def _may_change(self, cell: Cell, writer: Instruction) -> bool:

@@ -46,7 +46,8 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 
 
 def _alternatives(site: int, loop: Loop, frequencies: Frequencies, aliases: AliasProfile) -> list[Finding]:
-    findings, obstacle = [], None
+    findings: list[Finding] = []
+    obstacle = None
     for defers in (True, False):
         migration = plan_migration(loop, frequencies, defers=defers)
         if staying := _seen_to_overlap(migration, aliases) if migration else ():
@@ -71,13 +72,13 @@ def _alternatives(site: int, loop: Loop, frequencies: Frequencies, aliases: Alia
 
 def _choices(migration: Migration, frequencies: Frequencies) -> list[Parameters]:
     """The likeliest parameters, and then each of them the other way."""
-    likeliest = {}
+    likeliest: Parameters = {}
     if any(not each.is_regular and each.share >= RARE_SHARE for each in migration.suspects):
         # A rare path often empties a buffer, and then a cursor's range over the whole loop is far too wide.
         likeliest["bound"] = not _detours(migration, frequencies)
     if migration.bets:
         likeliest["unswitch"] = True
-    return [dict(likeliest), *({**likeliest, name: not value} for name, value in likeliest.items())]
+    return [likeliest, *(likeliest | {name: not value} for name, value in likeliest.items())]
 
 
 def _detours(migration: Migration, frequencies: Frequencies) -> float:
@@ -179,7 +180,7 @@ def _unswitch(migration: Migration, versions: RegionVersions, guard: Guard) -> N
         condition, outcome = versions.copy.value(bet.condition), builder.context.i1.constant(bet.outcome)
         if isinstance(condition, Instruction) and condition.is_erased:
             continue
-        users = [user for user in condition.users if user in versions.fast]
+        users = [user for user in versions.fast.instructions if condition in user.operands]
         if condition not in versions.fast and users:
             guard.require(builder.icmp("eq", builder.freeze(condition), outcome))
             for user in users:
