@@ -18,6 +18,11 @@ KERNEL int64_t wide(const Samples &a, const Samples &b) {
     return std::inner_product(a.begin(), a.end(), b.begin(), int64_t(0));
 }
 
+struct Meter { int64_t total; };
+KERNEL void member(Meter &meter, const char *a, const char *b, long n) {
+    for (long i = 0; i < n; i++) meter.total += a[i] * b[i];
+}
+
 KERNEL int32_t clamped(const int16_t *a, const int16_t *b, int n) {
     int32_t sum = 0;
     for (int i = 0; i < n; i++) {
@@ -81,6 +86,9 @@ int main(int, char **argv) {
         overflowed = 0;
         sum = sum * 31 + wide(a, b) + clamped(a.data(), b.data(), n) + search(weights.data(), a.data(), n);
         sum = sum * 31 + flagged(a.data(), b.data(), n, atoi(argv[5])) + branch_free(a.data(), b.data(), n);
+        Meter meters[40] = {{(int64_t)sum}};
+        member(meters[9], (char *)a.data(), n < 300 ? (char *)meters : (char *)b.data(), n);
+        sum += meters[9].total;
         scaled(out.data(), a.data(), n, atol(argv[4]) + round);
         sum = sum * 31 + overflowed + out[n / 2] + overwritten(out.data(), weights.data());
     }
@@ -113,13 +121,13 @@ def test_results_stay_the_same(forced, arguments):
     forced.agrees(*arguments)
 
 
-@pytest.mark.parametrize("function", ["wide", "clamped", "flagged", "search", "scaled"])
+@pytest.mark.parametrize("function", ["wide", "member", "clamped", "flagged", "search", "scaled"])
 def test_it_is_narrowed(forced, function):
     assert "narrow" in forced.changes(function)
 
 
 @x86_only
-@pytest.mark.parametrize("function", ["wide", "clamped", "flagged", "search"])
+@pytest.mark.parametrize("function", ["wide", "member", "clamped", "flagged", "search"])
 def test_it_uses_multiply_add(forced, function):
     assert "llvm.x86.sse2.pmadd.wd" in forced.ir(function)
 

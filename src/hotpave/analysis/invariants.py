@@ -25,6 +25,7 @@ Role = Literal["divisor", "bound", "length", "factor", "stride", "shift", "condi
 DIVISIONS = ("udiv", "urem", "sdiv", "srem")
 LARGEST_SCOPE = 2000
 """In instructions. Each guard copies its scope."""
+_LARGEST_UNROLLED = 200
 _LARGEST_SLICE = 32
 
 
@@ -128,7 +129,7 @@ class Invariants:
             return roots is not None and self._hold_still(loop, roots)
 
         induction = Induction(loop, assume=True, is_invariant=is_invariant)
-        for exit_ in induction.counted_exits():
+        for exit_ in induction.counted_exits() if self._sizes[loop] <= _LARGEST_UNROLLED else ():
             branch = exit_.block.terminator
             values = [term.value for term in (exit_.bound.start - exit_.counter.start).terms]
             if any(value.type.is_pointer for value in values):

@@ -64,7 +64,8 @@ class ReductionLoop:
     def results(self) -> dict[Instruction, Phi]:
         """The accumulators' last values, if they are all that an unchecked loop's last iteration adds."""
         loop = self.loop
-        if self.is_checked or [source for source, _ in loop.exits] != loop.latches:
+        busy = [block for block in loop.blocks if len(block.instructions) > 1]
+        if self.is_checked or [source for source, _ in loop.exits] != busy[-1:]:
             return {}
         phis = {each.phi.value_from(loop.latches[0]): each.phi for each in self.reductions}
         used = [each for each in loop.instructions if any(user not in loop for user in each.users)]

@@ -17,7 +17,7 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
-from hotpave.passes.scopes import migrate_loads
+from hotpave.passes.scopes import migrate_first
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.reciprocal import Reciprocal, divided, reciprocal
@@ -105,7 +105,7 @@ def _migrate_divisors(function: Function, change: Change) -> None:
     # The pass `migrate`, or another division's change, may have done it already.
     waiting = copies and not any(_home(loops, each) for each in copies)
     if waiting and (loop := _home_after_migration(Invariants(loops), copies[0])):
-        migrate_loads(function, loop)
+        migrate_first(function, loop)
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:

@@ -12,7 +12,7 @@ from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.dot_products import DotProduct, dot_products
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.invariants import Invariants, Scope, Use, name_of
+from hotpave.analysis.invariants import Invariants, Scope, Use, name_of, roots_of
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.products import as_product
 from hotpave.analysis.ranges import value_range
@@ -39,15 +39,8 @@ _WIDTHS = (16, 32)
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-    candidates = list(reduction_loops(function))
     loops = Loops(function)
-    frequencies = Frequencies(ControlFlow(function))
-    for loop, found in candidates:
-        if isinstance(found, ReductionLoop):
-            if found.is_checked or multiplies_narrow_values(found):
-                yield from reduction_findings(loop, frequencies)
-        elif _looks_like_dot_product(loop):
-            yield Finding(loop.site or 0, obstacle=f"its sum of products cannot run in vectors: {found}")
+    frequencies = Frequencies(loops.cfg)
     for block in loops.cfg.blocks:
         for dot in _dot_products(block, loops):
             yield from _dot_findings(dot, loops.around(block), frequencies)
@@ -55,6 +48,18 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
         if scope.loop and scope.loop.site and not scope_obstacle(function, scope):
             seen = profile.values.invariants.get(scope.loop.site, {})
             yield from _range_findings(scope, scope.loop.site, seen, frequencies)
+    yield from _reduction_findings(function)
+
+
+def _reduction_findings(function: Function) -> Iterator[Finding]:
+    candidates = reduction_loops(function)
+    frequencies = Frequencies(ControlFlow(function))
+    for loop, found in candidates:
+        if isinstance(found, ReductionLoop):
+            if found.is_checked or multiplies_narrow_values(found):
+                yield from reduction_findings(loop, frequencies)
+        elif _looks_like_dot_product(loop):
+            yield Finding(loop.site or 0, obstacle=f"its sum of products cannot run in vectors: {found}")
 
 
 def _looks_like_dot_product(loop: Loop) -> bool:
@@ -95,7 +100,9 @@ def _range_findings(
 def _narrower_roots(use: Use, seen: Mapping[str, Histogram]) -> dict[str, int]:
     """Only if both factors then fit half the product's width can a cheaper multiplication be used."""
     half = use.instruction.type.bits // 2
-    if half not in _WIDTHS or sum(value_range(each).fits(half) for each in use.instruction.operands) == 0:
+    narrow = [each for each in use.instruction.operands if half in _WIDTHS and value_range(each).fits(half)]
+    # A counter's multiple becomes an addition anyway.
+    if not any(root.opcode == "load" for root in roots_of(*narrow) or ()):
         return {}
     widths = {}
     for root in use.roots:

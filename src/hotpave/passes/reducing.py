@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import vector_bytes
+from hotpave.analysis.effects import may_write
+from hotpave.analysis.expressions import operation_of
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat
 from hotpave.analysis.loops import Loop, Loops
@@ -11,7 +13,8 @@ from hotpave.analysis.reductions import NoReduction, ReductionLoop, recognize
 from hotpave.ir import Function
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding
-from hotpave.passes.places import named_loops
+from hotpave.passes.places import named_headers, named_loops
+from hotpave.passes.scopes import migrate_first
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
 from hotpave.rewrite.vector_loops import DONE, vectorize
 from hotpave.rewrite.vector_steps import parts_of
@@ -20,15 +23,30 @@ _MOST_LANES = 32
 _FEWEST_TRIPS = 8
 
 
-def reduction_loops(function: Function) -> Iterator[tuple[Loop, ReductionLoop | str]]:
+def reduction_loops(function: Function) -> list[tuple[Loop, ReductionLoop | str]]:
     """Each innermost loop, as a reduction or with the reason why it is none."""
+    _migrate_accumulators(function, Loops(function).innermost)
+    entered = [loop for loop in Loops(function).innermost if loop.site and _can_enter(loop)]
+    for loop in entered:
+        ensure_preheader(loop)
     loops = Loops(function)
-    if entered := [loop for loop in loops.innermost if loop.site and _can_enter(loop)]:
-        for loop in entered:
-            ensure_preheader(loop)
-        loops = Loops(function)
-    for loop in (loops.headed_by(each.header) for each in entered):
-        yield loop, _reduction(loop)
+    found = [(loop, _reduction(loop)) for loop in (loops.headed_by(each.header) for each in entered)]
+    reduced = {loop.site for loop, each in found if isinstance(each, ReductionLoop)}
+    return [
+        (loop, each) for loop, each in found if isinstance(each, ReductionLoop) or loop.site not in reduced
+    ]
+
+
+def _migrate_accumulators(function: Function, loops: Sequence[Loop]) -> None:
+    """`this->total += a[i]` stores in every iteration, since the array might hold the total."""
+    writes = {loop: [each for each in loop.instructions if may_write(each)] for loop in loops}
+    migrated = {loop.site for loop in loops if not writes[loop]}
+    for loop in loops:
+        at_fixed_places = all(each.is_plain_access and each.address not in loop for each in writes[loop])
+        totals = any(each.opcode == "store" and operation_of(each.operands[0]) for each in writes[loop])
+        if loop.site and loop.site not in migrated and at_fixed_places and totals:
+            migrated.add(loop.site)
+            migrate_first(function, loop, stores=True)
 
 
 def _can_enter(loop: Loop) -> bool:
@@ -38,6 +56,9 @@ def _can_enter(loop: Loop) -> bool:
 def _reduction(loop: Loop) -> ReductionLoop | str:
     if not vector_bytes(loop.function):
         return "the build's flags allow no vector instructions"
+    for phi in loop.header.phis:
+        if not phi.users:
+            phi.erase()
     try:
         return recognize(loop)
     except NoReduction as reason:
@@ -63,6 +84,8 @@ def reduction_findings(loop: Loop, frequencies: Frequencies, doubt: str | None =
 def vectorize_reductions(function: Function, changes: Sequence[Change]) -> int:
     count = 0
     own = [change for change in changes if change.parameters.get("scope", "reduction") == "reduction"]
+    loops = Loops(function)
+    _migrate_accumulators(function, [loops.headed_by(header) for header in named_headers(loops, own)])
     for loop, change in named_loops(function, own):
         if loop.is_innermost and _can_enter(loop) and not loop.latches[0].terminator.metadata(DONE):
             found = _reduction(ensure_preheader(loop))

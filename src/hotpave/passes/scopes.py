@@ -26,10 +26,10 @@ def scope_parameters(scope: Scope, names: tuple[str, ...]) -> Parameters:
     return parameters | {"migrate": True} if reloaded else parameters
 
 
-def migrate_loads(function: Function, loop: Loop) -> None:
-    """Gives the loop a guarded copy that no longer loads what it never writes."""
+def migrate_first(function: Function, loop: Loop, *, stores: bool = False) -> None:
+    """Gives the loop a guarded copy that keeps what it reads, and perhaps what it writes, in registers."""
     migrate.apply(
-        function, [Change(name=migrate.PASS.name, site=loop.site or 0, parameters={"defer": False})]
+        function, [Change(name=migrate.PASS.name, site=loop.site or 0, parameters={"defer": stores})]
     )
 
 
@@ -52,7 +52,7 @@ def named_scopes(
             copies = [loops.headed_by(header) for header in named_headers(loops, [change])]
             # The pass `migrate` may have done it already.
             if copies and not any(_named_roots(loops, loop, change) for loop in copies):
-                migrate_loads(function, copies[0])
+                migrate_first(function, copies[0])
     loops = Loops(function)
     headers = named_headers(loops, on_loops)
     places = [(loop.header, headers[loop.header]) for loop in reversed(list(loops)) if loop.header in headers]
