@@ -32,7 +32,7 @@ def is_barrier(instruction: Instruction) -> bool:
         if instruction.intrinsic in BLOCK_MOVES:
             return instruction.arguments[3].integer != 0
         if asm := instruction.asm:
-            return asm.has_side_effects or bool(instruction.memory)
+            return asm.has_side_effects or bool(instruction.memory & WRITES)
         confined = instruction.promises("nosync") and not instruction.memory & ~ARGUMENT_MEMORY
         return bool(instruction.memory) and not confined and not is_hint(instruction)
     if instruction.opcode in ("load", "store"):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from hotpave.analysis.aliasing import distance, may_alias, may_clobber
-from hotpave.analysis.effects import is_function_of_inputs, may_change_rounding, may_write
+from hotpave.analysis.effects import is_function_of_inputs, may_change_rounding, may_read, may_write
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Call, Instruction, Phi, Value
@@ -28,6 +28,8 @@ class Steadiness:
         self.loop = loop
         self.frequencies = frequencies
         self.writers = [each for each in loop.instructions if may_write(each) or may_change_rounding(each)]
+        self._rounding_changes = list(filter(may_change_rounding, self.writers))
+        self._clobberers: dict[Instruction, list[Instruction]] = {}
         self._varying = varying
         weighted = any(block.terminator.weights for block in loop.blocks)
         self._share = _RARE_SHARE if weighted else _UNWEIGHTED_SHARE
@@ -50,14 +52,17 @@ class Steadiness:
 
     def clobberers(self, reader: Instruction) -> list[Instruction]:
         """What may make a second run with the same operands give another result."""
-        rounds = _rounds(reader)
-        return [w for w in self.writers if may_clobber(w, reader) or (rounds and may_change_rounding(w))]
+        if reader not in self._clobberers:
+            found = [each for each in self.writers if may_clobber(each, reader)] if may_read(reader) else []
+            rounding = self._rounding_changes if _rounds(reader) else []
+            self._clobberers[reader] = list(dict.fromkeys(found + rounding))
+        return self._clobberers[reader]
 
     def _without_rarest(self, items: Sequence[T], count: Callable[[T], float], total: float) -> list[T]:
-        allowance, rare = total * self._share, []
+        allowance, rare = total * self._share, set()
         for item in sorted(items, key=count):
             if (allowance := allowance - count(item)) >= 0:
-                rare.append(item)
+                rare.add(item)
         return [item for item in items if item not in rare]
 
     def _solve(self) -> None:

@@ -30,6 +30,8 @@ from hotpave.rewrite.guard import Guard
 # The chain must not look so cold that LLVM optimizes it for size or moves it far away.
 _LEAST_MISS_RATE = 0.02
 _OFTEN = 0.2
+# The analysis compares every load with every store, and a chain would save little of a longer loop.
+_LARGEST_LOOP = 2000
 _LARGEST_COPY = 300
 
 
@@ -37,7 +39,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
     frequencies = Frequencies(loops.cfg)
     for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
-        if not (site := loop.site):
+        if not (site := loop.site) or len(loop.instructions) > _LARGEST_LOOP:
             continue
         steadiness = Steadiness(loop, frequencies)
         varying = _seen_to_vary(steadiness, profile)
