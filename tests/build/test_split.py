@@ -41,7 +41,8 @@ __attribute__((optnone, noinline)) int untouched(int n) { int sum = 0; while (n-
 int main(int argc, char **argv) {
     threaded(argc);
     printf("%ld %ld %d %d ", interpret(argv[1]), threaded(0), rand(argc * 9), native_rand());
-    printf("%d %d %d %d\n", aliased(argc) + other_name(argc), entry(argc) == table + argc, kept(table, argc), untouched(argc));
+    printf("%d %d ", aliased(argc) + other_name(argc), entry(argc) == table + argc);
+    printf("%d %d\n", kept(table, argc), untouched(argc));
 }
 """
 

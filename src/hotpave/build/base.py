@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hotpave.analysis.secrecy import mark_secrets
-from hotpave.build.inlining import defer_inlining, resume_inlining
+from hotpave.build.inlining import defer_inlining, keep_long_calls_apart
 from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError
 from hotpave.rewrite.floats import lower_multiply_adds
@@ -35,8 +35,7 @@ def prepare(bitcode: bytes, keep: Sequence[str] = ()) -> bytes:
 def make_base(prepared: bytes, counts: str = "", scratch: Path = Path()) -> bytes:
     """`scratch` is only needed with counts."""
     module = Module.parse(with_pgo(prepared, counts, _PIPELINE, scratch))
-    more = resume_inlining(module, keep_long_calls=True)
-    return optimize(module.bitcode(), _PIPELINE) if more else module.bitcode()
+    return optimize(keep_long_calls_apart(module).bitcode(), _PIPELINE)
 
 
 def spellings(functions: Iterable[Function]) -> dict[Function, set[str]]:

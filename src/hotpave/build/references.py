@@ -17,8 +17,7 @@ def build_plain(program: Program, output: Path) -> Path:
 def build_pgo(program: Program, prepared: bytes, counts: str, output: Path) -> Path:
     """What `clang -O3 -flto -fprofile-use` does."""
     module = Module.parse(with_pgo(prepared, counts, "lto-pre-link<O3>", output.parent))
-    resume_inlining(module, keep_long_calls=False)
-    return link_whole(program, optimize(module.bitcode(), "lto<O3>"), output)
+    return link_whole(program, optimize(resume_inlining(module).bitcode(), "lto<O3>"), output)
 
 
 def link_whole(program: Program, bitcode: bytes, output: Path) -> Path:

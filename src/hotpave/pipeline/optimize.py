@@ -75,7 +75,7 @@ def _tune(own: OwnBuild) -> tuple[verify.Finish, Binaries]:
 
 def _announce(session: Session, training: Training) -> None:
     everything = training.workloads
-    raced = verify.raced_on(everything) * 3 * verify.race_rounds(everything)
+    raced = verify.raced_on(everything) * 3 * verify.RACE_ROUNDS
     probed = training.trained_on * (1 + len(DEEPER_PROBES))
     runs = [*raced, *probed, *everything, *everything]
     seconds = sum(each.wall_seconds for each in [*runs, *probed, *probed])

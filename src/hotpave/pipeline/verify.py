@@ -12,8 +12,8 @@ from hotpave.model.timing import Interval
 from hotpave.pipeline.session import Session
 from hotpave.versions.levels import capped, levels_of_this_machine
 
-_RACE_SECONDS = 15
-_LEAST_ROUNDS, _MOST_ROUNDS = 5, 15
+RACE_ROUNDS = 6
+_SHORT_RACE_SECONDS = 20
 _TIE = 0.99
 
 
@@ -50,15 +50,14 @@ def raced_on(workloads: Sequence[Workload]) -> list[Workload]:
     return [workload for workload in workloads if workload.held_out] or list(workloads)
 
 
-def race_rounds(workloads: Sequence[Workload]) -> int:
-    seconds = 3 * sum(workload.wall_seconds for workload in raced_on(workloads))
-    return max(_LEAST_ROUNDS, min(int(_RACE_SECONDS / seconds), _MOST_ROUNDS))
-
-
 def final_race(session: Session, contenders: Mapping[str, Binaries], workloads: Sequence[Workload]) -> Finish:
-    timed, rounds = raced_on(workloads), race_rounds(workloads)
-    session.progress.step("Racing", rounds * len(contenders) * sum(each.wall_seconds for each in timed))
-    result = race(session.runner, contenders, timed, rounds)
+    timed = raced_on(workloads)
+    seconds = RACE_ROUNDS * len(contenders) * sum(each.wall_seconds for each in timed)
+    session.progress.step("Racing", seconds)
+    result = race(session.runner, contenders, timed, RACE_ROUNDS)
+    if seconds < _SHORT_RACE_SECONDS and not result.problems and _is_close(result):
+        session.progress.step("Racing again for longer, since it is close", 2 * seconds)
+        result = race(session.runner, contenders, timed, 2 * RACE_ROUNDS)
     for name, problem in result.problems.items():
         if name == "hotpave":
             session.bugs.append(f"hotpave's build was dropped: it {problem}")
@@ -72,6 +71,13 @@ def final_race(session: Session, contenders: Mapping[str, Binaries], workloads: 
     rivals = [name for name in result.seconds if name != "hotpave" and winner in result.seconds]
     speedups = {name: result.speedup(winner, name) for name in rivals if name != winner}
     return Finish(winner, speedups, timed[0].held_out)
+
+
+def _is_close(result: Race) -> bool:
+    """Whether noise could have decided against the faster build."""
+    winner = _fastest(result)
+    leads = (result.speedup(winner, rival) for rival in result.seconds if rival not in (winner, "baseline"))
+    return any(lead.low < _TIE - 0.01 for lead in leads)
 
 
 def _fastest(result: Race) -> Road:

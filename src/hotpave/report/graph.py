@@ -24,7 +24,7 @@ def draw(graph: Graph, form: str = "svg", title: str = "") -> bytes:
     caption = [title, f"({graph.left_out} colder blocks are left out)" if graph.left_out else ""]
     picture = pygraphviz.AGraph(directed=True, strict=False, name="cfg", nodesep=0.25, ranksep=0.3)
     picture.graph_attr.update(label=_label(caption), labelloc="t", fontname="Helvetica", fontsize=11)
-    picture.node_attr.update(shape="box", fontname="Helvetica", fontsize=10, margin="0.12,0.04", height=0.3)
+    picture.node_attr.update(shape="box", fontname="Helvetica", fontsize=10, margin="0.16,0.04", height=0.3)
     picture.edge_attr.update(fontname="Helvetica", fontsize=9, arrowsize=0.6)
     # Graphviz gives names and labels a syntax of their own, so the user's names appear only as escaped text.
     numbers = {node.name: number for number, node in enumerate(graph.nodes)}
@@ -46,6 +46,11 @@ def draw(graph: Graph, form: str = "svg", title: str = "") -> bytes:
             weight=20 if edge.on_trace else 1,
             constraint=not edge.goes_back,
         )
+    # Blocks whose predecessors are all left out would otherwise line up side by side at the top.
+    entered = {edge.target for edge in graph.edges if not edge.goes_back}
+    for number, node in enumerate(graph.nodes[1:], 1):
+        if node.name not in entered:
+            picture.add_edge(number - 1, number, style="invis")
     with _without_stderr():
         drawing: bytes = picture.string().encode() if form == "dot" else picture.draw(format=form, prog="dot")
     return drawing
@@ -66,7 +71,7 @@ def _without_stderr() -> Iterator[None]:
 
 def _lines(node: Node) -> list[str]:
     facts = [
-        f"{words.count(node.runs)}×",
+        f"{words.count(node.runs)} runs",
         f"{node.instructions} ops",
         f"trace {node.trace}" if node.trace else "",
     ]

@@ -28,14 +28,18 @@ class Effects:
 
 
 def make_schedule(arms: int, chunks: int, runs: int, random: np.random.Generator) -> Indices:
-    """The arm for each run and chunk. No chunk sees an arm twice before it has seen them all."""
-    if chunks >= 8 * arms:
-        orders = random.permuted(np.tile(np.arange(arms), (chunks, 1)), axis=1)
-        return orders[:, np.arange(runs) % arms].T
-    # With few chunks, chance could leave arms that never meet. Here each chunk shares one with the next.
-    steps = np.arange(runs)[:, None] + np.arange(chunks) * max(1, min(runs, arms) - 1)
-    schedule: Indices = random.permutation(arms)[steps % arms]
-    return schedule
+    """The arm for each run and chunk, dealt from shuffled decks so that all arms get their turns."""
+
+    def deal() -> Indices:
+        decks = random.permuted(np.tile(np.arange(arms), (runs * chunks // arms + 1, 1)), axis=1)
+        return decks.ravel()[: runs * chunks].reshape(chunks, runs).T
+
+    def weakest_link(schedule: Indices) -> float:
+        design = _within_chunks(np.eye(arms)[schedule], np.ones((runs, chunks, 1))).reshape(-1, arms)
+        return float(np.linalg.eigvalsh(design.T @ design)[1])
+
+    # With few chunks, chance could leave arms that never meet in one, and so cannot be compared.
+    return deal() if chunks > 4 * arms else max((deal() for _ in range(20)), key=weakest_link)
 
 
 def estimate(seconds: Floats, schedule: Indices, arms: int, *, whole_calls: bool) -> Effects:
@@ -44,13 +48,15 @@ def estimate(seconds: Floats, schedule: Indices, arms: int, *, whole_calls: bool
     seconds, schedule = seconds[:, complete], schedule[:, complete]
     runs, chunks = seconds.shape
     freedom = (runs - 1) * chunks - (arms - 1)
-    if freedom < 2:
+    served = np.eye(arms)[schedule]
+    meetings = _within_chunks(served, np.ones((runs, chunks, 1))).reshape(-1, arms)
+    if freedom < 2 or np.linalg.matrix_rank(meetings) < arms - 1:
         return Effects(np.zeros(arms), np.full(arms, _UNKNOWN), 0.0)
     lengths = np.median(seconds, axis=0)
     if not whole_calls:
         # A very long chunk has mostly waited for the function's next burst of calls.
         lengths = np.minimum(lengths, 4 * np.median(lengths))
-    speeds, served = -np.log(seconds), np.eye(arms)[schedule]
+    speeds = -np.log(seconds)
     weights, drift = np.tile(lengths, (runs, 1)), np.zeros_like(speeds)
     for _ in range(5):
         design, observed = _within_chunks(served, weights[..., None]), _within_chunks(speeds - drift, weights)
@@ -69,7 +75,7 @@ def estimate(seconds: Floats, schedule: Indices, arms: int, *, whole_calls: bool
     sandwich = (influence**2).sum(axis=0) * runs * chunks / freedom
     # The factors allow for few runs, as Student's distribution does, and for errors against a common mean.
     errors = np.sqrt(np.maximum(pooled, sandwich) * arms / max(arms - 1, 1)) * (1.1 + 3 / freedom)
-    return Effects(gains, np.where(served.any(axis=(0, 1)), errors, _UNKNOWN), float(lengths.sum()))
+    return Effects(gains, errors, float(lengths.sum()))
 
 
 def _within_chunks(values: Floats, weights: Floats) -> Floats:

@@ -103,8 +103,8 @@ class Trial:
         """How many timings of the function one run of each workload gives at least; 0 if none calls it."""
         return min((cuts[slot].chunks for cuts in self._cuts if slot in cuts), default=0)
 
-    def measure(self, runs: int, deadline: float) -> dict[Slot, Measured]:
-        """Makes fewer runs if time is up, but at least three."""
+    def measure(self, least: int, runs: int, deadline: float) -> dict[Slot, Measured]:
+        """Makes fewer runs if time is up, but at least `least`."""
         contested = [{s: cut for s, cut in cuts.items() if len(self._arms[s]) > 1} for cuts in self._cuts]
         schedules = [
             {
@@ -116,7 +116,7 @@ class Trial:
         rows: list[dict[Slot, list[Floats]]] = [{slot: [] for slot in cuts} for cuts in contested]
         totals: list[list[float]] = [[] for _ in contested]
         for number in range(runs):
-            if number >= 3 and time.monotonic() > deadline:
+            if number >= least and time.monotonic() > deadline:
                 break
             for index, cuts in enumerate(contested):
                 if cuts:

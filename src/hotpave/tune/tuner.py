@@ -1,5 +1,6 @@
 """Spends the budget: rounds of compiling on all cores and then timing on a quiet machine, and a last, fresh trial."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -49,9 +50,16 @@ class Tuner:
         budget = deadline - time.monotonic()
         self._begin(hot, levels)
         searching_ends = deadline - max(0.2 * budget, _LEAST_RUNS * self._run_seconds)
-        round_seconds = max(min(budget / 8, 25), 2 * _LEAST_RUNS * self._run_seconds)
+        # A function that a run calls once gets one timing from it, so its rounds need many runs.
+        seldom_called = sum(
+            each.share for slot, each in hot.items() if 0 < self._trial.chunks(slot) < _LEAST_RUNS
+        )
+        runs = 3 * _LEAST_RUNS if seldom_called > 0.3 else _LEAST_RUNS
+        round_seconds = max(min(budget / 8, 25), 2 * runs * self._run_seconds)
         while self._round(min(round_seconds, searching_ends - time.monotonic())):
-            if searching_ends - time.monotonic() < round_seconds / 2:
+            if searching_ends - time.monotonic() < max(
+                round_seconds / 3, 1.5 * _LEAST_RUNS * self._run_seconds
+            ):
                 break
         return self._confirm(deadline)
 
@@ -82,8 +90,12 @@ class Tuner:
         """Says whether there was anything left to try."""
         began = time.monotonic()
         runs = max(_LEAST_RUNS, min(int(seconds / 2 / self._run_seconds), _MOST_RUNS))
-        compiling = max(seconds - self._runs_needed(runs) * self._run_seconds, seconds / 3)
-        again = {slot: [s.search.best(), *s.search.rivals(2)] for slot, s in self._subjects.items()}
+        useful = self._runs_for(_ENOUGH_TIMINGS, dict.fromkeys(self._subjects, _MOST_NEW_ARMS // 2))
+        compiling = max(seconds - max(_LEAST_RUNS, min(useful, runs)) * self._run_seconds, seconds / 3)
+        again = {
+            slot: [s.search.best(), *s.search.rivals(min(2, self._trial.chunks(slot)))]
+            for slot, s in self._subjects.items()
+        }
         self._compile([(slot, choice) for slot, choices in again.items() for choice in choices])
         ideas = self._share_out(compiling * self._workers.count, runs)
         if not ideas:
@@ -97,7 +109,7 @@ class Tuner:
             field[slot] = [
                 (choice, SHIFTS[number % len(SHIFTS)]) for choice in choices if choice in subject.codes
             ]
-        for slot, measured in self._measure(field, runs, began + 1.2 * seconds).items():
+        for slot, measured in self._measure(field, runs, time.monotonic() + seconds).items():
             subject = self._subjects[slot]
             number = 1 + max((timing.round for timing in subject.search.timings), default=-1)
             results = zip(field[slot], measured.gains, measured.errors, strict=True)
@@ -110,22 +122,21 @@ class Tuner:
         self._progress.detail(f"{self.timed} variants timed")
         return True
 
-    def _runs_needed(self, most: int, arms: Mapping[Slot, int] | None = None) -> int:
-        """Functions that are called often get enough timings from a few runs."""
-        arms = arms or dict.fromkeys(self._subjects, _MOST_NEW_ARMS // 2)
+    def _runs_for(self, timings: float, arms: Mapping[Slot, int]) -> int:
+        """How many runs give each arm of the functions that matter this many timings."""
         wanted = [
-            _ENOUGH_TIMINGS * count / chunks
+            (timings * count + 2) / chunks
             for slot, count in arms.items()
             if count > 1 and (chunks := self._trial.chunks(slot)) and self._subjects[slot].hot.share > 0.05
         ]
-        return max(_LEAST_RUNS, min(int(max(wanted, default=0)), most))
+        return math.ceil(max(wanted, default=0))
 
     def _share_out(self, core_seconds: float, runs: int) -> list[tuple[Slot, Choice]]:
         """Gives each function compile time in proportion to its heat, and orders the ideas by that."""
         ideas = {}
         for slot, subject in self._subjects.items():
             if chunks := self._trial.chunks(slot):
-                ideas[slot] = subject.search.fresh(max(1, min(_MOST_NEW_ARMS, chunks * runs // 2 - 2)))
+                ideas[slot] = subject.search.fresh(max(1, min(_MOST_NEW_ARMS, chunks * (runs - 1) - 5)))
         total = sum(self._subjects[slot].hot.share for slot in ideas if ideas[slot])
         turns = []
         for slot in (slot for slot in ideas if ideas[slot]):
@@ -182,10 +193,11 @@ class Tuner:
                     for slot in field
                 }
             )
+            arms = {slot: len(own) for slot, own in field.items()}
+            runs = max(_LEAST_RUNS, min(self._runs_for(_ENOUGH_TIMINGS, arms), most_runs))
+            least = max(_LEAST_RUNS - 1, self._runs_for(1.2, arms))
             try:
-                return self._trial.measure(
-                    self._runs_needed(most_runs, {s: len(field[s]) for s in field}), deadline
-                )
+                return self._trial.measure(min(least, runs), runs, deadline)
             except WrongArmsError as error:
                 wrong = [(slot, field[slot][arm][0]) for slot, arm in error.arms]
                 if not wrong or not all(choice for _, choice in wrong):
@@ -209,7 +221,9 @@ class Tuner:
             for choice in (choice for choice in [(), *finalists[slot]] if choice in subject.codes):
                 distinct.setdefault(subject.codes[choice], choice)
             field[slot] = [(choice, shift) for choice in distinct.values() for shift in SHIFTS]
-        runs = max(_LEAST_RUNS, min(int((deadline - time.monotonic()) / self._run_seconds), 4 * _MOST_RUNS))
+        # Better a little over the budget than the whole search in vain.
+        least = min(self._runs_for(1.5, {slot: len(arms) for slot, arms in field.items()}), 4 * _LEAST_RUNS)
+        runs = max(least, min(int((deadline - time.monotonic()) / self._run_seconds), 4 * _MOST_RUNS))
         measured = self._measure(field, runs, deadline)
         finalists = {
             slot: [choice for choice, _ in arms[len(SHIFTS) :: len(SHIFTS)]] for slot, arms in field.items()
