@@ -44,6 +44,9 @@ def optimize(
     dump: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write hot functions' IR and assembly here.")
     ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Tune on this Dask scheduler's workers.")
+    ] = None,
     config: options.Config = None,
     json: options.Json = False,
 ) -> None:

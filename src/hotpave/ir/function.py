@@ -81,6 +81,9 @@ class Block(Value):
             if instruction.users:
                 instruction.replace_uses(instruction.type.poison)
             instruction.erase()
+        # Debug records left at its end would reappear in the next block that gets its address.
+        llvm.PositionBuilderAtEnd(self.context.builder, self.handle)
+        llvm.BuildUnreachable(self.context.builder)
         llvm.DeleteBasicBlock(self.handle)
         del self.context.values[self.handle]
         del self.handle

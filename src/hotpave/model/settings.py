@@ -47,6 +47,7 @@ class Settings(Record):
     level: Annotated[tuple[Level, ...], BeforeValidator(_names)] = ()
     keep: Texts = ()
     dump: Path | None = None
+    cluster: str | None = None
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:

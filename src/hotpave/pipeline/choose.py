@@ -2,18 +2,23 @@
 
 import math
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 from hotpave.build.parallel import in_parallel
 from hotpave.build.trial import TrialLinker
 from hotpave.measure.runner import Workload
-from hotpave.model.recipe import Level
+from hotpave.model.recipe import LEVELS, Level
 from hotpave.model.settings import Settings
 from hotpave.pipeline.session import Session
 from hotpave.pipeline.study import Study
+from hotpave.tune.cluster import Cluster
+from hotpave.tune.confirm import merge
 from hotpave.tune.force import force
+from hotpave.tune.parcel import ImmovableError, pack
 from hotpave.tune.subject import Decision
+from hotpave.tune.track import LocalTrack
 from hotpave.tune.trial import Slot, Trial
 from hotpave.tune.tuner import Tuner, least_budget
 from hotpave.tune.workers import Workers
@@ -42,22 +47,70 @@ def by_timing(
         return {}, False
     deadline = time.monotonic() + budget
     session.progress.step("Tuning", budget)
-    levels = [
-        level for level in levels_of_this_machine()[1:] if not settings.level or level in settings.level
-    ]
-    with closing(Workers()) as workers:
-        linkers = {
-            name: TrialLinker(split, study.rests[name], session.path(name, "trial"))
-            for name, split in study.splits.items()
-        }
+    with ExitStack() as stack:
+        benches = _benches(session, study, workloads, settings.cluster, stack)
         commands = [workload.command for workload in workloads]
-        tuner = Tuner(
-            Trial(linkers, session.runner, workloads), workers, commands, run_seconds, session.progress
-        )
+        tuners = {
+            top: Tuner(trial, workers, commands, run_seconds, session.progress)
+            for top, (trial, workers) in benches.items()
+        }
+
+        def tune(top: Level) -> dict[Slot, Decision]:
+            levels = [
+                each
+                for each in LEVELS[1 : LEVELS.index(top) + 1]
+                if not settings.level or each in settings.level
+            ]
+            return tuners[top].tune(study.hot, levels, deadline)
+
         try:
-            return tuner.tune(study.hot, levels, deadline), False
+            return merge(dict(zip(tuners, _side_by_side(tune, list(tuners)), strict=True))), False
         except KeyboardInterrupt:
             session.progress.note(INTERRUPTED)
-            return tuner.best_so_far(), True
+            return merge({top: tuner.best_so_far() for top, tuner in tuners.items()}), True
         finally:
-            session.bugs += tuner.bugs
+            session.bugs += (bug for tuner in tuners.values() for bug in tuner.bugs)
+
+
+def _side_by_side(
+    tune: Callable[[Level], dict[Slot, Decision]], tops: list[Level]
+) -> list[dict[Slot, Decision]]:
+    """The first stays in this thread, where Ctrl-C arrives. The others end when their cluster is closed."""
+    pool = ThreadPoolExecutor(len(tops))
+    others = [pool.submit(tune, top) for top in tops[1:]]
+    pool.shutdown(wait=False)
+    return [tune(tops[0]), *(future.result() for future in others)]
+
+
+def _benches(
+    session: Session, study: Study, workloads: Sequence[Workload], address: str | None, stack: ExitStack
+) -> dict[Level, tuple[Trial, Workers]]:
+    """Where to compile and time for each kind of CPU, by the widest level that it has."""
+
+    def linkers(top: Level) -> dict[str, TrialLinker]:
+        return {
+            name: TrialLinker(split, study.rests[name], session.path(name, f"trial-{top}"))
+            for name, split in study.splits.items()
+        }
+
+    def here(workers: Workers) -> dict[Level, tuple[Trial, Workers]]:
+        own = linkers(top := levels_of_this_machine()[-1])
+        binaries, sheets = (
+            {n: each.output for n, each in own.items()},
+            {n: each.counters for n, each in own.items()},
+        )
+        return {top: (Trial(own, LocalTrack(binaries, sheets, session.runner, workloads)), workers)}
+
+    if not address:
+        return here(stack.enter_context(closing(Workers())))
+    cluster = stack.enter_context(closing(Cluster(address)))
+    try:
+        parcel = pack(session.capture.workspace, workloads)
+    except ImmovableError as error:
+        session.notes.append(f"The cluster only compiles, and the workloads run here: {error}.")
+        return here(cluster.workers(cluster.levels))
+    benches = {}
+    for top in cluster.levels:
+        own = linkers(top)
+        benches[top] = (Trial(own, cluster.track(top, parcel, own)), cluster.workers([top]))
+    return benches

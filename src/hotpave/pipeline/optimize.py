@@ -22,6 +22,7 @@ from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import Training, make_bases, train
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.report.page import result_page
+from hotpave.tune.cluster import Cluster
 from hotpave.tune.force import expand
 from hotpave.tune.subject import Decision
 from hotpave.versions.levels import levels_of_this_machine
@@ -32,6 +33,8 @@ def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
     outputs = Outputs(source, root, settings.output, settings.install)
     if settings.baseline and not settings.baseline.is_file():
         raise HotpaveError(f"--baseline names {settings.baseline}, which is not a file")
+    if settings.cluster and not forced:
+        Cluster(settings.cluster).close()
     with open_session(source, root, progress) as session:
         outputs.check_tree(session)
         commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from hotpave.toolchain.compile import c_string, runtime_object
 
 _PAGE = 65536
+_PATH_BYTES = 4096
 
 
 class CounterFile:
     def __init__(self, path: Path, words: int) -> None:
         self.path = path
+        self.size = words
         self._bytes = (words * 8 // _PAGE + 1) * _PAGE
         self.clear()
 
@@ -20,6 +22,12 @@ class CounterFile:
         """The object that defines the counters and maps this file."""
         return runtime_object(
             "counters.c", {"HOTPAVE_PATH": c_string(self.path), "HOTPAVE_BYTES": self._bytes}
+        )
+
+    def adopt(self, binary: bytes, former: Path) -> bytes:
+        """A copy of a binary that was built for the file `former`, which maps this one instead."""
+        return binary.replace(
+            bytes(former).ljust(_PATH_BYTES, b"\0"), bytes(self.path).ljust(_PATH_BYTES, b"\0")
         )
 
     def clear(self) -> None:

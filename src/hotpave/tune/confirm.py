@@ -1,16 +1,17 @@
 """Decides from fresh timings which finalists stay, and where the function is placed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import NormalDist
 
 from hotpave.build.binary import SHIFTS
-from hotpave.model.recipe import LEVELS
+from hotpave.model.recipe import LEVELS, Level
 from hotpave.model.timing import Interval
 from hotpave.tune.belief import Choice
 from hotpave.tune.chunks import Floats
 from hotpave.tune.subject import Decision, Subject
-from hotpave.tune.trial import Measured
+from hotpave.tune.trial import Measured, Slot
 
 _FALSE_CLAIMS = 0.025
 # Two copies of the same code differ by about this part of the function's time, just for their addresses.
@@ -53,10 +54,10 @@ def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | N
 
 
 def _saved(measured: Measured, gains: Floats, gain: float) -> float:
-    """From a gain in the trial, where all arms took turns, to a part of the time with the baseline alone."""
+    """From a gain in the trial, where all arms took turns, to a part of the original's time."""
     cover = sum(measured.covers)
     baseline = cover * math.exp(-gains[0].mean() / cover)
-    return baseline * -math.expm1(-gain / cover) / (1 - cover + baseline)
+    return baseline * -math.expm1(-gain / cover)
 
 
 def conclude(
@@ -72,3 +73,20 @@ def without_confirmation(subject: Subject) -> Decision:
     best = subject.search.best()
     gain = subject.search.belief.gain(best)
     return conclude(subject, [best] if gain.mean > 3 * gain.deviation else [])
+
+
+def merge(by_cpu: Mapping[Level, Mapping[Slot, Decision]]) -> dict[Slot, Decision]:
+    """From the decisions on several kinds of CPU, by their widest level: a level is for the narrowest that has it."""
+    merged: dict[Slot, Decision] = {}
+    decided = -1
+    for top in sorted(by_cpu, key=LEVELS.index):
+        for slot, decision in by_cpu[top].items():
+            narrower = merged[slot].variants if slot in merged else ()
+            wider = [
+                variant
+                for variant in decision.variants
+                if not narrower or LEVELS.index(variant.level) > decided
+            ]
+            merged[slot] = replace(decision, variants=(*narrower, *wider)) if wider else merged[slot]
+        decided = LEVELS.index(top)
+    return merged

@@ -15,7 +15,7 @@ from hotpave.tune.confirm import decide, without_confirmation
 from hotpave.tune.moves import propose
 from hotpave.tune.search import Search
 from hotpave.tune.subject import Decision, Hot, Subject
-from hotpave.tune.trial import Measured, Slot, Trial, WrongArmsError
+from hotpave.tune.trial import Effort, Measured, Slot, Trial, WrongArmsError
 from hotpave.tune.workers import Workers
 
 _MOST_NEW_ARMS = 14
@@ -75,7 +75,7 @@ class Tuner:
             moves, refused = (outcome.answer.moves, outcome.answer.refused) if outcome.answer else ([], [])
             self.bugs += [f"{each.unit.name}: {outcome.fault}"] if outcome.fault else []
             self.bugs += (candidate.reason for candidate in refused if candidate.verdict == "bug")
-            self._subjects[slot] = Subject(each, Search(moves), refused, self._commands)
+            self._subjects[slot] = Subject(each, Search(moves), refused, (*self._commands, *levels))
             self._subjects[slot].resume()
         self._compile([(slot, ()) for slot in hot])
         for subject in self._subjects.values():
@@ -83,8 +83,8 @@ class Tuner:
                 raise PassError(
                     f"{subject.hot.unit.name} cannot be compiled apart: {subject.search.faults[()]}"
                 )
-        self._trial.load({slot: [Arm(subject.codes[()], 0)] for slot, subject in self._subjects.items()})
-        self._trial.calibrate({slot: each.share for slot, each in hot.items()})
+        baselines = {slot: subject.codes[()] for slot, subject in self._subjects.items()}
+        self._trial.calibrate(baselines, {slot: each.share for slot, each in hot.items()})
 
     def _round(self, seconds: float) -> bool:
         """Says whether there was anything left to try."""
@@ -187,17 +187,15 @@ class Tuner:
     def _measure(self, field: Field, most_runs: int, deadline: float) -> dict[Slot, Measured]:
         """Takes the variants that go wrong out of `field`, and times the rest."""
         while True:
-            self._trial.load(
-                {
-                    slot: [Arm(self._subjects[slot].codes[c], shift) for c, shift in field[slot]]
-                    for slot in field
-                }
-            )
-            arms = {slot: len(own) for slot, own in field.items()}
-            runs = max(_LEAST_RUNS, min(self._runs_for(_ENOUGH_TIMINGS, arms), most_runs))
-            least = max(_LEAST_RUNS - 1, self._runs_for(1.2, arms))
+            arms = {
+                slot: [Arm(self._subjects[slot].codes[c], shift) for c, shift in field[slot]]
+                for slot in field
+            }
+            counts = {slot: len(own) for slot, own in arms.items()}
+            runs = max(_LEAST_RUNS, min(self._runs_for(_ENOUGH_TIMINGS, counts), most_runs))
+            least = min(max(_LEAST_RUNS - 1, self._runs_for(1.2, counts)), runs)
             try:
-                return self._trial.measure(min(least, runs), runs, deadline)
+                return self._trial.measure(arms, Effort(least, runs, deadline - time.monotonic()))
             except WrongArmsError as error:
                 wrong = [(slot, field[slot][arm][0]) for slot, arm in error.arms]
                 if not wrong or not all(choice for _, choice in wrong):

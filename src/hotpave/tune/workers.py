@@ -1,12 +1,12 @@
 """The processes that propose and compile variants. A pass that crashes or hangs takes only one of them down."""
 
+import ctypes
 import signal
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
 from dataclasses import dataclass
-from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from loky import ProcessPoolExecutor
 
@@ -16,6 +16,7 @@ from hotpave.model.errors import HotpaveError
 Answer = TypeVar("Answer")
 
 _LONGEST_JOB_SECONDS = 60
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,14 @@ class Outcome(Generic[Answer]):
 
 
 class Workers:
-    def __init__(self) -> None:
-        self.count = cores()
+    """On this machine's cores."""
+
+    def __init__(self, count: int | None = None) -> None:
+        self.count = count or cores()
         self._pool = self._start()
 
-    def _start(self) -> ProcessPoolExecutor:
-        # Ctrl-C is for the tuner to handle. The workers' numpy needs no threads of its own.
-        quiet = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
-        return ProcessPoolExecutor(self.count, initializer=quiet, env={"OPENBLAS_NUM_THREADS": "1"})
+    def _start(self) -> Any:
+        return ProcessPoolExecutor(self.count, initializer=_serve_parent, env={"OPENBLAS_NUM_THREADS": "1"})
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
@@ -62,6 +63,12 @@ class Workers:
                     outcomes[index] = Outcome(None, "compiling it " + ("crashed" if done else "did not end"))
             running.clear()
         return outcomes
+
+
+def _serve_parent() -> None:
+    """Ctrl-C is for the tuner to handle, and a worker must not outlive a tuner that was killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
 
 def _attempt(job: Callable[[], Answer]) -> Outcome[Answer]:
