@@ -1,0 +1,192 @@
+"""`hotpave bisect`: which build first breaks a workload, and which of hotpave's changes does it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hotpave.analysis.picture import places_of_sites
+from hotpave.build.base import pack_counts, unpack_counts
+from hotpave.build.binary import build
+from hotpave.build.references import build_pgo, build_plain
+from hotpave.build.split import Split
+from hotpave.build.variants import optimize_variant
+from hotpave.measure.runner import Workload
+from hotpave.model.bisection import Bisection, Culprit
+from hotpave.model.errors import HotpaveError, PassError, ToolError
+from hotpave.model.files import write_atomically
+from hotpave.model.location import Location
+from hotpave.model.program import Binaries
+from hotpave.model.progress import Progress
+from hotpave.model.recipe import Change, ProgramRecipe, Recipe
+from hotpave.model.settings import Settings
+from hotpave.pipeline import stored, verify
+from hotpave.pipeline.apply import resume
+from hotpave.pipeline.culprits import Recipes, Step, narrow, only, steps_of
+from hotpave.pipeline.own import OwnBuild
+from hotpave.pipeline.session import Session, open_session
+from hotpave.pipeline.study import make_bases, train
+from hotpave.report.bisection import bisection_summary
+from hotpave.toolchain.compile import demangle
+from hotpave.tune.force import expand
+from hotpave.versions.levels import levels_of_this_machine
+
+
+def bisect(
+    settings: Settings, recipe: Recipe | None, root: Path, folder: Path, progress: Progress
+) -> Bisection:
+    """Without a recipe, the passes in `settings.force` make one. The reproducer goes into `folder`."""
+    if not recipe and not expand(settings.force):
+        raise HotpaveError("give the recipe of the binary that fails, or --force with the passes to suspect")
+    if settings.baseline and not settings.baseline.is_file():
+        raise HotpaveError(f"--baseline names {settings.baseline}, which is not a file")
+    if folder.exists() and not folder.is_dir():
+        raise HotpaveError(f"--save has to name a folder, and {folder} is not one")
+    commands = list(dict.fromkeys((*settings.train, *settings.check)))
+    with open_session(settings.source(root), root, progress) as session:
+        progress.step("Compiling with -O3")
+        plain = {name: build_plain(p, session.path(name, "plain")) for name, p in session.programs.items()}
+        if settings.baseline and (problem := _against_baseline(session, plain, settings.baseline, commands)):
+            return Bisection(blamed="clang", problem=problem)
+        progress.step("Running the original twice")
+        workloads = [session.runner.learn(command, plain, timed=False) for command in commands]
+        session.notes += (
+            f"`{each.command}` prints nothing that stays the same, so only its exit status is compared."
+            for each in workloads
+            if not each.compared.verified
+        )
+        if recipe and recipe.road != "hotpave":
+            return _without_changes(session, recipe, workloads)
+        search = _resumed(session, recipe, workloads) if recipe else _forced(session, settings, workloads)
+        return search.run(folder)
+
+
+def _against_baseline(
+    session: Session, plain: Binaries, baseline: Path, commands: Sequence[str]
+) -> str | None:
+    session.progress.step("Comparing plain clang with your build")
+    theirs = {**plain, next(iter(plain)): baseline.absolute()}
+    workloads = [session.runner.learn(command, theirs, timed=False) for command in commands]
+    return verify.check_levels(session, plain, ["baseline"], workloads)
+
+
+def _without_changes(session: Session, recipe: Recipe, workloads: Sequence[Workload]) -> Bisection:
+    """One of LLVM's own builds won the race, so there is nothing to narrow."""
+    problem = None
+    if recipe.road == "pgo":
+        prepared, counts = session.prepared(recipe.keep), _counts(session, recipe)
+        binaries = {
+            name: build_pgo(program, prepared[name], counts[name], session.path(name, "pgo"))
+            for name, program in session.programs.items()
+        }
+        problem = verify.check_levels(session, binaries, ["baseline"], workloads)
+    return Bisection(blamed="pgo" if problem else "nothing", problem=problem, notes=tuple(session.notes))
+
+
+def _counts(session: Session, recipe: Recipe) -> dict[str, str]:
+    return {name: unpack_counts(recipe.programs.get(name, ProgramRecipe()).pgo) for name in session.programs}
+
+
+def _resumed(session: Session, recipe: Recipe, workloads: Sequence[Workload]) -> "_Search":
+    session.progress.step("Applying the recipe")
+    splits, programs, stale = {}, {}, list[str]()
+    for name, base in make_bases(session, session.prepared(recipe.keep), _counts(session, recipe)).items():
+        own = recipe.programs.get(name, ProgramRecipe())
+        splits[name], programs[name] = resume(session.programs[name], base, own, stale)
+    if stale:
+        session.notes.append(f"Changed since the recipe was made, and so not tested: {', '.join(stale)}.")
+    return _Search(session, splits, recipe.model_copy(update={"programs": programs}), workloads)
+
+
+def _forced(session: Session, settings: Settings, workloads: Sequence[Workload]) -> "_Search":
+    training = train(session, dict.fromkeys(settings.train, False), settings.keep, timed=False)
+    own, failure = OwnBuild(session, settings, training), None
+    try:
+        own.force(make_bases(session, training.prepared, training.counts))
+    except (PassError, ToolError) as error:
+        if not own.recipes:
+            raise
+        failure = error
+    programs = {
+        name: each.model_copy(update={"pgo": pack_counts(training.counts[name])})
+        for name, each in own.recipes.items()
+    }
+    recipe = Recipe(source=session.source, keep=settings.keep, programs=programs)
+    return _Search(session, own.study.splits, recipe, workloads, failure)
+
+
+@dataclass
+class _Search:
+    session: Session
+    splits: Mapping[str, Split]
+    recipe: Recipe
+    workloads: Sequence[Workload]
+    failure: HotpaveError | None = None
+    """What has gone wrong while the recipe was made."""
+
+    def run(self, folder: Path) -> Bisection:
+        programs = self.recipe.programs
+        steps, problem = narrow(programs, self._problem)
+        if self.failure and not problem:
+            raise self.failure
+        if untested := [each for each in verify.levels_in(programs) if each not in levels_of_this_machine()]:
+            self.session.notes.append(f"This CPU cannot run the code for {', '.join(untested)}.")
+        found = Bisection(
+            blamed="hotpave" if steps else "pgo" if problem else "nothing",
+            problem=problem,
+            culprits=tuple(map(self._culprit, steps)),
+            suspects=len(steps_of(programs)),
+            reproducer=folder if problem else None,
+            notes=tuple(self.session.notes),
+        )
+        if problem:
+            self._save(folder, steps, found)
+        return found
+
+    def _build(self, recipes: Recipes) -> Binaries:
+        binaries = {name: self.session.path(name, "suspect") for name in recipes}
+        for name, recipe in recipes.items():
+            build(self.splits[name], recipe, binaries[name])
+        return binaries
+
+    def _problem(self, recipes: Recipes) -> str | None:
+        self.session.progress.step(f"Trying {len(steps_of(recipes))} of the changes")
+        try:
+            binaries = self._build(recipes)
+        except (PassError, ToolError) as error:
+            return f"the build fails: {error}"
+        return verify.check_levels(self.session, binaries, verify.levels_in(recipes), self.workloads)
+
+    def _culprit(self, step: Step) -> Culprit:
+        (title,) = demangle([step.function.removesuffix(".local")])
+        culprit = Culprit(program=step.program, function=title, name=step.name)
+        if not isinstance(change := step.what, Change):
+            return culprit
+        place = places_of_sites(self.splits[step.program].units[step.function].open()).get(change.site)
+        if place and Path(place.file).is_relative_to(self.session.root):
+            place = Location(os.path.relpath(place.file, self.session.root), place.line)
+        return culprit.model_copy(
+            update={"site": change.site, "parameters": change.parameters, "location": place}
+        )
+
+    def _save(self, folder: Path, steps: Sequence[Step], found: Bisection) -> None:
+        """`bad` has the culprits, and `good` all of them but the last."""
+        project = os.path.relpath(self.session.root.resolve(), folder.resolve())
+        for label, kept in {"bad": steps, **({"good": steps[:-1]} if steps else {})}.items():
+            programs = only(self.recipe.programs, kept)
+            recipe = self.recipe.model_copy(update={"programs": programs, "folder": project})
+            stored.save(folder / f"{label}.recipe.json", recipe)
+            try:
+                self._save_code(folder / label, programs, steps[-1] if steps else None)
+            except (PassError, ToolError) as error:
+                write_atomically(folder / label / "error.txt", f"{error}\n")
+        write_atomically(folder / "README.txt", bisection_summary(found) + "\n")
+
+    def _save_code(self, folder: Path, programs: Recipes, step: Step | None) -> None:
+        if step and (unit := self.splits[step.program].units.get(step.function)):
+            write_atomically(folder.parent / "base.ll", str(unit.open().module))
+            (function,) = (each for each in programs[step.program].functions if each.name == step.function)
+            final = optimize_variant(unit, function.variants[-1])
+            write_atomically(folder / "function.ll", str(final.open().module))
+        for name, binary in self._build(programs).items():
+            write_atomically(folder / Path(name).name, binary.read_bytes(), executable=True)

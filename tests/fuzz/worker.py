@@ -1,0 +1,110 @@
+"""Runs programs in a long-lived process, and starts another when a pass crashes or hangs it."""
+
+import faulthandler
+import multiprocessing
+import os
+import resource
+import shutil
+import signal
+import tempfile
+import traceback
+from pathlib import Path
+from random import Random
+
+from fuzz.ledger import Outcome
+from fuzz.programs import HARNESS, generate
+
+_PROGRAM_SECONDS = 40
+"""Of CPU time in hotpave itself, after which a pass counts as hung."""
+_PROGRAMS_A_PROCESS = 100
+
+
+def outcomes(jobs, passes=(), mutant=None):
+    """An Outcome for each pair of a source and a seed. No passes means all."""
+    jobs = iter(jobs)
+    job = next(jobs, None)
+    while job:
+        with tempfile.TemporaryDirectory(prefix="hotpave-fuzz-") as folder:
+            context = multiprocessing.get_context("spawn")
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(theirs, Path(folder), passes, mutant))
+            process.start()
+            theirs.close()
+            try:
+                ours.recv()
+                for _ in range(_PROGRAMS_A_PROCESS):
+                    ours.send(job)
+                    outcome = _await(ours, process, job, Path(folder))
+                    yield outcome
+                    if not (job := next(jobs, None)) or not process.is_alive():
+                        break
+            finally:
+                process.kill()
+                process.join()
+
+
+def _await(connection, process, job, folder):
+    try:
+        return connection.recv()
+    except EOFError:
+        process.join()
+        cause = "hung" if process.exitcode == -signal.SIGXCPU else f"crashed with status {process.exitcode}"
+        return Outcome(*job, "failed", f"hotpave {cause}", details=(folder / "crash").read_text())
+
+
+def _serve(connection, folder, passes, mutant):
+    # A cache of its own keeps thousands of programs out of the user's.
+    os.environ["HOTPAVE_CACHE"] = str(folder / "cache")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    crash = (folder / "crash").open("w")
+    faulthandler.enable(crash)
+    faulthandler.register(signal.SIGXCPU, crash, chain=True)
+    from fuzz import road
+    from hotpave.passes.table import PASSES
+
+    if mutant:
+        from fuzz.mutants import MUTANTS
+
+        MUTANTS[mutant].planted().start()
+    empty = road.record_link(folder)
+    connection.send("ready")
+    while True:
+        source, seed = connection.recv()
+        began = os.times()
+        limit = int(began.user + began.system) + _PROGRAM_SECONDS
+        resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.getrlimit(resource.RLIMIT_CPU)[1]))
+        outcome = _attempt(road, source, seed, empty, folder, list(passes or PASSES))
+        outcome.seconds = round(sum(os.times()[:4]) - sum(began[:4]), 2)
+        connection.send(outcome)
+
+
+def _attempt(road, source, seed, empty, folder, passes):
+    try:
+        applied = road.try_case(generate(source, seed), empty, folder, Random(f"plan {seed}"), passes)
+    except road.Unusable as error:
+        return Outcome(source, seed, "unusable", str(error))
+    except road.Failure as failure:
+        steps = "".join(f"{step.function}: {step.what}\n" for step in failure.culprits)
+        recipe = (
+            failure.recipe.model_dump_json(by_alias=True, exclude_defaults=True) if failure.recipe else ""
+        )
+        names = sorted({step.name for step in failure.culprits})
+        return Outcome(source, seed, "failed", failure.problem, culprits=names, details=f"{steps}\n{recipe}")
+    except Exception as error:
+        return Outcome(source, seed, "failed", str(error), details=traceback.format_exc())
+    return Outcome(source, seed, "same", applied=dict(+applied))
+
+
+def save_reproducer(outcome, folder, arguments):
+    """`arguments` are those of the campaign that decide what is forced."""
+    folder = folder / f"{outcome.source}-{outcome.seed}"
+    folder.mkdir(parents=True, exist_ok=True)
+    case = generate(outcome.source, outcome.seed)
+    (folder / "program.c").write_text(case.text)
+    if case.harnessed:
+        shutil.copy(HARNESS, folder)
+    (folder / "failure.txt").write_text(
+        f"{outcome.problem}\n\nFlags: {' '.join(case.flags)}\n"
+        f"Again: make fuzz ARGS='{outcome.seed} --again --source {outcome.source}{arguments}'\n\n{outcome.details}\n"
+    )
+    return folder
