@@ -6,6 +6,7 @@ stored again. Evaluation ends at the first branch that this does not decide, or 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from operator import and_, eq, ge, gt, le, lt, ne, or_, xor
 from typing import NamedTuple
 
@@ -54,24 +55,33 @@ class State:
 
 
 class Evaluator:
-    def __init__(self, given: dict[Value, Linear]) -> None:
-        self._given = given
+    """One serves for many counts, and remembers what they share, so use it only while the IR stays as it is."""
+
+    def __init__(self) -> None:
+        self._operands = cache(lambda instruction: instruction.operands)
+        self._body = cache(lambda block: block.body)
+        self._incoming = cache(lambda source, block: [(phi, phi.value_from(source)) for phi in block.phis])
+        self._access_size = cache(_access_size)
+        self._stops = cache(
+            lambda instruction: has_side_effects(instruction) or instruction.opcode == "alloca"
+        )
+        self._results: dict[tuple[Instruction, tuple[Linear, ...]], tuple[Linear | None, list[NoWrap]]] = {}
+        self.restart({})
+
+    def restart(self, given: dict[Value, Linear]) -> None:
+        self._outside = dict(given)
         self._values: dict[Value, Known] = {}
-        self._outside: dict[Value, Linear] = {}
         self._writes: list[Write] = []
         self._assumptions: list[NoWrap] = []
-
-    @property
-    def bytes_written(self) -> int:
-        return sum(write.size for write in self._writes)
+        self.bytes_written = 0
 
     def blocks_after(self, start: Block) -> Iterator[Block]:
         """Yields each block as it is entered. The caller must stop before any that dominates `start` is run."""
         block = start
         while following := self._successor(block.terminator):
-            self._values |= {phi: self.value(phi.value_from(block)) for phi in following.phis}
+            self._values |= {phi: self.value(value) for phi, value in self._incoming(block, following)}
             yield (block := following)
-            if not all(map(self._execute, block.body)):
+            if not all(map(self._execute, self._body(block))):
                 return
 
     def state(self, block: Block) -> State:
@@ -82,8 +92,6 @@ class Evaluator:
 
     def outside(self, value: Value, depth: int = _OUTSIDE_DEPTH) -> Linear:
         """A value from before the start is a symbol, unless it follows from the count or is another plus a number."""
-        if value in self._given:
-            return self._given[value]
         if value not in self._outside:
             form, assumed = None, len(self._assumptions)
             if _is_word(value) and (number := value.integer) is not None:
@@ -113,37 +121,44 @@ class Evaluator:
         )
 
     def _execute(self, instruction: Instruction) -> bool:
-        operands = [self.value(operand) for operand in instruction.operands]
-        if instruction.is_plain_access:
+        operands = [self.value(operand) for operand in self._operands(instruction)]
+        if instruction.opcode in ("load", "store"):
             return self._access(instruction, operands)
         if isinstance(instruction, Call) and instruction.intrinsic in ("memcpy", "memmove"):
             return not is_barrier(instruction) and self._block_copy(instruction, operands)
-        forms = [operand for operand in operands if isinstance(operand, Linear)]
-        self._values[instruction] = self._compute(instruction, forms) if len(forms) == len(operands) else None
-        return not has_side_effects(instruction) and instruction.opcode != "alloca"
+        forms = tuple(operand for operand in operands if isinstance(operand, Linear))
+        self._values[instruction] = self._recall(instruction, forms) if len(forms) == len(operands) else None
+        return not self._stops(instruction)
+
+    def _recall(self, instruction: Instruction, operands: tuple[Linear, ...]) -> Linear | None:
+        if known := self._results.get((instruction, operands)):
+            self._assumptions += known[1]
+            return known[0]
+        before = len(self._assumptions)
+        result = self._compute(instruction, list(operands))
+        self._results[instruction, operands] = result, self._assumptions[before:]
+        return result
 
     def _access(self, access: Instruction, operands: list[Known]) -> bool:
-        address, kind = operands[-1], access.accessed_type
-        if (
-            not isinstance(address, Linear)
-            or access.address.type != access.context.ptr
-            or kind.bits != 8 * kind.size
-        ):
+        address, content, size = operands[-1], operands[0], self._access_size(access)
+        if not isinstance(address, Linear) or content is None or not size:
             return False
         if access.opcode == "load":
-            self._values[access] = Read(address, kind.size, len(self._writes))
-        elif operands[0] is None:
-            return False
+            self._values[access] = Read(address, size, len(self._writes))
         else:
-            self._writes.append(Write(address, kind.size, operands[0], access.operands[0]))
+            self._write(Write(address, size, content, self._operands(access)[0]))
         return True
+
+    def _write(self, write: Write) -> None:
+        self._writes.append(write)
+        self.bytes_written += write.size
 
     def _block_copy(self, call: Call, operands: list[Known]) -> bool:
         target, source, size = *operands[:2], call.arguments[2].integer
         ordinary = all(each.type == call.context.ptr for each in call.arguments[:2])
         if not (isinstance(target, Linear) and isinstance(source, Linear) and size and size > 0 and ordinary):
             return False
-        self._writes.append(Write(target, size, Read(source, size, len(self._writes)), call))
+        self._write(Write(target, size, Read(source, size, len(self._writes)), call))
         return True
 
     def _compute(self, instruction: Instruction, operands: list[Linear]) -> Linear | None:
@@ -235,6 +250,13 @@ def _arithmetic(opcode: str, left: Linear, right: Linear, bits: int) -> Linear |
     if opcode in ("udiv", "urem", "sdiv", "srem") and dividend >= 0 and number > 0:
         return Linear() + divmod(dividend, number)[opcode.endswith("rem")]
     return None
+
+
+def _access_size(access: Instruction) -> int:
+    """0 unless it is an ordinary access of whole bytes."""
+    kind = access.accessed_type
+    ordinary = access.is_plain_access and access.address.type == access.context.ptr
+    return kind.size if ordinary and kind.bits == 8 * kind.size else 0
 
 
 def _is_word(value: Value) -> bool:

@@ -137,10 +137,17 @@ def _counts(loop: Loop) -> Iterator[Count]:
         for unit in dict.fromkeys(units):
             if low.integer is not None and high.integer is None and abs(low.integer) < _SMALL_COUNT:
                 yield from (Count(root, None, unit) for root in _roots(high))
-            elif low.type == high.type and high.integer is None:
+            elif _can_follow(high, low):
                 yield Count(high, low, unit)
-            elif low.type == high.type and low.integer is None:
+            elif _can_follow(low, high):
                 yield Count(low, high, -unit)
+
+
+def _can_follow(value: Value, origin: Value) -> bool:
+    """Whether it can be written as the origin plus a number. LLVM may compare in fewer bits than it counts."""
+    return (
+        value.integer is None and value.type.kind == origin.type.kind and value.type.bits <= origin.type.bits
+    )
 
 
 def _roots(value: Value) -> list[Value]:
@@ -154,8 +161,11 @@ def _roots(value: Value) -> list[Value]:
 
 def _best_move(loop: Loop, start: Block, count: Count, limit: int) -> Move | None:
     visits: dict[Block, dict[int, State]] = {}
+    evaluator = Evaluator()
+    origin = evaluator.outside(count.origin) if count.origin else Linear()
     for number in range(min(limit + _SMALL_COUNT, (1 << count.value.type.bits - 1) // abs(count.unit))):
-        states, passed = _follow(loop, start, count, number, limit)
+        evaluator.restart({count.value: wrapped(origin + number * count.unit, count.value.type.bits)})
+        states, passed = _follow(evaluator, loop, start, limit)
         if not passed and number >= _SMALL_COUNT:
             break
         for state in states:
@@ -166,10 +176,8 @@ def _best_move(loop: Loop, start: Block, count: Count, limit: int) -> Move | Non
     return max(filter(None, moves), key=lambda move: len(move.counts), default=None)
 
 
-def _follow(loop: Loop, start: Block, count: Count, number: int, limit: int) -> tuple[list[State], bool]:
+def _follow(evaluator: Evaluator, loop: Loop, start: Block, limit: int) -> tuple[list[State], bool]:
     """The states in which the blocks outside the loop are first entered, and whether it was entered and left."""
-    origin = Evaluator({}).outside(count.origin) if count.origin else Linear()
-    evaluator = Evaluator({count.value: wrapped(origin + number * count.unit, count.value.type.bits)})
     states: dict[Block, State] = {}
     entered = passed = False
     for steps, block in enumerate(evaluator.blocks_after(start)):
@@ -200,10 +208,15 @@ def _fit(cfg: ControlFlow, start: Block, count: Count, states: dict[int, State])
             rows[number] = [Linear(), ..., ..., *results]
     if not (first := effects[top]) or not effects.get(top - 1):
         return None
-    widths = [64, 64, 64, *(min(value.type.bits, 64) for value in live)]
+    widths = [
+        64,
+        64,
+        first.filler.type.bits if first.filler else 64,
+        *(min(value.type.bits, 64) for value in live),
+    ]
     lines = [_line(top, *pair) for pair in zip(rows[top], rows[top - 1], widths, strict=True)]
     sound = list(filter(None, lines))
-    if len(sound) < len(lines) or sound[0].slope <= 0 or (first.filler and sound[2].slope):
+    if len(sound) < len(lines) or sound[0].slope <= 0:
         return None
 
     def agrees(number: int) -> bool:

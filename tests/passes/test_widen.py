@@ -1,0 +1,116 @@
+import platform
+
+import pytest
+
+from support.fences import Kernel, apply_everywhere, compiled, fenced_program, levels, run_on_aarch64
+from support.forcing import force
+from support.kernels.widen import program
+
+EIGHT = " && ".join(["AT(++p) == AT(++b)"] * 8)
+MISMATCH = "long i = 0; while (i < n && AT(a + i) == AT(b + i)) i++; return i;"
+KERNELS = {
+    "mismatch": Kernel(MISMATCH, overlaps=True),
+    "mismatch_words": Kernel(MISMATCH, "uint64_t"),
+    "backwards": Kernel("int i = 0; while (i > -n && AT(a + i - 1) == AT(b + i - 1)) i--; return i;"),
+    "mirrored": Kernel("long i = 0; while (i < n && (AT(a + i) & 96) == (AT(b - i) & 96)) i++; return i;"),
+    "search": Kernel("for (T *p = a; p != a + n; p++) if (AT(p) == c) return p - a; return -1;", "int8_t"),
+    "search_floats": Kernel(
+        "for (int i = 0; i < n; i++) if (!(AT(a + i) > c)) return i; return -1;", "float"
+    ),
+    "compare": Kernel("while (AT(a) && AT(a) == AT(b)) a++, b++; return AT(a) ? AT(a) - AT(b) : 0;"),
+    "delimiter": Kernel(
+        "T *p = a; for (;; p++) switch (AT(p)) { case 0: case ' ': case '\\n': case '#': return p - a; }"
+    ),
+    "unrolled": Kernel(f"T *p = a, *end = a + n; do {{}} while ({EIGHT} && p < end); return p - a;"),
+    "ring": Kernel("unsigned i = n * 9; while (n-- && AT(a + (i & 127)) != c) i++; return i;", "uint16_t"),
+    "copy_string": Kernel("T *p = a; while ((AT(p++) = AT(b++))) {} return p - a;", writes=True),
+    "copy_until": Kernel(
+        "long i = 0; for (; i < n && AT(b + i) != c; i++) AT(a + i) = AT(b + i) ^ 1; return i;",
+        writes=True,
+        overlaps=True,
+    ),
+    "move_to_front": Kernel(
+        "T *p = a, held = AT(p); while (held != c) { T old = held; held = AT(++p); AT(p) = old; } return p - a;",
+        writes=True,
+    ),
+    "insert": Kernel(
+        "long j = 0; for (; j > -n && AT(a + j - 1) > c; j--) AT(a + j) = AT(a + j - 1); return j;",
+        "int32_t",
+        writes=True,
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=levels(), ids=str)
+def forced(request, tmp_path_factory):
+    return force(
+        tmp_path_factory.mktemp("widen"), fenced_program(KERNELS), "widen", "{bin} 1", level=request.param
+    )
+
+
+def test_every_kind_of_scan_is_widened(forced):
+    assert [name for name in KERNELS if "widen" not in forced.changes(name)] == []
+
+
+def test_results_hold_at_page_edges_and_with_overlap(forced):
+    for seed in (2, 3, 4):
+        forced.agrees(seed)
+
+
+def test_bytes_are_compared_in_vectors(forced):
+    assert ("pcmpeqb" if platform.machine() == "x86_64" else "cmeq") in forced.assembly("mismatch").replace(
+        "pcmpneqb", "pcmpeqb"
+    )
+
+
+def test_aarch64(tmp_path):
+    assert run_on_aarch64(tmp_path, KERNELS, "widen") >= len(KERNELS)
+
+
+def test_random_scans(tmp_path):
+    forced = force(tmp_path, program(1), "widen", "{bin} 1")
+    assert forced.applied["widen"] >= 8
+    for seed in (2, 3):
+        forced.agrees(seed)
+
+
+def test_stores_to_a_small_array_are_not_taken_for_dead(tmp_path):
+    source = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    __attribute__((noinline)) int digits(unsigned number, char wanted) {
+        char text[6] = {number % 10, number / 10 % 10, number / 100 % 10, number / 1000 % 10, 11, wanted};
+        const char *p = text + (number & 1);
+        while (*p != wanted) p++;
+        return p - text;
+    }
+    int main(int argc, char **argv) {
+        for (int i = 0; i < 500; i++) printf("%d", digits(i * atoi(argv[1]), i % 10));
+    }
+    """
+    forced = force(tmp_path, source, "widen", "{bin} 7")
+    assert "widen" in forced.changes("digits")
+    forced.agrees(13)
+
+
+@pytest.mark.parametrize(
+    ("loop", "reason"),
+    [
+        ("while (table[a[i]]) i++;", "such as a table"),
+        ("while (a[i]) n += a[i++] * n;", "such as a sum"),
+        ("while (a[i] == 1 || b[i]) i++;", "in some iterations only"),
+        ("while (a[i] != 3) a[i + 4] = a[i] + 1, i++;", "has just written"),
+        ("while (a[i]) i++, opaque();", "makes a call"),
+    ],
+)
+def test_near_misses_are_explained(loop, reason):
+    source = f"""extern char table[]; void opaque(void);
+    long f(unsigned char *a, char *b, long n) {{ long i = 0; {loop} return i + n; }}"""
+    findings, changed = apply_everywhere(compiled(source), "widen")
+    assert not changed
+    assert reason in findings["f"][0].obstacle
+
+
+def test_volatile_elements_are_read_one_by_one():
+    source = "long f(volatile char *a) { long i = 0; while (a[i] == 1) i++; return i; }"
+    assert apply_everywhere(compiled(source), "widen")[1] == 0

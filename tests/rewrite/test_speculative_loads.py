@@ -1,0 +1,39 @@
+import re
+
+import pytest
+
+from hotpave.toolchain.compile import generate_code
+from support.fences import apply_everywhere, compiled
+
+TARGETS = ["--target=x86_64-linux-gnu", "--target=aarch64-linux-gnu"]
+SCAN = "long f(char *a) { long i = 0; while (a[i] == 1) i++; return i; }"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_code_generator_knows_that_the_load_reads_memory(target):
+    module = compiled(SCAN, target)
+    assert apply_everywhere(module, "widen")[1] == 1
+    machine_code = generate_code(module.bitcode(), "-stop-after=finalize-isel", "-filetype=asm").decode()
+    assert re.search(r"INLINEASM .*mayload", machine_code)
+
+
+@pytest.mark.parametrize(("flags", "mask"), [((), 4095), (("-march=armv8.5-a+memtag",), 15)])
+def test_the_guard_keeps_to_the_granule(flags, mask):
+    module = compiled(SCAN, TARGETS[1], *flags)
+    apply_everywhere(module, "widen")
+    assert [
+        each.operands[1].integer for each in module.function("f").instructions if each.opcode == "and"
+    ] == [mask]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (("--target=riscv64-linux-gnu",), "only on x86-64 and AArch64"),
+        ((TARGETS[0], "-mno-sse"), "may not use vector registers"),
+    ],
+)
+def test_other_targets_are_refused(flags, reason):
+    findings, changed = apply_everywhere(compiled(SCAN, *flags), "widen")
+    assert not changed
+    assert reason in findings["f"][0].obstacle
