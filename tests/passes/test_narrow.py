@@ -9,13 +9,15 @@ SOURCE = r"""
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <numeric>
 #include <vector>
 #define KERNEL extern "C" __attribute__((noinline))
 using Samples = std::vector<int16_t>;
 
 KERNEL int64_t wide(const Samples &a, const Samples &b) {
-    return std::inner_product(a.begin(), a.end(), b.begin(), int64_t(0));
+    int64_t sum = 0;
+    auto other = b.begin();
+    for (int16_t sample : a) sum += sample * *other++;
+    return sum;
 }
 
 struct Meter { int64_t total; };

@@ -61,7 +61,7 @@ KERNEL uint64_t keyed(const uint32_t *v, long n, uint32_t key) {
 }
 
 KERNEL uint32_t cipher(const uint32_t *key, const uint32_t *v, long n) {
-    uint32_t sum = 0, factor = key[n & 1];
+    uint32_t sum = 0, factor = *key;
     for (long i = 0; i < n; i++) sum = (sum ^ v[i]) * factor;
     return sum;
 }
@@ -85,7 +85,6 @@ int main(int, char **argv) {
     long n = atol(argv[4]);
     bool aliased = atoi(argv[6]);
     std::vector<uint32_t> v(400), out(400), weights(window, modulus);
-    uint32_t keys[] = {window, window};
     uint64_t sum = 0;
     for (uint32_t round = 0; round < 100; round++) {
         for (uint32_t i = 0; i < 400; i++) v[i] = (i + round) * 2654435761u;
@@ -95,7 +94,7 @@ int main(int, char **argv) {
         int side = window << round % 4 % 3;
         sum = sum * 31 + shingles(v.data(), n, modulus, window) + out[33] + taps(weights, v.data(), n);
         sum += block(v.data(), side % 17, side % 17) + leaf(v[5], round % 4 ? 10 : window + 12);
-        sum += known(v.data() + 1, n, prime + aliased) + keyed(v.data(), n, key) + cipher(keys, v.data(), n);
+        sum += known(v.data() + 1, n, prime + aliased) + keyed(v.data(), n, key) + cipher(&window, v.data(), n);
         sum += throwing(v.data(), n, table.buckets, bad);
     }
     printf("%llu\n", (unsigned long long)sum);

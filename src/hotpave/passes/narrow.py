@@ -127,7 +127,7 @@ def _guard_ranges(function: Function, changes: Sequence[Change]) -> int:
     for scope, roots, change in named_scopes(function, changes):
         widths = change.numbers("bits")
         if len(widths) != len(roots) or not all(
-            8 <= b < r.type.bits for b, r in zip(widths, roots, strict=True)
+            b in _WIDTHS and b < r.type.bits for b, r in zip(widths, roots, strict=True)
         ):
             continue
         region = scope_region(function, scope)
