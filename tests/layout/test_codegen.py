@@ -214,3 +214,21 @@ def test_all_code_lies_within_a_symbol_as_perf_needs(joined):
     plain, ours = symbols(specimen.plain), symbols(specimen.laid_out(layouts)[0])
     assert ours["join"][1] > 1.2 * plain["join"][1]
     assert ours["guarded"][1] < 64 and ours["guarded"][1] + ours["guarded.cold"][1] >= plain["guarded"][1] - 8
+
+
+def test_loops_are_aligned_as_asked_and_no_others(joined):
+    specimen, layouts = joined
+    main = layouts["main"].model_copy(update={"aligned": (), "loops": {}})
+
+    def padding(layout):
+        binary, _ = specimen.laid_out({"main": layout})
+        listing = run("llvm-objdump", "--disassemble-symbols=main", "--no-show-raw-insn", binary).decode()
+        return [int(at, 16) for at in re.findall(r"nop.*\n *(\w+):(?!.*nop)", listing)]
+
+    assert not padding(main)
+    for boundary, asked in (
+        (16, {"aligned": main.order.split()}),
+        (64, {"loops": dict.fromkeys(main.order.split(), 63)}),
+    ):
+        ends = padding(main.model_copy(update=asked))
+        assert ends and not any(at % boundary for at in ends)

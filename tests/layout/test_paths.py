@@ -164,7 +164,7 @@ def test_functions_that_are_left_alone(tmp_path):
         int jumps(int x) { asm goto("test %0, %0; jz %l1" :: "r"(x) :: out); return 1; out: return 7; }
         __attribute__((section("mine"))) int placed(int x) { return x + 1; }
         int odd(int x) asm("a name"); int odd(int x) { return x; }
-        int main() { return 0; }"""
-    functions = Specimen(tmp_path, source).code.functions
+        int (*f)(); int main() { return f(); }"""
+    functions = Specimen(tmp_path, source, flags=["-mretpoline"]).code.functions
     assert [symbol for symbol, each in functions.items() if not function_obstacle(each)] == ["main"]
-    assert len(functions) == 4
+    assert len(functions) == 5

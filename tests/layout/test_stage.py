@@ -10,11 +10,15 @@ from hotpave.measure.race import Race
 from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
+from hotpave.model.settings import Settings
 from hotpave.pipeline import hot, layout, study
+from hotpave.pipeline.apply import apply
+from hotpave.pipeline.optimize import optimize
 from hotpave.pipeline.session import open_session
 from hotpave.report.layout import layout_section, layout_table, verdict
 from support import joins
 from support.machines import symbols
+from support.projects import write_tree
 
 SHIFTS = {"main": 48, "join": 16}
 JOIN = "join.local"
@@ -117,7 +121,7 @@ def test_a_layout_is_kept_only_if_it_is_faster_beyond_the_noise(road, monkeypatc
     chosen = result.recipes["program"].layout
     assert result.figures.kept == kept and (chosen is None) == (kept == "llvm")
     assert bool(chosen and chosen.functions[JOIN].paths) == (kept == "cloning")
-    assert ("as fast" in verdict(result.figures)) == (kept != "llvm")
+    assert ("fewer taken" in verdict(result.figures)) == (kept != "llvm")
     assert layout_table(result.figures).rows[-1][0] == "Speed-up"
 
 
@@ -125,3 +129,39 @@ def test_nothing_is_built_without_the_time_to_measure_it(road):
     result = road.lay_out(forced=False, seconds=0)
     assert result.figures is None and result.recipes["program"].layout is None
     assert "budget is too small" in road.session.notes[-1]
+
+
+def test_forced_with_a_library_threads_and_exceptions_and_then_applied(tmp_path):
+    library = """
+        unsigned step(unsigned x) {
+            volatile unsigned v = x;
+            if (x % 1000 == 999) throw x;
+            if (x & 64) { v += 3; v ^= 9; } else { v *= 5; v -= 1; }
+            v += x; v ^= v >> 3; v *= 7; v -= x;
+            return v;
+        }"""
+    program = """
+        #include <pthread.h>
+        #include <stdio.h>
+        unsigned step(unsigned);
+        void *work(void *) {
+            unsigned long sum = 0;
+            for (unsigned i = 0; i < 50000; i++) try { sum += step(i); } catch (unsigned x) { sum ^= x; }
+            return (void *)sum;
+        }
+        int main() {
+            pthread_t thread; void *other;
+            pthread_create(&thread, 0, work, 0);
+            void *own = work(0);
+            pthread_join(thread, &other);
+            printf("%p %p", own, other);
+        }"""
+    root = write_tree(tmp_path / "tree", {"step.cc": library, "main.cc": program})
+    command = "$CXX -O2 -fPIC -shared step.cc -o libstep.so"
+    command += " && $CXX -O2 main.cc -pthread -L. -lstep '-Wl,-rpath,$ORIGIN' -o main"
+    options = {"build": command, "binary": ["main", "libstep.so"], "train": "{bin}", "force": "layout"}
+    result = optimize(Settings.of({**options, "output": tmp_path / "first"}), root, Progress())
+    assert result.verified and result.applied["layout"] >= 2 and not result.layout.refused
+    assert result.layout.stages["cloning"].clones and "With cloning (kept)" in result.report.read_text()
+    again = apply(result.recipe, tmp_path / "second", Progress(), strict=True)
+    assert [path.read_bytes() for path in again.outputs] == [path.read_bytes() for path in result.outputs]

@@ -7,7 +7,6 @@ partners in the same way. Every change can be taken back, so a clone is priced b
 
 import heapq
 from collections.abc import Collection, Iterable
-from itertools import pairwise
 
 from hotpave.layout.ext_tsp import JUMP, fall_through_worth
 from hotpave.layout.flow import Flow
@@ -17,6 +16,10 @@ _DEPTH = 1
 _PARTNERS = 3
 _MOST_PASSES = 6
 _ROUNDING = 1e-3
+_CUTS = 12
+"""How many of a loop's lightest links are weighed as the place to cut it."""
+_EFFORT, _EFFORT_A_BLOCK = 5_000_000, 3000
+"""Steps along chains and edges, for the first layout and again for all clones. The search is quadratic."""
 
 Link = tuple[int, int]
 
@@ -31,11 +34,17 @@ class Chains:
         self._journal: list[tuple[int, int | None, float, float]] = []
         self.score = 0.0
         """How much more the links score than near jumps would."""
-        edges = self._edges_at(flow.outgoing, least=0)
+        self._effort_left = effort = _EFFORT + _EFFORT_A_BLOCK * sum(map(bool, flow.counts.values()))
+        edges = self._heaviest_first((tail, head) for tail, heads in flow.outgoing.items() for head in heads)
         for tail, head in edges:
             if self._is_free(tail, head):
                 self._set(tail, head)
         self._improve(edges)
+        self._effort_left = effort
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._effort_left < 0
 
     def mark(self) -> int:
         return len(self._journal)
@@ -50,19 +59,24 @@ class Chains:
         for tail in changed:
             head = self._next.get(tail)
             self._set(tail, head if head in self._flow.outgoing[tail] else None)
-        self._improve(self._edges_at(changed, least))
+        flow = self._flow
+        own = [(tail, head) for tail in changed for head in flow.outgoing[tail]]
+        heads = dict.fromkeys([*changed, *(head for _, head in own)])
+        rivals = [(tail, head) for head in heads for tail in self._tails(head)]
+        edges = (edge for edge in dict.fromkeys(own + rivals) if flow.outgoing[edge[0]][edge[1]] > least)
+        self._improve(self._heaviest_first(edges))
 
     def chains(self, nodes: Iterable[int]) -> list[list[int]]:
         return [self._from(node) for node in nodes if node not in self._previous]
 
-    def _edges_at(self, nodes: Iterable[int], least: float) -> list[Link]:
-        """Those that leave the nodes and those that compete with them, the heaviest first."""
-        flow = self._flow
-        heads = dict.fromkeys(head for node in nodes for head in (node, *flow.outgoing[node]))
-        edges = [
-            (tail, head) for head in heads for tail, weight in flow.incoming[head].items() if weight > least
-        ]
+    def _heaviest_first(self, edges: Iterable[Link]) -> list[Link]:
         return sorted((edge for edge in edges if self._worth(*edge)), key=lambda edge: -self._worth(*edge))
+
+    def _tails(self, head: int) -> Iterable[int]:
+        """Of its heaviest edges."""
+        tails = self._flow.incoming[head]
+        self._effort_left -= len(tails)
+        return tails if len(tails) <= _PARTNERS else heapq.nlargest(_PARTNERS, tails, tails.__getitem__)
 
     def _improve(self, edges: list[Link]) -> None:
         for _ in range(_MOST_PASSES):
@@ -70,6 +84,8 @@ class Chains:
                 return
 
     def _try(self, tail: int, head: int, depth: int) -> bool:
+        if self.is_exhausted:
+            return False
         mark, before = self.mark(), self.score
         self._force(tail, head, depth)
         if self.score <= before + _ROUNDING:
@@ -83,7 +99,8 @@ class Chains:
             self._set(cut_tail, None)
         chain = self._from(head)
         if chain[-1] == tail:
-            cuts.append(min(pairwise(chain), key=self._cost_of_cutting))
+            lightest = sorted(chain[:-1], key=self._worths.__getitem__)[:_CUTS]
+            cuts.append(min(((node, self._next[node]) for node in lightest), key=self._cost_of_cutting))
             self._set(cuts[-1][0], None)
         self._set(tail, head)
         for cut in cuts:
@@ -97,19 +114,13 @@ class Chains:
         """Other links for the ends of a cut that are still loose, the best first."""
         tail, head = cut
         links = [] if tail in self._next else [(tail, other) for other in self._flow.outgoing[tail]]
-        if head not in self._previous:
-            tails = self._flow.incoming[head]
-            heaviest = (
-                tails if len(tails) <= _PARTNERS else heapq.nlargest(_PARTNERS, tails, tails.__getitem__)
-            )
-            links += [(other, head) for other in heaviest]
-        worths = [(self._worth(*link), link) for link in links if link != cut]
-        return [link for worth, link in sorted(worths, reverse=True) if worth]
+        links += [] if head in self._previous else [(other, head) for other in self._tails(head)]
+        return self._heaviest_first(link for link in links if link != cut)
 
     def _cost_of_cutting(self, link: Link) -> float:
         tail, head = link
         onward = [self._worth(tail, to) for to in self._flow.outgoing[tail] if to not in self._previous]
-        inward = [self._worth(by, head) for by in self._flow.incoming[head] if by not in self._next]
+        inward = [self._worth(by, head) for by in self._tails(head) if by not in self._next]
         return self._worths[tail] - max(onward, default=0) - max(inward, default=0)
 
     def _is_free(self, tail: int, head: int) -> bool:
@@ -119,6 +130,7 @@ class Chains:
         chain = [node]
         while node in self._next:
             chain.append(node := self._next[node])
+        self._effort_left -= len(chain)
         return chain
 
     def _worth(self, tail: int, head: int) -> float:

@@ -9,7 +9,7 @@ charge for its bytes and for the cache misses that they cause. The best worth fo
 """
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,16 +55,14 @@ def clone_paths(layouts: Mapping[Flow, Chains], prices: Prices, budget: int) -> 
     """Clones at most `budget` bytes. An offer is priced again when its turn comes, since others change it."""
     flows, queue = list(layouts), list[tuple[float, int, Path]]()
 
-    def offer_edges(index: int, heads: Mapping[int, object]) -> None:
+    def enqueue(index: int, tails: Iterable[int]) -> None:
         flow = flows[index]
-        for head in heads:
-            for tail, weight in flow.incoming[head].items():
-                if weight > prices.least and not flow.obstacle((tail, head)):
-                    hope = weight / (_size(flow, (tail, head)) + _LEAST_BYTES)
-                    heapq.heappush(queue, (-hope, index, (tail, head)))
+        for edge in ((tail, head) for tail in tails for head in flow.outgoing[tail]):
+            if (weight := flow.outgoing[edge[0]][edge[1]]) > prices.least and not flow.obstacle(edge):
+                heapq.heappush(queue, (-weight / (_size(flow, edge) + _LEAST_BYTES), index, edge))
 
     for index, flow in enumerate(flows):
-        offer_edges(index, flow.incoming)
+        enqueue(index, flow.outgoing)
     while queue:
         _, index, edge = heapq.heappop(queue)
         flow, chains = flows[index], layouts[flows[index]]
@@ -76,11 +74,11 @@ def clone_paths(layouts: Mapping[Flow, Chains], prices: Prices, budget: int) -> 
         else:
             budget -= offer.size
             undo = _clone(flow, chains, offer.path, prices)
-            offer_edges(index, {head: None for node in undo.nodes for head in flow.outgoing[node]})
+            enqueue(index, undo.edges)
 
 
 def _best_offer(flow: Flow, chains: Chains, edge: Path, prices: Prices, budget: int) -> Offer | None:
-    if flow.obstacle(edge):
+    if chains.is_exhausted or flow.obstacle(edge):
         return None
     best, weight = None, flow.outgoing[edge[0]][edge[1]]
     for path in _paths_from(flow, edge, 1):

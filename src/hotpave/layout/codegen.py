@@ -16,7 +16,8 @@ from hotpave.model.layout import FunctionLayout
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import as_file, generate_code
 
-_ALIGNMENT = re.compile(r"\t\.p2align\t.*\n")
+_ALIGNMENT = re.compile(r"(?:\t\.loc\t.*\n|\t\.file\t.*\n|\.Ltmp\d+:\n)*((?:\t\.p2align\t.*\n)?)")
+"""At the start of a block, after the debugger's note of where the last one ended."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,8 @@ def _alignments(
     blocks = [block for block in made.placed if block.id in known]
     for block, name in zip_longest(blocks[1:], layout.order.split()[1:]):
         present = _ALIGNMENT.match(made.listing, block.start)
-        yield block.start, present.end() if present else block.start, wanted.get(name, "")
+        assert present
+        yield *present.span(1), wanted.get(name, "")
     if layout.loops and shift:
         # The section now starts on a cache line, wherever the linker's padding ends.
         section = made.listing.index("\n", made.listing.rindex("\t.section\t", 0, made.start)) + 1

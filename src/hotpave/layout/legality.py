@@ -7,6 +7,7 @@ from hotpave.layout.listing import Block, MachineFunction
 
 _PLAIN_SYMBOL = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
 _JUMP_OUT_OF_ASSEMBLY = re.compile(r"^ .*\.LBB", re.MULTILINE)
+_CALL_WITHIN = re.compile(r"^callq\s+\.Ltmp", re.MULTILINE)
 _MOST_BLOCKS = 0xFFFF
 """Probes record a block in 16 bits."""
 
@@ -22,6 +23,8 @@ def function_obstacle(function: MachineFunction) -> str | None:
     code = "\n".join(block.code for block in function.placed)
     if _JUMP_OUT_OF_ASSEMBLY.search(code):
         return "it has an asm goto"
+    if _CALL_WITHIN.search(code):
+        return "it calls one of its own blocks, as a retpoline does"
     if function.target.exclusive and function.target.exclusive.search(code):
         return "it has an exclusive load"
     return None

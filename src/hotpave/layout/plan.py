@@ -14,14 +14,14 @@ from hotpave.layout.legality import bound_to_hot_part, keeps_frames_described
 from hotpave.layout.paths import PathProfile
 from hotpave.model.layout import FunctionLayout, Layout, Stage
 
-_GROWTH = 0.012
+_GROWTH = 0.01
 _LEAST_BUDGET = 256
 """The clones may take that part of the text, or this many bytes of a tiny program."""
 _LEAST_WORK = 2e-5
 """A function with a smaller part of all runs of blocks keeps LLVM's order."""
 _LEAST_COLD_BYTES = 128
 """Less is not worth the longer branches, and the unwinding tables of one more function."""
-_ALIGNED_SHARE, _LOOP_SHARE = 5e-4, 5e-3
+_ALIGNED_SHARE, _LOOP_SHARE = 1e-4, 5e-3
 """The parts of all taken branches that must go to a block for it to be aligned, and to be fitted to lines."""
 _JUMPS_FOR_PADDING = 6
 """Padding is run by whatever falls into a block, so jumps to it must be this many times as frequent."""
