@@ -1,5 +1,7 @@
 """Trace selection: splits a loop into the paths that it most likely takes."""
 
+from collections.abc import Collection
+
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block
@@ -39,3 +41,20 @@ def select_traces(loop: Loop, frequencies: Frequencies, threshold: float = DEFAU
             trace.insert(0, preceding)
         traces.append(trace)
     return traces
+
+
+def trace_along(loop: Loop, sites: Collection[int], frequencies: Frequencies) -> Trace:
+    """The way through an iteration that a profiled path takes, known by the sites that it runs.
+
+    Of two successors on the path, the earlier comes next. Where the sites are lost, the weights decide.
+    """
+    order, trace = loop.cfg.order, [loop.header]
+    while True:
+        block = trace[-1]
+        onward = [to for to in block.successors if to in loop and order[to] > order[block]]
+        if passed := [to for to in onward if any(each.site in sites for each in to)]:
+            trace.append(min(passed, key=order.__getitem__))
+        elif onward and block not in loop.latches:
+            trace.append(max(onward, key=lambda to: frequencies.probability(block, to)))
+        else:
+            return trace

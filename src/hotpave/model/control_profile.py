@@ -7,9 +7,6 @@ from hotpave.model.record import Record
 EXACT_TRIPS = 32
 """Trip counts below this are kept exactly, and larger ones rounded down to a power of two."""
 
-Step = tuple[int, int]
-"""The site of a branch, and the index of the successor that it chose."""
-
 
 class Outcomes(Record):
     """Of a branch, or of a select, minimum, maximum or saturation if it were a branch."""
@@ -31,7 +28,10 @@ class Outcomes(Record):
 class Path(Record):
     """One way through an iteration of a loop, from its header to a back edge or an exit."""
 
-    steps: tuple[Step, ...]
+    sites: tuple[int, ...]
+    """All that it runs, in order. Unlike a branch's direction, they still mean the same after LLVM's passes."""
+    repeats: bool
+    """Whether it ends in a back edge."""
     count: int
 
 

@@ -10,6 +10,8 @@ It also pins the selects that LLVM has made itself, which the code generator lik
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from hotpave.analysis.choices import choice_kind
 from hotpave.analysis.frequency import Frequencies
@@ -21,17 +23,23 @@ from hotpave.analysis.hyperblocks import (
     has_conditional_move,
 )
 from hotpave.analysis.loops import Loops
-from hotpave.ir import Block, Function, Instruction
+from hotpave.analysis.preloads import preloads
+from hotpave.ir import Block, Function, Instruction, Module
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
+from hotpave.rewrite.edges import can_redirect
 from hotpave.rewrite.if_conversion import IfConverter
+from hotpave.rewrite.preloading import preload
 from hotpave.rewrite.selects import KEEP_SELECTS, make_firm
+from hotpave.rewrite.speculative_loads import speculation_obstacle
 
 _MISS_CYCLES = 18
 _INSTRUCTIONS_PER_CYCLE = 4
 _PREDICTABLE = 0.02
+_LOAD_CYCLES = 3
+_SMALL_LOOP = 150
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -42,7 +50,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             continue
         region, runs = form_hyperblock(block, loops, frequencies), frequencies.count(block)
         if isinstance(region, Hyperblock):
-            yield _offer(site, region, runs, profile)
+            yield from _with_preloading(_offer(site, region, runs, profile), block, loops, runs)
         elif region and runs and _miss_rate(block.terminator, profile) >= 5 * _PREDICTABLE:
             yield Finding(site, obstacle=f"the branch is hard to predict, but {region}")
         if selects := _loose_selects(block):
@@ -51,7 +59,20 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
                 None if runs and rate >= 5 * _PREDICTABLE else "its selects would be predictable as branches"
             )
             # Most selects survive the code generator anyway.
-            yield Finding(site, {"selects": True}, saving=runs * rate * _MISS_CYCLES / 4, doubt=doubt)
+            pinned = Finding(site, {"selects": True}, saving=runs * rate * _MISS_CYCLES / 4, doubt=doubt)
+            yield from _with_preloading(pinned, block, loops, runs)
+
+
+def _with_preloading(finding: Finding, block: Block, loops: Loops, runs: float) -> Iterator[Finding]:
+    """Whether a load can be made early shows only in the converted loop, so that is tried on a copy."""
+    loop = loops.around(block)
+    if loop and loop.is_innermost and len(loop.instructions) <= _SMALL_LOOP and not finding.doubt:
+        parameters = {**finding.parameters, "preload": True}
+        copy = Module.parse(block.function.module.bitcode()).function(block.function.name)
+        change = Change(name="predicate", site=finding.site, parameters=parameters)
+        if _predicate(copy, [change]).preloaded:
+            yield replace(finding, parameters=parameters, saving=finding.saving + runs * _LOAD_CYCLES)
+    yield finding
 
 
 def _offer(site: int, region: Hyperblock, runs: float, profile: FunctionProfile) -> Finding:
@@ -96,7 +117,16 @@ def _loose_selects(block: Block) -> list[Instruction]:
     ]
 
 
+class _Counts(NamedTuple):
+    blocks: int
+    preloaded: int
+
+
 def apply(function: Function, changes: Sequence[Change]) -> int:
+    return _predicate(function, changes).blocks
+
+
+def _predicate(function: Function, changes: Sequence[Change]) -> _Counts:
     named = {instruction.block: change for instruction, change in named_instructions(function, changes)}
     loops = Loops(function)
     frequencies, converter, changed = Frequencies(loops.cfg), IfConverter(function.entry), 0
@@ -113,7 +143,13 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
         for select in selects:
             make_firm(select)
         changed += isinstance(region, Hyperblock) or bool(selects)
-    return changed
+    preloaded = 0
+    if not speculation_obstacle(function):
+        for block in (block for block, change in named.items() if change.number("preload", False)):
+            loop = Loops(function).around(block)
+            if loop and all(can_redirect(source, loop.header) for source in loop.header.predecessors):
+                preloaded += preload(loop, list(preloads(loop)))
+    return _Counts(changed, preloaded)
 
 
 PASS = Pass(

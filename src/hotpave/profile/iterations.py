@@ -74,19 +74,17 @@ def count_paths(
                 counters.add(builder, builder.add(number, first + rest))
 
             edges.add(source, target, record)
-    steps = {
-        (source, target): (source.terminator.site or 0, source.terminator.successors.index(target))
-        for source, target in numbers.increments
-        if source.terminator.condition
-    }
+    sites = {block: [each.site for each in block if each.site] for block in loop.blocks}
 
     def read(words: Sequence[int]) -> tuple[Path, ...]:
+        def path(number: int) -> Path:
+            edges = numbers.edges(number)
+            passed = tuple(site for source, _ in edges for site in sites[source])
+            return Path(sites=passed, repeats=edges[-1][1] is loop.header, count=counts[number])
+
         counts = words[first : first + numbers.total]
         frequent = sorted((n for n in range(numbers.total) if counts[n]), key=lambda n: -counts[n])
-        return tuple(
-            Path(steps=tuple(steps[edge] for edge in numbers.edges(n) if edge in steps), count=counts[n])
-            for n in frequent[:_KEPT_PATHS]
-        )
+        return tuple(map(path, frequent[:_KEPT_PATHS]))
 
     return read
 

@@ -3,7 +3,7 @@
 from hotpave.analysis.choices import EXTREMA, choice_kind
 from hotpave.ir import Builder, Constant, Instruction, Type, Value
 
-KEEP_SELECTS = ("-x86-cmov-converter=false",)
+KEEP_SELECTS = ("-x86-cmov-converter=false", "-disable-cgp-select2branch")
 """Instruction selection loses `!unpredictable` whenever it rewrites a select, so the mark is not enough."""
 
 
