@@ -32,6 +32,7 @@ from hotpave.toolchain import hexagon
 TRIALS = 60_000
 TRIALS_WITHOUT_PROFILE = 1.0  # for each instruction that one call is guessed to execute
 HOT_SHARE = 0.02  # of the cycles, for a function whose packets are shown
+SWITCHED_EFFORT = 0.1  # of the real schedule's
 SWITCHED = (
     Transformation.PREDICATION,
     Transformation.RENAMING,
@@ -67,7 +68,7 @@ class _Job:
         progress.step("Compiling")
         self.program = Program(hexagon.compile_sources(request.sources, self.flags, scratch), self.flags)
         self.reasons: dict[int, str] = {}
-        self.seconds = 0.0
+        self.seconds = self.effort = 0.0
         self.profile: EdgeProfile | None = None
         self._linked: dict[bytes, Path] = {}
 
@@ -148,12 +149,11 @@ class _Job:
 
     def _schedule_all(self, numbers: list[int], effort: float) -> dict[int, Scheduled]:
         self.progress.step("Scheduling")
+        self.effort = effort * self.request.effort
         start, ours = time.process_time(), {}
         for number in numbers:
             try:
-                ours[number] = self.program.schedule(
-                    number, self.profile, self.allowed, effort * self.request.effort
-                )
+                ours[number] = self.program.schedule(number, self.profile, self.allowed, self.effort)
             except UnschedulableError as reason:
                 self.reasons[number] = str(reason)
         self.seconds = time.process_time() - start
@@ -193,7 +193,7 @@ class _Job:
         return sorted(functions, key=lambda each: -each.cycles.llvm.total if each.cycles else 0)
 
     def _switch_off(self, functions: list[ScheduledFunction]) -> dict[Transformation, float]:
-        """Schedules the hot functions again without each transformation. Both sides get one attempt a region."""
+        """Schedules the hot functions again without each transformation. Both sides get the same effort."""
         hot = [
             self.program.names.index(each.name) for each in functions if each.llvm_packets and not each.reason
         ]
@@ -201,8 +201,12 @@ class _Job:
             return {}
         self.progress.step("Switching off each transformation, for the report")
 
+        effort = SWITCHED_EFFORT * self.effort
+
         def estimate(allowed: frozenset[Transformation]) -> float:
-            return sum(self.program.schedule(number, self.profile, allowed, 0.0).estimate for number in hot)
+            return sum(
+                self.program.schedule(number, self.profile, allowed, effort).estimate for number in hot
+            )
 
         with_all = estimate(self.allowed)
         return {each: estimate(self.allowed - {each}) / with_all for each in SWITCHED if each in self.allowed}

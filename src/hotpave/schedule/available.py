@@ -6,19 +6,23 @@ Each expression links to those that it came from in the successors' sets. This h
 which paths to follow, and undoes substitution and predication on the way down.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
 
 from hotpave.model.schedule import Transformation
+from hotpave.schedule.coverage import is_covered, on_every_path
 from hotpave.schedule.flow import Block, Node
 from hotpave.schedule.machine import Guard, Instruction, Kind, Machine, Registers, share_memory, union
 from hotpave.schedule.region import Region
 from hotpave.schedule.strategy import Strategy
 
 WINDOW = 48  # instructions of one block that are looked at
-KEPT = 28  # expressions that a block passes on
+HORIZON = 32  # instructions below the fence's block, after which no further block is
+LEAST_ODDS = 0.03
+KEPT = 24  # expressions that a block passes on
 
 
 @dataclass(eq=False, slots=True)
@@ -104,6 +108,7 @@ class AvSets:
         self.lent: set[Block] = set()  # their branches share a packet with their predecessors'
         self._laps = int(region.header is not None)
         self._kept: dict[Block, AvSet] = {}
+        self._near: set[Block] = set()
         self._fence: Block | None = None
         self._closed = 0  # the nodes of the fence's block that lie in finished packets
         self._random = Random(strategy.seed)
@@ -114,12 +119,29 @@ class AvSets:
 
     def at_fence(self, block: Block, closed: int, index: int) -> AvSet:
         """The av set before `block.nodes[index]`."""
-        if self.pipelining and block is not self._fence:
-            self._kept.clear()
+        if block is not self._fence:
+            self._move_horizon(block)
         elif self.pipelining and closed != self._closed:
             self.invalidate([block])
         self._fence, self._closed = block, closed
         return self._gather(block, block.nodes[index:], next_iteration=False, to_end=True)
+
+    def _move_horizon(self, fence: Block) -> None:
+        """Only blocks near the fence are looked at, so that a step's cost does not grow with the region."""
+        near: set[Block] = set()
+        waiting = deque([(fence, 0, 1.0)])
+        while waiting:
+            block, distance, odds = waiting.popleft()
+            for successor, share in zip(block.successors, block.odds, strict=True):
+                if successor not in near:
+                    near.add(successor)
+                    further = distance + len(successor.nodes)
+                    if further < HORIZON and odds * share > LEAST_ODDS:
+                        waiting.append((successor, further, odds * share))
+        if self.pipelining:
+            self._kept.clear()
+        self.invalidate(each for block in near - self._near for each in block.predecessors)
+        self._near = near
 
     def invalidate(self, blocks: Iterable[Block]) -> None:
         waiting = list(blocks)
@@ -146,7 +168,7 @@ class AvSets:
                 return {}
             next_iteration = True
         behind = successor in self.scheduled or successor is self._fence
-        if behind != next_iteration or successor in self.region.exits:
+        if behind != next_iteration or successor in self.region.exits or successor not in self._near:
             return {}
         return self._at_top(successor, next_iteration)
 
@@ -191,10 +213,11 @@ class AvSets:
         if len(sets) == 1:
             yield from (_raised(each, 0, 1.0, each.instruction) for each in sets[0].values())
         elif branch := block.branch:
+            before = on_every_path(block)
             for edge in sorted((0, 1), key=lambda edge: -block.odds[edge]):
                 guard = Guard(branch.reads, edge == 0)
                 for expression in sets[edge].values():
-                    yield from self._over_branch(block, edge, guard, expression, sets[1 - edge].get)
+                    yield from self._over_branch(block, edge, guard, expression, sets[1 - edge], before)
 
     def _over_branch(
         self,
@@ -202,23 +225,30 @@ class AvSets:
         edge: int,
         guard: Guard,
         expression: Expression,
-        on_other_side: Callable[[Instruction], Expression | None],
+        other_side: AvSet,
+        before: list[Instruction],
     ) -> Iterator[Expression]:
         """Unification, speculation and predication."""
         instruction, odds = expression.instruction, block.odds[edge]
         live_beside = block.successors[1 - edge].live_in
         raised = None
-        if twin := on_other_side(instruction):
+        if twin := other_side.get(instruction):
             raised = _raised(expression, edge, odds, instruction, twin.blocked)
             raised.below += ((1 - edge, twin),)
             raised.usefulness += (1 - odds) * twin.usefulness
             raised.runs += 0.0 if twin.original is expression.original else twin.runs
-        elif instruction.harmless and self._speculates and instruction.guard != guard:
-            raised = _raised(expression, edge, odds, instruction, live_beside)
+        elif self._speculates and instruction.guard != guard:
+            if instruction.harmless:
+                raised = _raised(expression, edge, odds, instruction, live_beside)
+            elif instruction.loads and is_covered(instruction, before):
+                raised = _raised(
+                    expression, edge, odds, self.region.machine.speculative(instruction), live_beside
+                )
         clashes = raised is None or instruction.defs & raised.blocked & ~expression.blocked
         if raised:
             yield raised
-        if clashes and self._predicates and instruction.guard in (None, guard):
+        wanted = clashes and self._predicates and not self.strategy.passes_up("predication", instruction)
+        if wanted and instruction.guard in (None, guard):
             partial = instruction.partial or bool(instruction.defs & ~instruction.tied & live_beside)
             if form := self.region.machine.guarded(instruction, guard, partial):
                 yield _raised(expression, edge, odds, form)

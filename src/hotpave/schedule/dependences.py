@@ -2,9 +2,10 @@
 
 Reverse look-up tables list, for each block and location, the nodes that touch it. A change to a node
 updates its rows and drops the edges of its locations, which are found again from the tables when asked for.
+Edges from a definition cross blocks and the back edge. Anti and memory dependences are kept within a block.
 """
 
-from bisect import insort
+from bisect import bisect, insort
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
@@ -94,20 +95,22 @@ class Graph:
     def _search(self, node: Node, location: Location) -> list[Edge]:
         source = node.instruction
         writes = _writes(source, location)
-        table = self._accesses if writes else self._writers
-        row = self._accesses[node.block][location]
-        later = [each for each in row[row.index(node) + 1 :] if writes or _writes(each.instruction, location)]
+        row, position = (
+            (self._accesses if writes else self._writers)[node.block][location],
+            node.block.nodes.index,
+        )
+        later = row[bisect(row, position(node), key=position) :]
         edges: list[Edge] = []
         waiting, seen = [(node.block, later, False)], set()
         while waiting:
             block, nodes, carried = waiting.pop()
-            if _add_edges(edges, source, location, nodes, carried):
+            if _add_edges(edges, source, location, nodes, carried) or not source.defs & location:
                 continue
             for successor in block.successors:
                 back = self._is_back_edge(block, successor)
                 if not (back and carried) and (successor, carried or back) not in seen:
                     seen.add((successor, carried or back))
-                    waiting.append((successor, table[successor].get(location, []), carried or back))
+                    waiting.append((successor, self._accesses[successor].get(location, []), carried or back))
         return edges
 
     def _is_back_edge(self, block: Block, successor: Block) -> bool:

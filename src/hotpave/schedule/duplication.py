@@ -1,7 +1,6 @@
-"""Larger joins-free stretches for the fence: tail duplication and unrolling within a region."""
+"""Longer stretches without joins for the fence: tail duplication and unrolling within a region."""
 
 from hotpave.schedule.flow import Block
-from hotpave.schedule.machine import Kind
 from hotpave.schedule.region import NEVER, Region
 
 
@@ -10,7 +9,7 @@ def duplicate_tails(region: Region, least_share: float, budget: int) -> None:
     order = region.order()
     least = least_share * max(block.count for block in order)
     for join in order:
-        if join is region.header or not _can_copy(join):
+        if join is region.header or not join.can_be_copied:
             continue
         ranked = sorted(dict.fromkeys(join.predecessors), key=lambda each: -each.flow_to(join))
         for block in ranked[:-1]:
@@ -26,7 +25,7 @@ def unroll(region: Region) -> None:
     """Twice. Both copies keep their exits, so no trip count is needed."""
     header = region.header
     body = [block for block in region.order() if block not in region.entries]
-    if header is None or not all(_can_copy(block) for block in body):
+    if header is None or not all(block.can_be_copied for block in body):
         return
     reached = {header}
     for block in body:
@@ -37,13 +36,8 @@ def unroll(region: Region) -> None:
         successors = [each if each is header else twins.get(each, each) for each in block.successors]
         region.set_successors(twin, successors, block.odds)
         block.redirect(header, twins[header])
-    _recount(region)
+    _recount(region, header)
     region.recompute_liveness()
-
-
-def _can_copy(block: Block) -> bool:
-    """An unknown instruction may define a label."""
-    return all(node.instruction.kind not in (Kind.BARRIER, Kind.SWITCH) for node in block.nodes)
 
 
 def _copy(region: Region, block: Block, count: float) -> Block:
@@ -54,18 +48,11 @@ def _copy(region: Region, block: Block, count: float) -> Block:
     return twin
 
 
-def _recount(region: Region) -> None:
-    """Solves for the counts that the entries' counts and the edges' odds give."""
-    order = [block for block in region.order() if block not in region.entries]
-    assert region.header is not None
-
-    def flow_back(header_count: float) -> float:
-        for block in order:
-            inflow = sum(each.flow_to(block) for each in dict.fromkeys(block.predecessors))
-            block.count = header_count if block is region.header else max(NEVER, inflow)
-        return sum(each.flow_to(order_header) for each in dict.fromkeys(order_header.predecessors))
-
-    order_header, before = region.header, region.header.count
-    constant = flow_back(0.0)
-    slope = (flow_back(before) - constant) / before
-    flow_back(min(2 * before, max(before, constant / max(1 - slope, NEVER))))
+def _recount(region: Region, header: Block) -> None:
+    """Solves for the header's count, on which the flow into it depends linearly."""
+    halved = header.count
+    region.recount(0.0)
+    constant = header.inflow
+    region.recount(halved)
+    slope = (header.inflow - constant) / halved
+    region.recount(min(2 * halved, max(halved, constant / max(1 - slope, NEVER))))

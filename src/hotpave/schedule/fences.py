@@ -1,5 +1,6 @@
 """One pass over a region: a fence moves down through each block and fills one packet at a time."""
 
+from collections.abc import Callable
 from itertools import combinations
 from typing import NamedTuple
 
@@ -24,16 +25,22 @@ class Candidate(NamedTuple):
     packet: Packet
 
 
-def schedule_pass(region: Region, strategy: Strategy, pipelining: bool = False) -> None:
+def schedule_pass(
+    region: Region, strategy: Strategy, pipelining: bool = False, wanted: Callable[[Block], bool] = bool
+) -> None:
     """With `pipelining`, moves over the back edge leave holes behind, which a further pass has to close."""
     order = region.order()
     region.graph.weigh(order)
     sets = AvSets(region, strategy, pipelining)
     finished: dict[Block, list[Node]] = {}
+    if not pipelining:
+        # A block that is more often run than the wanted ones must not lose its packets to them.
+        hottest = max((block.count for block in order if wanted(block)), default=0.0)
+        sets.scheduled.update(block for block in order if block.count > hottest)
     for block in order:
         if block in sets.lent:
             block.pending = pending_at(block)
-        else:
+        elif wanted(block):
             Fence(region, sets, block).run()
         sets.scheduled.add(block)
         finished[block] = block.nodes[:]
@@ -42,7 +49,7 @@ def schedule_pass(region: Region, strategy: Strategy, pipelining: bool = False) 
         order = region.order()
         sets.scheduled.update(order)
         for block in order:
-            if finished.get(block) != block.nodes:
+            if finished.get(block) != block.nodes and wanted(block):
                 Fence(region, sets, block).run()
 
 
@@ -121,9 +128,13 @@ class Fence:
         if not control and index + len(rest) < len(self.block.nodes):
             return
         instructions = [node.instruction for node in self.group + rest] + [self.machine.jump] * jumping
-        if packet := self._fits(instructions):
+        if (packet := self._fits(instructions)) and not self._postpones(packet, rest):
             self.group += rest[: len(rest) - len(control)]
             self.control, self.packet, self.jumping = control, packet, jumping
+
+    def _postpones(self, packet: Packet, rest: list[Node]) -> bool:
+        """A fused branch ends the block a cycle sooner, but takes a slot that a load could use."""
+        return packet.is_fused and self.strategy.passes_up("fusion", (self.group + rest)[-2].instruction)
 
     def _take_second_branch(self) -> None:
         """A successor of which only the branch is left can lend it to this packet."""
@@ -156,7 +167,11 @@ class Fence:
         index = start + len(self.group)
         expressions = self.sets.at_fence(self.block, start, index).values()
         ready: list[Candidate] = []
+        # What is far from urgent would only hold a register that the critical path may need.
+        urgent = max((each.priority for each in expressions), default=0.0) - self.strategy.slack
         for expression in sorted(expressions, key=self._score, reverse=True):
+            if expression.priority < urgent and expression.needs_renaming:
+                continue
             if ready and (expression.below or len(ready) == LOOK_AHEAD):
                 break
             if candidate := self._candidate(expression, index):

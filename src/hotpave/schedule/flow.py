@@ -53,6 +53,15 @@ class Block:
         return self.count * sum(odds for target, odds in edges if target is successor)
 
     @property
+    def inflow(self) -> float:
+        return sum(each.flow_to(self) for each in dict.fromkeys(self.predecessors))
+
+    @property
+    def can_be_copied(self) -> bool:
+        """An unknown instruction may define a label."""
+        return all(node.instruction.kind not in (Kind.BARRIER, Kind.SWITCH) for node in self.nodes)
+
+    @property
     def branch(self) -> Instruction | None:
         if self.nodes and self.nodes[-1].instruction.kind is Kind.BRANCH:
             return self.nodes[-1].instruction
@@ -128,7 +137,7 @@ def reverse_postorder(roots: Iterable[Block], follows: Callable[[Block], bool] =
         stack = [] if root in seen else [(root, successors(root))]
         seen.add(root)
         while stack:
-            block, remaining = stack[-1]
+            remaining = stack[-1][1]
             if not remaining:
                 order.append(stack.pop()[0])
             elif (successor := remaining.pop()) not in seen:

@@ -89,6 +89,10 @@ class Packet(Protocol):
     @property
     def is_full(self) -> bool: ...
     @property
+    def is_fused(self) -> bool:
+        """Whether its branch tests a value that the packet itself computes."""
+
+    @property
     def reach(self) -> int | None:
         """How many bytes its branches can span, if that is less than a function may be long."""
 
@@ -119,8 +123,16 @@ class Machine(Protocol):
 
     def branch(self, predicate: Register, far: bool = False) -> Instruction: ...
 
-    def equality_test(self, first: Register, second: Register, free: Registers) -> Instruction | None:
-        """A comparison whose result is one of the `free` registers."""
+    def speculative(self, load: Instruction) -> Instruction:
+        """The load where the program may not have meant it, so that it proves nothing about its neighbours."""
+
+    def select(self, first: Instruction, second: Instruction) -> Instruction | None:
+        """One instruction for two that set a register under opposite guards."""
+
+    def conditional_return(self, leave: Instruction, guard: Guard) -> Instruction | None: ...
+
+    def equality_test(self, first: Address, second: Address, free: Registers) -> list[Instruction] | None:
+        """Compares two addresses in registers. It writes only `free` registers, the last with the answer."""
 
 
 def union(registers: Iterable[Registers]) -> Registers:

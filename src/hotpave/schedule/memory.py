@@ -39,6 +39,7 @@ class Access:
     spill: bool = False  # the program has no pointer to it
     within: str | None = None  # a variable; those with different names do not overlap
     tag: TypeTag | None = None
+    lead: int = 0  # so many bytes before it belong to the same structure
 
 
 def may_overlap(first: Access, second: Access) -> bool:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from hotpave.schedule.available import Expression
 from hotpave.schedule.copies import propagate
 from hotpave.schedule.flow import Block, Node
-from hotpave.schedule.machine import Guard, Instruction, Kind, Machine, Register, union
+from hotpave.schedule.guards import decided, known_on_edge
+from hotpave.schedule.machine import Guard, Instruction, Kind, Machine, Register
 from hotpave.schedule.region import Region
 
-LONGEST_SINK = 12  # instructions that a branch may move above
+LONGEST_SINK = 24  # instructions that a branch may move above
 
 
 @dataclass
@@ -68,9 +69,9 @@ def move(
     for block, predecessor, edge in entrances:
         copy = renamed(region.machine, paths.forms[block].instruction, register)
         assert copy is not None
-        if inverse := _under_inverted_guard(region, paths, form, copy, predecessor, edge):
+        if inverse := _under_inverted_guard(region, paths, fence, form, copy, predecessor, edge):
             region.insert(block, 0, inverse, location)
-        elif not (copy.guard and copy.guard.inverted() == known_guard(predecessor, edge)):
+        elif not _is_skipped(copy, predecessor, edge):
             region.append(region.on_edge(predecessor, edge), copy, location)
     for original in paths.originals:
         if register is None:
@@ -93,28 +94,25 @@ def _copy_for(machine: Machine, original: Instruction, register: Register) -> In
     return guarded
 
 
-def known_guard(block: Block, edge: int) -> Guard | None:
-    """What the last branch before this edge proves, if no join and no new value of its predicate follow."""
-    changed, seen = 0, set()
-    while not block.branch:
-        if len(block.predecessors) != 1 or block in seen:
-            return None
-        seen.add(block)
-        changed |= union(node.instruction.defs for node in block.nodes)
-        block, edge = block.predecessors[0], block.predecessors[0].successors.index(block)
-    return None if block.branch.reads & changed else Guard(block.branch.reads, edge == 0)
+def _is_skipped(copy: Instruction, block: Block, edge: int) -> bool:
+    guard = copy.guard
+    return guard is not None and known_on_edge(block, edge, guard.predicate) == (not guard.sense)
 
 
 def _under_inverted_guard(
-    region: Region, paths: Paths, moved: Instruction, copy: Instruction, block: Block, edge: int
+    region: Region, paths: Paths, fence: Block, moved: Instruction, copy: Instruction, block: Block, edge: int
 ) -> Instruction | None:
     """In a triangle the original stays under the inverted guard, so that the short side needs no block."""
     join, side = block.successors[edge], block.successors[1 - edge] if block.branch else block
     triangle = side is not block and side.successors == [join] and side.predecessors == [block]
     if not triangle or len(join.predecessors) != 2 or paths.forms[join].next_iteration or copy.guard:
         return None
-    guard = known_guard(side, 0)
-    if guard is None or moved.guard != guard or (side, 0) not in paths.edges or block.odds[edge] < 0.4:
+    guard = moved.guard
+    if guard is None or (block, 1 - edge) not in paths.edges or (side, 0) not in paths.edges:
+        return None
+    if block is not fence or not block.branch or block.branch.reads != guard.predicate:
+        return None
+    if known_on_edge(side, 0, guard.predicate) != guard.sense or block.odds[edge] < 0.4:
         return None
     return region.machine.guarded(copy, guard.inverted(), True)
 
@@ -137,7 +135,7 @@ def raise_branch(region: Region, block: Block, index: int) -> None:
     for edge in (0, 1):
         live = block.successors[edge].live_in
         for node in reversed(passed):
-            instruction = _decided(region.machine, node.instruction, Guard(predicate, edge == 0))
+            instruction = decided(region.machine, node.instruction, Guard(predicate, edge == 0))
             if instruction is None or (instruction.removable and not instruction.defs & live):
                 continue
             live = live & ~instruction.defs | instruction.uses
@@ -146,12 +144,6 @@ def raise_branch(region: Region, block: Block, index: int) -> None:
             region.insert(block.successors[edge], 0, instruction, node.location)
     for node in passed:
         region.remove(node)
-
-
-def _decided(machine: Machine, instruction: Instruction, known: Guard) -> Instruction | None:
-    if instruction.guard == known:
-        return machine.guarded(instruction, None, False)
-    return None if instruction.guard == known.inverted() else instruction
 
 
 def _is_private(region: Region, block: Block) -> bool:

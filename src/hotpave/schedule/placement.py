@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from hotpave.schedule.flow import Block, Function, compute_liveness, past_empty
-from hotpave.schedule.machine import Kind, Machine
+from hotpave.schedule.machine import Guard, Kind, Machine
 from hotpave.schedule.packing import Exit, Group, Strip, pack
 
 
@@ -53,8 +53,9 @@ def _jump(machine: Machine, way: Exit) -> Group:
 
 
 def place(machine: Machine, function: Function) -> list[Strip]:
+    compute_liveness(function.blocks())
+    _use_conditional_returns(machine, function)
     blocks = function.blocks()
-    compute_liveness(blocks)
     first = past_empty(function.anchors[0])
     while True:
         strips = pack(machine, blocks, function.anchors)
@@ -65,6 +66,26 @@ def place(machine: Machine, function: Function) -> list[Strip]:
         for node in (node for group in too_far for node in group.nodes):
             if node.instruction.kind is Kind.BRANCH:
                 node.instruction = machine.branch(node.instruction.reads, far=True)
+
+
+def _use_conditional_returns(machine: Machine, function: Function) -> None:
+    """A branch to a lone return can be that return, where the other side is sure to follow it."""
+    strips = pack(machine, function.blocks(), function.anchors)
+    following = choose_fallthroughs(machine, strips, past_empty(function.anchors[0]))
+    for block, strip in strips.items():
+        last = strip.groups[-1]
+        if not block.branch or len(last.exits) != 1 or block not in following:
+            continue
+        target, flow, sense = last.exits[0]
+        if len(target.nodes) != 1 or target.successors or sense is None:
+            continue
+        leave = machine.conditional_return(target.nodes[0].instruction, Guard(block.branch.reads, sense))
+        others = tuple(node.instruction for node in last.nodes[:-1])
+        if leave and machine.packet((*others, leave), block.live_out):
+            block.nodes[-1].instruction = leave
+            block.successors.pop(not sense).predecessors.remove(block)
+            block.odds = [1 - flow / block.count]
+            target.count = max(0.0, target.count - flow)
 
 
 def _chain_order(strips: dict[Block, Strip], following: dict[Block, Block], first: Block) -> list[Strip]:

@@ -9,6 +9,8 @@ from hotpave.schedule.strategy import Strategy
 
 def speculation_pays(fence: Block, expression: Expression, strategy: Strategy) -> bool:
     """For an expression from below the fence's block."""
+    if strategy.passes_up("hoisting", expression.original.instruction):
+        return False
     useful = fence.count * expression.usefulness
     if expression.runs - useful > strategy.bookkeeping * useful + 1e-6 * expression.runs:
         return False
@@ -22,7 +24,8 @@ def renaming_pays(region: Region, expression: Expression, strategy: Strategy) ->
     if original.is_copy or not edges:
         return False
     consumers = [edge.target.instruction for edge in edges]
-    if not strategy.thrifty or any(latency(original, consumer) > 1 for consumer in consumers):
+    slow = any(latency(original, consumer) > 1 for consumer in consumers)
+    if original.reads and (slow or not strategy.thrifty):
         return True
     stuck = any((consumer.tied | consumer.implicit) & original.target for consumer in consumers)
     return not (stuck or original.partial or any(edge.carried for edge in edges))

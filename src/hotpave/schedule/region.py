@@ -67,6 +67,13 @@ class Region:
         self.graph.add(node)
         self.edited(node.block)
 
+    def move_to_end(self, node: Node, block: Block) -> None:
+        self.remove(node)
+        node.block = block
+        block.nodes.append(node)
+        self.graph.add(node)
+        self.edited(block)
+
     def edited(self, block: Block) -> None:
         self._edited[block] = None
 
@@ -96,6 +103,22 @@ class Region:
         self.graph.paths_changed()
         self.edited(block)
 
+    def drop_if_unreachable(self, block: Block) -> None:
+        if not block.predecessors:
+            successors = block.successors
+            self.set_successors(block, [], [])
+            self._edited.pop(block)
+            for successor in successors:
+                self.drop_if_unreachable(successor)
+
+    def recount(self, header_count: float) -> None:
+        """Sets the counts that follow from those of the entries and the header, by the odds."""
+        for block in self.order():
+            if block is self.header:
+                block.count = max(NEVER, header_count)
+            elif block not in self.entries:
+                block.count = max(NEVER, block.inflow)
+
     def settle(self) -> list[Block]:
         """Brings liveness up to date. Returns the blocks that were edited or whose live-out changed."""
         edited, self._edited = list(self._edited), {}
@@ -105,51 +128,3 @@ class Region:
         """Unlike `settle`, this also notices what has died around the loop."""
         self._edited = {}
         compute_liveness(self.order())
-
-
-def extract(machine: Machine, members: Sequence[Block], header: Block | None) -> Region:
-    """Edges that would close any cycle but the header's leave the region and enter it again."""
-    inside = set(members)
-    order = reverse_postorder(
-        [header, *members] if header else members, lambda b: b in inside and b != header
-    )
-    rank = {block: index for index, block in enumerate(order)}
-    twins = {block: block.twin() for block in order}
-    stubs: dict[Block, Block] = {}
-
-    def stays_inside(block: Block, successor: Block) -> bool:
-        return (
-            block in inside and successor in inside and (successor is header or rank[block] < rank[successor])
-        )
-
-    entries = {}
-    for block in order:
-        for successor, odds in zip(block.successors, block.odds, strict=True):
-            if stays_inside(block, successor):
-                twins[block].link(twins[successor], odds)
-                continue
-            if successor not in stubs:
-                stubs[successor] = Block(successor.count, live_in=successor.live_in)
-            twins[block].link(stubs[successor], odds)
-        if outside := [each for each in dict.fromkeys(block.predecessors) if not stays_inside(each, block)]:
-            entry = Block(max(NEVER, sum(each.flow_to(block) for each in outside)), live_in=block.live_in)
-            entry.pending = max(outside, key=lambda each: each.flow_to(block)).pending
-            entry.link(twins[block])
-            entries[entry] = block
-    exits = {stub: real for real, stub in stubs.items()}
-    return Region(machine, entries, exits, header and twins[header])
-
-
-def commit(region: Region, members: Sequence[Block]) -> list[Block]:
-    """Puts the region in place of the members that it was extracted from, and returns its blocks."""
-    order = region.order()
-    for block in members:
-        for successor in block.successors:
-            successor.predecessors.remove(block)
-    for stub, real in region.exits.items():
-        for block in dict.fromkeys(stub.predecessors):
-            block.redirect(stub, real)
-    for entry, member in region.entries.items():
-        for block in dict.fromkeys(member.predecessors):
-            block.redirect(member, entry)
-    return order

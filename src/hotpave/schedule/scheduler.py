@@ -7,17 +7,19 @@ from itertools import count
 
 from hotpave.model.schedule import Transformation
 from hotpave.schedule import placement
-from hotpave.schedule.flow import Block, Function, compute_liveness
+from hotpave.schedule.extraction import commit, extract
+from hotpave.schedule.flow import Block, Function, compute_liveness, reverse_postorder
 from hotpave.schedule.loops import Loop, find_loops
 from hotpave.schedule.machine import Machine
 from hotpave.schedule.packing import Strip
-from hotpave.schedule.region import commit, extract
 from hotpave.schedule.search import Search
 
 LARGEST_REGION = 300  # instructions, and a block counts as one more
 LEAST_SHARE = 0.03  # of the seed's count, for an edge that a region grows along
 LEAST_REPEATS = 0.3  # of a header's count; a loop that repeats less is scheduled like straight code
-MOST_PASSES = 400
+RARE_ENTRANCE = 0.05
+LEAST_PASSES_TO_DUPLICATE = 3  # only code that is hot enough for so many is worth its size twice
+MOST_EFFORT = 30_000  # for one region
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,14 @@ def schedule_function(machine: Machine, function: Function, options: Options) ->
     for loop in loops:
         rest += _schedule_loop(machine, loop, anchors, options)
     waiting = dict.fromkeys(block for block in rest if block not in anchors)
+    tails: list[Block] = []
     for seed in sorted(waiting, key=lambda block: -block.count):
         if seed in waiting:
-            _schedule_region(machine, _grow(seed, waiting), None, options)
+            tails += _schedule_region(machine, _grow(seed, waiting), None, options)[0]
+    waiting = dict.fromkeys(tails)
+    for seed in tails:
+        if seed in waiting:
+            _schedule_region(machine, _grow(seed, waiting), None, Options(options.allowed))
     return placement.place(machine, function)
 
 
@@ -71,7 +78,8 @@ def _schedule_loop(machine: Machine, loop: Loop, anchors: set[Block], options: O
     outside = set(header.predecessors) - set(members)
     if repeats < LEAST_REPEATS * header.count or not outside:
         return members + list(waiting)
-    return _schedule_region(machine, members, header, options) + list(waiting)
+    tail, around = _schedule_region(machine, members, header, options)
+    return [*tail, *around, *waiting]
 
 
 def _grow(seed: Block, waiting: dict[Block, None]) -> list[Block]:
@@ -94,18 +102,34 @@ def _grow(seed: Block, waiting: dict[Block, None]) -> list[Block]:
     return members
 
 
+def _reachable(members: Sequence[Block]) -> list[Block]:
+    """An earlier region may have found that the branch which led to some of them is never taken."""
+    inside = set(members)
+    entered = [block for block in members if not inside.issuperset(block.predecessors)]
+    reached = set(reverse_postorder(entered, inside.__contains__))
+    for block in inside - reached:
+        for successor in block.successors:
+            successor.predecessors.remove(block)
+        block.successors, block.odds = [], []
+    return [block for block in members if block in reached]
+
+
 def _schedule_region(
     machine: Machine, members: Sequence[Block], header: Block | None, options: Options
-) -> list[Block]:
-    """Returns its blocks that lie before or after the loop."""
+) -> tuple[list[Block], list[Block]]:
+    """Returns the old blocks that remain as a tail, and the new ones that lie outside the loop."""
+    members = _reachable(members)
+    header = header if header in members else None
     size = sum(len(block.nodes) for block in members)
     if not size:
-        return list(members)
+        return [], list(members)
     executed = sum(block.count * len(block.nodes) for block in members)
-    effort = min(options.effort * executed, MOST_PASSES * size)
-    region = Search(extract(machine, members, header), options.allowed, effort).run()
-    repeated = {region.header}
-    for block in reversed(region.order()):
+    effort = min(options.effort * executed, MOST_EFFORT)
+    duplicates = Transformation.DUPLICATION in options.allowed and effort > LEAST_PASSES_TO_DUPLICATE * size
+    rare = RARE_ENTRANCE if duplicates and all(block.can_be_copied for block in members) else 0.0
+    region = Search(extract(machine, members, header, rare), options.allowed, effort).run()
+    order, repeated = region.order(), {region.header}
+    for block in reversed(order):
         if block not in region.entries and not repeated.isdisjoint(block.successors):
             repeated.add(block)
-    return [block for block in commit(region, members) if block not in repeated]
+    return commit(region, members), [block for block in order if block not in repeated]

@@ -1,7 +1,7 @@
 """Clears up between passes: dead code, needless copies, empty blocks and branches that decide nothing."""
 
 from hotpave.model.schedule import Transformation
-from hotpave.schedule import webs
+from hotpave.schedule import guards, webs
 from hotpave.schedule.copies import propagate
 from hotpave.schedule.flow import Block, Node
 from hotpave.schedule.machine import Kind, share_memory
@@ -10,7 +10,9 @@ from hotpave.schedule.strategy import Strategy
 
 
 def tidy(region: Region, strategy: Strategy) -> None:
+    guards.drop_known_tests(region)
     _simplify_flow(region)
+    guards.join_opposites(region)
     remove_dead_code(region)
     for node in _copies(region):
         propagate(region, node, only_if_it_dies=True)
@@ -58,8 +60,7 @@ def _simplify_flow(region: Region) -> None:
 
 def _absorb(region: Region, block: Block, successor: Block) -> None:
     for node in successor.nodes[:]:
-        region.remove(node)
-        region.append(block, node.instruction, node.location)
+        region.move_to_end(node, block)
     region.set_successors(block, successor.successors, successor.odds)
     region.set_successors(successor, [], [])
     block.pending = successor.pending

@@ -25,7 +25,11 @@ CLANG_FLAGS = (
 )
 # Addresses are absolute. These come after the user's flags, which cannot change them.
 STATIC_FLAGS = ("-fno-pic", "-G0", "-Qunused-arguments")
-LLC_FLAGS = ("-O3", CPU, "-relocation-model=static", "-hexagon-small-data-threshold=0")
+LLC_FLAGS: tuple[str, ...] = ("-O3", CPU, "-relocation-model=static", "-hexagon-small-data-threshold=0")
+# In a `:mem_noshuf` packet, qemu 7.2 can give the load the bytes from before the store. LLVM is told to
+# make none, and the C library is built for a processor that has none.
+LLC_FLAGS += ("-slot1-store-slot0-load=false",)
+LIBRARY_CPU = "-mcpu=hexagonv62"
 MC_FLAGS = ("-triple=hexagon", CPU)
 HEADER_FOLDERS = (TARGET, "generic-musl", "hexagon-linux-any", "any-linux-any")
 ELF_FLAGS_AT, V67 = 36, 0x67
@@ -102,7 +106,7 @@ def link(code: bytes, flags: Flags, output: Path) -> None:
         options = [part for word in flags.link for part in word.removeprefix("-Wl,").split(",")]
         run("ld.lld", "-static", source, *options, "-o", output)
     else:
-        zig = [zig_folder() / "zig", "cc", "-target", TARGET, CPU, "-O2", "-static"]
+        zig = [zig_folder() / "zig", "cc", "-target", TARGET, LIBRARY_CPU, "-O2", "-static"]
         done = subprocess.run([*zig, source, *flags.link, "-o", output], capture_output=True)
         if done.returncode:
             raise ToolError(f"the program does not link:{last_lines(done.stderr)}")

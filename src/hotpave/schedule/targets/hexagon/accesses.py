@@ -67,12 +67,14 @@ class FunctionFacts:
         place = found[1]
         if place in self._spills:
             return Access(spill=True, dereferenceable=True)
-        tag = re.search(r"!tbaa (!\d+)", operand)
+        named = re.search(r"!tbaa (!\d+)", operand)
+        tag = self._module.tag(named[1]) if named else None
         return Access(
             constant="invariant " in flags or place in ("jump-table", "constant-pool"),
             dereferenceable="dereferenceable " in flags,
             within=self._variable(place.replace("%ir.", "%", 1)) if place.startswith(("%ir.", "@")) else None,
-            tag=tag and self._module.tag(tag[1]),
+            tag=tag,
+            lead=tag.path[0][1] if tag else 0,
         )
 
     def _variable(self, pointer: str) -> str | None:

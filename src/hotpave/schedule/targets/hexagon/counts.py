@@ -38,8 +38,7 @@ class EdgeProfile:
         function.anchors[0].count = UNSEEN
         for block in function.blocks():
             if start[block] >= end.get(block, 0):
-                inflow = sum(each.flow_to(block) for each in dict.fromkeys(block.predecessors))
-                block.count = max(UNSEEN, inflow)
+                block.count = max(UNSEEN, block.inflow)
                 continue
             block.count = self._execution.counts[start[block]] or UNSEEN
             packets = executable.packets_in(start[block], end[block])
@@ -47,6 +46,5 @@ class EdgeProfile:
             weights = [count + UNSEEN * odds for count, odds in zip(taken, block.odds, strict=True)]
             block.odds = [(weight + 1e-12) / (sum(weights) + 1e-12) for weight in weights]
         first = blocks[0]
-        repeats = sum(each.flow_to(first) for each in dict.fromkeys(first.predecessors))
-        function.anchors[0].count = max(UNSEEN, self._execution.counts[addresses[0]] - repeats)
+        function.anchors[0].count = max(UNSEEN, self._execution.counts[addresses[0]] - first.inflow)
         first.count = max(first.count, function.anchors[0].count)

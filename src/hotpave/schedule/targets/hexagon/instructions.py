@@ -8,7 +8,7 @@ from hotpave.schedule.memory import Access, Address
 from hotpave.schedule.targets.hexagon.description import (
     EVERYTHING,
     FRAME,
-    LINK,
+    NAMES,
     STACK_POINTER,
     Opcode,
     opcodes,
@@ -17,6 +17,8 @@ from hotpave.schedule.targets.hexagon.description import (
 
 Operand = int | str
 COPIES = ("A2_tfr", "A2_tfrp")
+# By what they take if the predicate is true, and if it is false: a register or a constant.
+MUXES = {"rr": "C2_mux", "ri": "C2_muxir", "ir": "C2_muxri", "ii": "C2_muxii"}
 UNKNOWN_ACCESS = Access(ordered=True)
 SYMBOL = re.compile(r"(?:target-flags\(\S+\) )?(@\S+)(?: ([+-]) (\d+))?")
 
@@ -80,7 +82,7 @@ def make(
         # The stack's extent changes, so no access may cross it.
         made.access, made.stores = UNKNOWN_ACCESS, True
         return made
-    if results and not results[0] & (made.tied | LINK):
+    if results and not results[0] & made.tied:
         made.target = results[0]
     made.address = _address(made, opcode)
     sets_status = "float" in opcode.flags or "USR_OVF" in opcode.writes
@@ -170,6 +172,16 @@ def transfer(
     stages = [stage for letter, stage in zip(opcode.operands, opcode.stages, strict=True) if letter != "i"]
     made.read_stages = tuple(zip(named, stages[opcode.results :], strict=False))
     return made
+
+
+def conditional_return(leave: Instruction, guard: Guard) -> Instruction | None:
+    if leave.opcode not in ("PS_jmpret", "L4_return"):
+        return None
+    opcode = opcodes()[leave.opcode]
+    name = opcode.if_true if guard.sense else opcode.if_false
+    text = str(leave.constants[0]).replace(f"{leave.opcode} ", f"{name} ${NAMES[guard.predicate]}, ", 1)
+    named = (guard.predicate, *(register for register, _ in leave.read_stages))
+    return transfer(name, Kind.LEAVE, text, named, leave.uses, 0)
 
 
 @cache

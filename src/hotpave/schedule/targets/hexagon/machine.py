@@ -1,23 +1,26 @@
 """Hexagon as the scheduler's `Machine`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
 from hotpave.schedule.machine import Guard, Instruction, Kind, Register, Registers, Step, union
+from hotpave.schedule.memory import Address
 from hotpave.schedule.targets.hexagon import instructions, packets
 from hotpave.schedule.targets.hexagon.description import (
     CALLEE_SAVED,
     CALLER_SAVED,
     FRAME,
+    LINK,
     PREDICATES,
     REGISTERS,
     opcodes,
 )
-from hotpave.schedule.targets.hexagon.instructions import make
+from hotpave.schedule.targets.hexagon.instructions import MUXES, make
 
-# Those that can be part of a compound compare-and-jump come first.
+# Those that can be part of a compound compare-and-jump come first. r31 is free while the frame holds it.
 PREFERENCE = {
-    "r": [*range(7, -1, -1), *range(16, 24), *range(8, 16), 28, *range(24, 28)],
+    "r": [*range(7, -1, -1), *range(16, 24), *range(8, 16), 28, *range(24, 28), 31],
     "d": [7, 6, 5, 4, 3, 2, 1, 0, *range(8, 14)],
     "p": [0, 1, 2, 3],
 }
@@ -29,7 +32,7 @@ class Hexagon:
 
     def __init__(self, saved: Registers = 0) -> None:
         """`saved` are the callee-saved registers that the function keeps for its caller."""
-        usable = CALLER_SAVED | (saved & CALLEE_SAVED)
+        usable = CALLER_SAVED | LINK | (saved & CALLEE_SAVED)
         self._classes = {
             letter: tuple(each for n in numbers if not (each := REGISTERS[f"{letter}{n}"]) & ~usable)
             for letter, numbers in PREFERENCE.items()
@@ -79,9 +82,34 @@ class Hexagon:
     def branch(self, predicate: Register, far: bool = False) -> Instruction:
         return instructions.branch(predicate, far)
 
-    def equality_test(self, first: Register, second: Register, free: Registers) -> Instruction | None:
-        result = next((each for each in self._classes["p"] if each & free), None)
-        return make("C2_cmpeq", (result,), (first, second), (), None, False, None) if result else None
+    def speculative(self, load: Instruction) -> Instruction:
+        if not (load.access and load.access.lead):
+            return load
+        access = replace(load.access, lead=0)
+        return make(load.opcode, load.results, load.sources, load.constants, load.guard, load.partial, access)
+
+    def select(self, first: Instruction, second: Instruction) -> Instruction | None:
+        assert first.guard is not None
+        sides = (first, second) if first.guard.sense else (second, first)
+        name = MUXES.get("".join({"A2_tfr": "r", "A2_tfrsi": "i"}.get(side.opcode, "?") for side in sides))
+        constants = sides[0].constants + sides[1].constants
+        # Only the first of two constants can take an extender.
+        if name is None or (len(constants) == 2 and constants[1] not in range(-128, 128)):
+            return None
+        sources = (first.guard.predicate, *sides[0].sources, *sides[1].sources)
+        return make(name, first.results, sources, constants, None, False, None)
+
+    def conditional_return(self, leave: Instruction, guard: Guard) -> Instruction | None:
+        return instructions.conditional_return(leave, guard)
+
+    def equality_test(self, first: Address, second: Address, free: Registers) -> list[Instruction] | None:
+        word, answer = (next((each for each in self._classes[kind] if each & free), 0) for kind in "rp")
+        distance, base, steps = first.offset - second.offset, int(first.base), []
+        if not answer or (distance and not word):
+            return None
+        if distance:
+            steps, base = [make("A2_addi", (word,), (base,), (distance,), None, False, None)], word
+        return [*steps, make("C2_cmpeq", (answer,), (base, int(second.base)), (), None, False, None)]
 
 
 def _class_of(register: Register) -> str:

@@ -28,7 +28,7 @@ from hotpave.schedule.targets.hexagon.description import (
     opcodes,
 )
 from hotpave.schedule.targets.hexagon.fusion import compound, new_value_jump
-from hotpave.schedule.targets.hexagon.instructions import displaced, encoding, make, timings, words
+from hotpave.schedule.targets.hexagon.instructions import MUXES, displaced, encoding, make, timings, words
 
 WORDS = 4
 SHORT_REACH = 1000  # fused branches span 1024 bytes
@@ -50,6 +50,7 @@ class Packet:
     size: int
     is_full: bool
     reach: int | None
+    is_fused: bool = False
     store_first: bool = False  # `:mem_noshuf`: the load sees what the store writes
 
 
@@ -201,6 +202,7 @@ class _Draft:
             is_full=is_full,
             # With a word to spare for each branch, the assembler extends those that are too short.
             reach=SHORT_REACH if short and size + branches > WORDS else None,
+            is_fused=bool(self.fused),
             store_first=store_first,
         )
 
@@ -245,7 +247,7 @@ def _timings(operation: Operation) -> tuple[Timings, Timings]:
 
 def _halves_of_mux(mux: Instruction) -> list[Instruction]:
     """A mux cannot read a new predicate, but two guarded transfers can."""
-    kinds = {"C2_mux": "rr", "C2_muxir": "ri", "C2_muxri": "ir", "C2_muxii": "ii"}.get(mux.opcode, "")
+    kinds = next((kinds for kinds, name in MUXES.items() if name == mux.opcode), "")
     registers, constants, halves = list(mux.sources[1:]), list(mux.constants), []
     for kind, sense in zip(kinds, (True, False), strict=False):
         guard = Guard(mux.sources[0], sense)
@@ -272,6 +274,9 @@ def _memory_slots(operations: list[Operation]) -> tuple[dict[int, int], bool] | 
     if not first.opcode.slots & SLOT_1 or "no_slot1_store" in second.opcode.flags:
         return None
     if not second_stores and second.instruction.defs & FRAME:
+        return None
+    # qemu 7.2 lets the load see the store only in a packet with a guard; it keeps stale state otherwise.
+    if not second_stores and not any(each.instruction.guard for each in operations):
         return None
     return {first_at: SLOT_1, second_at: SLOT_0}, not second_stores
 

@@ -10,6 +10,8 @@ from hotpave.schedule.flow import Block, reverse_postorder
 from hotpave.schedule.loops import guess_counts
 from hotpave.schedule.scheduler import Options, schedule_function
 from hotpave.schedule.targets.hexagon.counts import EdgeProfile, with_block_labels
+from hotpave.schedule.targets.hexagon.frames import add_frame, can_use_frame
+from hotpave.schedule.targets.hexagon.machine import Hexagon
 from hotpave.schedule.targets.hexagon.mir import FunctionText, ModuleText
 from hotpave.schedule.targets.hexagon.reader import NOT_CODE, ReadFunction, read_function
 from hotpave.schedule.targets.hexagon.writer import write_function
@@ -76,7 +78,15 @@ class Program:
         self, number: int, profile: EdgeProfile | None, allowed: frozenset[Transformation], effort: float
     ) -> Scheduled:
         read = self.read(number, profile)
-        strips = schedule_function(read.machine, read.function, Options(allowed, effort))
+        if not (profile and effort and Transformation.RENAMING in allowed and can_use_frame(read.function)):
+            return self._schedule(number, read, Options(allowed, effort))
+        framed = self.read(number, profile)
+        framed.machine = Hexagon(add_frame(framed.function))
+        both = (self._schedule(number, each, Options(allowed, effort / 2)) for each in (read, framed))
+        return min(both, key=lambda each: each.estimate)
+
+    def _schedule(self, number: int, read: ReadFunction, options: Options) -> Scheduled:
+        strips = schedule_function(read.machine, read.function, options)
         text = write_function(self.unscheduled.functions[number], strips, read.cases)
         return Scheduled(text, packing.cycles({strip.block: strip for strip in strips}))
 

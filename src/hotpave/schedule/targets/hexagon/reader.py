@@ -147,7 +147,7 @@ def _transfer(raw: str, line: Line, opcode: Opcode, has_successors: bool) -> Ins
             uses = defs = EVERYTHING
     else:
         kind = Kind.LEAVE
-        uses |= CALLEE_SAVED | LINK
+        uses |= CALLEE_SAVED | (0 if opcode.name == "L4_return" else LINK)
         if has_successors and "predicated" not in opcode.flags:
             raise UnschedulableError(f"it branches in a way that is not described: {raw}")
     return instructions.transfer(line.opcode, kind, raw.partition(" :: ")[0], named, uses, defs)
