@@ -80,11 +80,14 @@ def test_a_recipe_can_be_edited_and_outlives_changes_elsewhere(project):
     hotpave(project, "optimize", "sums.c", "--train", "{bin} 50", "--force", "cpu-clone", "-o", "fast")
     recipe = json.loads((project / "fast.recipe.json").read_text())
     (entry,) = (each for each in recipe["programs"]["program"]["functions"] if each["name"] == "clamp_sum")
-    entry["variants"] = [{"options": ["no-unroll"]}, {"level": "x86-64-v3"}]
+    entry["variants"] = [{"options": ["no-unroll"]}, {"level": "x86-64-v3"}, {"options": ["no-vectorize"]}]
     (project / "fast.recipe.json").write_text(json.dumps(recipe), "utf-8-sig")
     (project / "sums.c").write_text("/* new line */\n" + SUMS.replace("7919", "7907"))
     result = json.loads(hotpave(project, "apply", "fast.recipe.json", "-o", "edited", "--json").stdout)
-    assert (result["applied"], result["stale"]) == ({"cpu-clone": 1}, ["main"])
+    assert (result["applied"], result["stale"]) == ({"cpu-clone": 1, "adaptive-selector": 1}, ["main"])
+    assert output_of(need("qemu-x86_64"), "-cpu", "qemu64", project / "edited", 999) == output_of(
+        project / "edited", 999
+    )
     assert "main" in refusal(project, "apply", "fast.recipe.json", "-o", "strict", "--strict")
 
 

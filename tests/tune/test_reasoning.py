@@ -75,3 +75,15 @@ def test_the_search_finds_moves_that_pay_only_together():
     assert {2, 5} <= searched(
         lambda chosen: 0.3 * ({2, 5} <= chosen) - 0.03 * (3 in chosen), count=8, rounds=5
     )
+
+
+def test_where_workloads_disagree_both_winners_stay():
+    subject, random = (
+        Subject(Hot("program", None, None, 1.0), Search(moves(3)), [], []),
+        np.random.default_rng(5),
+    )
+    effects = [
+        timed(np.repeat(gains, len(SHIFTS)), 400, 4, random) for gains in ([0, 0.3, 0, 0.1], [0, 0, 0.2, 0.1])
+    ]
+    decision = decide(subject, [(0,), (1,), (2,)], Measured(effects, [0.5, 0.5]), tests=1)
+    assert [variant.changes[0].site for variant in decision.variants] == [0, 1]

@@ -1,19 +1,21 @@
 """The modules that a binary is generated from: the rest, each version of each hot function, the dispatchers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from hotpave.build.parallel import in_parallel, together
+from hotpave.build.parallel import together
 from hotpave.build.split import Split, Unit
 from hotpave.build.variants import Optimized, optimize_variant
 from hotpave.ir import Builder, Function
 from hotpave.model.errors import HotpaveError
 from hotpave.model.recipe import LEVELS, FunctionRecipe, Level, Variant
+from hotpave.versions.adaptive import dispatch_adaptively
 from hotpave.versions.dispatch import declare_clone, dispatch_by_level, move_to_clone
 
 CPU_CLONE = "cpu-clone"
+SELECTOR = "adaptive-selector"
 
 
 @dataclass(frozen=True)
@@ -34,28 +36,35 @@ class Pieces:
 
 def make_pieces(split: Split, recipes: Sequence[FunctionRecipe]) -> Pieces:
     """There is one recipe for each of the split's units, which carry their counts already."""
-    symbols = {
-        split.units[recipe.name].symbol: _symbols(split.units[recipe.name], recipe) for recipe in recipes
-    }
+    units = [split.units[recipe.name] for recipe in recipes]
+    entries = {unit.symbol: _entries(unit, recipe) for unit, recipe in zip(units, recipes, strict=True)}
 
-    def version(recipe: FunctionRecipe, variant: Variant) -> tuple[Piece, Counter[str]]:
-        unit = split.units[recipe.name]
+    def version(unit: Unit, variant: Variant, symbol: str, shift: int) -> Pieces:
         optimized = optimize_variant(unit, variant)
-        symbol = symbols[unit.symbol][variant.level]
-        bitcode = _named(optimized, symbol, variant.level, symbols)
-        applied = optimized.applied + Counter({CPU_CLONE: int(variant.level != "baseline")})
-        return Piece(bitcode, optimized.llc_flags, symbol, recipe.shift), applied
+        piece = Piece(_named(optimized, symbol, variant.level, entries), optimized.llc_flags, symbol, shift)
+        return Pieces(
+            (piece,), (), optimized.applied + Counter({CPU_CLONE: int(variant.level != "baseline")})
+        )
 
-    def rest() -> tuple[Piece, Counter[str]]:
-        return Piece(split.optimized_rest(), split.program.codegen_flags), Counter()
-
-    jobs = [(recipe, variant) for recipe in recipes for variant in recipe.variants]
-    made = together(rest, *(partial(version, *job) for job in jobs))
-    cloned = [split.units[recipe.name] for recipe in recipes if len(recipe.variants) > 1]
-    dispatchers = in_parallel(lambda unit: _dispatcher(unit, symbols[unit.symbol]), cloned)
-    modules = (*dispatchers, *(piece for piece, _ in made))
+    jobs: list[Callable[[], Pieces]] = [
+        lambda: Pieces((Piece(split.optimized_rest(), split.program.codegen_flags),), (), Counter())
+    ]
+    for unit, recipe in zip(units, recipes, strict=True):
+        if len(entries[unit.symbol]) > 1:
+            jobs.append(partial(_level_dispatcher, unit, entries[unit.symbol]))
+        for level, entry in entries[unit.symbol].items():
+            variants = [variant for variant in recipe.variants if variant.level == level]
+            symbols = [f"{entry}.{number}" for number in range(len(variants))] if variants[1:] else [entry]
+            if variants[1:]:
+                jobs.append(partial(_adaptive_dispatcher, unit, entry, symbols))
+            jobs += (
+                partial(version, unit, *pair, recipe.shift) for pair in zip(variants, symbols, strict=True)
+            )
+    made = together(*jobs)
     return Pieces(
-        modules, ("cpu.c",) if cloned else (), sum((applied for _, applied in made), Counter[str]())
+        tuple(piece for each in made for piece in each.modules),
+        tuple(dict.fromkeys(name for each in made for name in each.runtime)),
+        sum((each.applied for each in made), Counter[str]()),
     )
 
 
@@ -75,12 +84,11 @@ def declaration_of(unit: Unit) -> tuple[Function, str]:
     return declaration, linkage
 
 
-def _symbols(unit: Unit, recipe: FunctionRecipe) -> dict[Level, str]:
-    levels = [variant.level for variant in recipe.variants]
-    if "baseline" not in levels or len(set(levels)) < len(levels):
-        raise HotpaveError(
-            f"{recipe.name} needs one variant for the baseline, and at most one for each level"
-        )
+def _entries(unit: Unit, recipe: FunctionRecipe) -> dict[Level, str]:
+    """The symbol that serves each of its levels."""
+    levels = dict.fromkeys(variant.level for variant in recipe.variants)
+    if "baseline" not in levels:
+        raise HotpaveError(f"{recipe.name} needs a variant for the baseline, which has no 'level'")
     if len(levels) == 1:
         return {"baseline": unit.symbol}
     return {level: f"{unit.symbol}.{level.replace('-', '_')}" for level in levels}
@@ -103,7 +111,15 @@ def _named(
     return function.module.bitcode()
 
 
-def _dispatcher(unit: Unit, symbols: Mapping[Level, str]) -> Piece:
+def _level_dispatcher(unit: Unit, entries: Mapping[Level, str]) -> Pieces:
     declaration, linkage = declaration_of(unit)
-    dispatch_by_level(declaration, linkage, symbols)
-    return Piece(declaration.module.bitcode(), unit.codegen_flags)
+    dispatch_by_level(declaration, linkage, entries)
+    return Pieces((Piece(declaration.module.bitcode(), unit.codegen_flags),), ("cpu.c",), Counter())
+
+
+def _adaptive_dispatcher(unit: Unit, entry: str, symbols: Sequence[str]) -> Pieces:
+    declaration, linkage = declaration_of(unit)
+    if entry != unit.symbol:
+        declaration, linkage = declare_clone(declaration, entry), "external"
+    runtime = dispatch_adaptively(declaration, linkage, symbols)
+    return Pieces((Piece(declaration.module.bitcode(), unit.codegen_flags),), runtime, Counter({SELECTOR: 1}))

@@ -53,7 +53,7 @@ class FunctionRecipe(Record):
     name: str
     fingerprint: str
     variants: tuple[Variant, ...] = (Variant(),)
-    """One for the baseline and at most one for each other level. The widest that the CPU can run is used."""
+    """The widest level that the CPU can run is used. If it has several, the adaptive selector picks one."""
     shift: int = Field(default=0, ge=0, lt=64, multiple_of=16)
     """How many bytes after a 64-byte boundary its code begins."""
     edges: EdgeCounts = {}

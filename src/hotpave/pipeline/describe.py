@@ -32,7 +32,7 @@ def describe(session: Session, hot: Hot, decision: Decision) -> HotFunction:
         location=place and _relative(session, place),
         share=hot.share,
         changes=(
-            *(variant.level for variant in decision.variants[1:]),
+            *dict.fromkeys(each.level for each in decision.variants if each.level != "baseline"),
             *(after.applied if after else ()),
             *widest.options,
         ),

@@ -25,6 +25,7 @@ class Effects:
     errors: Floats
     seconds: float
     """How much of a run the chunks cover."""
+    chunks: int = 0
 
 
 def make_schedule(arms: int, chunks: int, runs: int, random: np.random.Generator) -> Indices:
@@ -75,7 +76,7 @@ def estimate(seconds: Floats, schedule: Indices, arms: int, *, whole_calls: bool
     sandwich = (influence**2).sum(axis=0) * runs * chunks / freedom
     # The factors allow for few runs, as Student's distribution does, and for errors against a common mean.
     errors = np.sqrt(np.maximum(pooled, sandwich) * arms / max(arms - 1, 1)) * (1.1 + 3 / freedom)
-    return Effects(gains, errors, float(lengths.sum()))
+    return Effects(gains, errors, float(lengths.sum()), chunks)
 
 
 def _within_chunks(values: Floats, weights: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import NormalDist
 
 from hotpave.build.binary import SHIFTS
-from hotpave.model.recipe import LEVELS, Level
+from hotpave.model.recipe import LEVELS, Level, Variant
 from hotpave.model.timing import Interval
 from hotpave.tune.belief import Choice
 from hotpave.tune.chunks import Floats
@@ -16,6 +16,10 @@ from hotpave.tune.trial import Measured, Slot
 _FALSE_CLAIMS = 0.025
 # Two copies of the same code differ by about this part of the function's time, just for their addresses.
 _ADDRESS_NOISE = 0.003
+_WORTH_A_SELECTOR = 0.02
+"""Of the time of all workloads."""
+_CHUNKS_TO_LEARN = 50
+"""The selector has to time the variants anew in every process, which takes many calls."""
 
 
 def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | None, tests: int) -> Decision:
@@ -26,31 +30,52 @@ def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | N
     """
     if not measured:
         return conclude(subject, [])
-    gains, errors = (values.reshape(-1, len(SHIFTS)) for values in (measured.gains, measured.errors))
+    choices = [(), *finalists]
     needed = NormalDist().inv_cdf(1 - _FALSE_CLAIMS / max(tests, 1))
-
-    def difference(row: int, other: int) -> tuple[float, float]:
-        measuring = (errors[row] ** 2 + errors[other] ** 2).sum() / len(SHIFTS) ** 2
-        error = math.sqrt(measuring + (_ADDRESS_NOISE * subject.unit_of_gain) ** 2)
-        return float((gains[row] - gains[other]).mean()), error
-
-    kept, winner = [], 0
-    for level in LEVELS:
-        rows = [
-            row for row, choice in enumerate(finalists, 1) if subject.search.variant(choice).level == level
-        ]
-        if rows:
-            row = max(rows, key=lambda each: gains[each].mean())
-            gain, error = difference(row, winner)
-            if gain > needed * error:
-                kept.append(finalists[row - 1])
-                winner = row
+    overall = _Standings(measured.gains, measured.errors, _ADDRESS_NOISE * subject.unit_of_gain)
+    rows_of = {
+        level: [row for row, choice in enumerate(choices) if subject.search.variant(choice).level == level]
+        for level in LEVELS
+    }
+    kept, peers = [0], rows_of["baseline"]
+    for rows in filter(None, rows_of.values()):
+        gain, error = overall.lead(best := overall.best(rows), kept[-1])
+        if gain > needed * error:
+            kept = [best] if rows is peers else [*kept, best]
+            peers = rows
+    winner = kept[-1]
+    for effects, cover in zip(measured.effects, measured.covers, strict=True):
+        own = _Standings(effects.gains * cover, effects.errors * cover, overall.floor)
+        gain, error = own.lead(favourite := own.best(peers), winner)
+        learns = len(measured.effects) > 1 and effects.chunks >= _CHUNKS_TO_LEARN
+        if learns and gain - needed * error > _WORTH_A_SELECTOR and favourite not in kept:
+            kept.append(favourite)
     saved = None
     if winner:
-        gain, error = difference(winner, 0)
-        ends = (_saved(measured, gains, gain + deviations * error) for deviations in (0, -1.96, 1.96))
-        saved = Interval(**dict(zip(("estimate", "low", "high"), ends, strict=True)))
-    return conclude(subject, kept, SHIFTS[int(gains[winner].argmax())], saved)
+        gain, error = overall.lead(winner, 0)
+        estimate, low, high = (
+            _saved(measured, overall.gains, gain + each * error) for each in (0, -1.96, 1.96)
+        )
+        saved = Interval(estimate=estimate, low=low, high=high)
+    return conclude(
+        subject, [choices[row] for row in kept], SHIFTS[int(overall.gains[winner].argmax())], saved
+    )
+
+
+class _Standings:
+    """A row for each variant and a column for each shift."""
+
+    def __init__(self, gains: Floats, errors: Floats, floor: float) -> None:
+        self.gains, self._errors = gains.reshape(-1, len(SHIFTS)), errors.reshape(-1, len(SHIFTS))
+        self.floor = floor
+
+    def best(self, rows: Sequence[int]) -> int:
+        return max(rows, key=lambda row: self.gains[row].mean())
+
+    def lead(self, row: int, other: int) -> tuple[float, float]:
+        """With its standard error."""
+        measuring = (self._errors[row] ** 2 + self._errors[other] ** 2).sum() / len(SHIFTS) ** 2
+        return float((self.gains[row] - self.gains[other]).mean()), math.sqrt(measuring + self.floor**2)
 
 
 def _saved(measured: Measured, gains: Floats, gain: float) -> float:
@@ -64,8 +89,10 @@ def conclude(
     subject: Subject, kept: Sequence[Choice], shift: int = 0, saved: Interval | None = None
 ) -> Decision:
     search = subject.search
-    variants = {variant.level: variant for variant in map(search.variant, [(), *kept])}
-    return Decision(tuple(variants.values()), shift, saved, (*search.verdicts(kept), *subject.refused))
+    variants = tuple(map(search.variant, kept))
+    if not any(variant.level == "baseline" for variant in variants):
+        variants = (Variant(), *variants)
+    return Decision(variants, shift, saved, (*search.verdicts(kept), *subject.refused))
 
 
 def without_confirmation(subject: Subject) -> Decision:

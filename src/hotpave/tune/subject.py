@@ -14,6 +14,7 @@ from hotpave.model.result import Candidate
 from hotpave.model.timing import Interval
 from hotpave.toolchain import cache as disk
 from hotpave.tune.belief import Choice, Timing
+from hotpave.tune.chunks import Effects
 from hotpave.tune.search import Search
 
 
@@ -41,6 +42,8 @@ class Subject:
     refused: list[Candidate]
     commands: Sequence[str]
     codes: dict[Choice, bytes] = field(default_factory=dict)
+    favourites: dict[int, tuple[float, Choice]] = field(default_factory=dict)
+    """For each workload that calls it: the largest gain that it has shown there, and the variant that did."""
     compile_seconds: float = 0.2
     credit: float = 0.0
     """The compile time that it has been granted and not yet spent."""
@@ -50,6 +53,13 @@ class Subject:
         is_new = code not in self.codes.values()
         self.codes[choice] = code
         return is_new
+
+    def note_favourites(self, choices: Sequence[Choice], effects: Sequence[Effects]) -> None:
+        """`choices` were timed in several workloads, which may disagree. The first is the baseline."""
+        for workload, each in enumerate(effects):
+            gains = each.gains - each.gains[0] - 2 * each.errors
+            contender = (float(gains.max()), choices[int(gains.argmax())])
+            self.favourites[workload] = max(self.favourites.get(workload, (0.0, ())), contender)
 
     @property
     def unit_of_gain(self) -> float:

@@ -117,6 +117,8 @@ class Tuner:
             subject.search.record(
                 Timing(number, c, gain / unit, error / unit) for (c, _), gain, error in results
             )
+            if len(measured.effects) > 1:
+                subject.note_favourites([choice for choice, _ in field[slot]], measured.effects)
             subject.save()
         self.timed += len(new)
         self._progress.detail(f"{self.timed} variants timed")
@@ -209,7 +211,10 @@ class Tuner:
         self._progress.detail("confirming the winners")
         finalists = {
             # Only a function that is called often has timings to spare for rivals.
-            slot: subject.search.finalists(rivals=2 if self._trial.chunks(slot) >= _ENOUGH_TIMINGS else 0)
+            slot: subject.search.finalists(
+                2 if self._trial.chunks(slot) >= _ENOUGH_TIMINGS else 0,
+                [choice for _, choice in subject.favourites.values()],
+            )
             for slot, subject in self._subjects.items()
         }
         self._compile([(slot, choice) for slot, choices in finalists.items() for choice in choices])

@@ -46,12 +46,16 @@ def level_obstacle(function: Function, level: Level) -> str | None:
     listed = (function.attributes.text("target-features") or "").split(",")
     if banned := [feature for feature in ("sse2", *features_of(level)) if f"-{feature}" in listed]:
         return f"the build's flags forbid {banned[0]}"
+    if passes_wide_vector(function):
+        return "it passes a vector of over 128 bits, which each level puts in different registers"
+    return None
+
+
+def passes_wide_vector(function: Function) -> bool:
     crossing = [call for call in function.calls if not call.intrinsic]
     kinds = [function.value_type.result, *function.value_type.parameters]
     kinds += [value.type for call in crossing for value in (call, *call.arguments)]
-    if any(_has_wide_vector(kind) for kind in kinds):
-        return "it passes a vector of over 128 bits, which each level puts in different registers"
-    return None
+    return any(_has_wide_vector(kind) for kind in kinds)
 
 
 def _has_wide_vector(kind: Type) -> bool:
@@ -63,9 +67,13 @@ def _has_wide_vector(kind: Type) -> bool:
 
 
 def set_level(function: Function, level: Level) -> None:
-    if added := [f"+{feature}" for feature in features_of(level)]:
+    change_features(function, [f"+{feature}" for feature in features_of(level)])
+
+
+def change_features(function: Function, changes: list[str]) -> None:
+    if changes:
         present = function.attributes.text("target-features")
-        function.attributes.add("target-features", ",".join([present, *added] if present else added))
+        function.attributes.add("target-features", ",".join([present, *changes] if present else changes))
 
 
 def capped(binary: bytes, level: Level) -> bytes:
