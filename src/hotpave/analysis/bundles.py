@@ -135,7 +135,8 @@ class Bundler:
         )
 
     def _comparison(self, outcomes: Sequence[Outcome]) -> Bundle | None:
-        rows, predicates = [], []
+        rows: list[list[Value]] = []
+        predicates = []
         for test, holds in outcomes:
             assert isinstance(test, Instruction)
             predicate, row = test.predicate if holds else INVERSE[test.predicate], test.operands

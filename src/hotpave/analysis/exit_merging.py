@@ -43,7 +43,15 @@ class Alike:
     operands: tuple[PerLane, ...]
 
 
-PerLane = Value | Shifted | Alike
+@dataclass(frozen=True, eq=False)
+class Either:
+    """Both values of two lanes are computed, which must do no harm."""
+
+    first: PerLane
+    second: PerLane
+
+
+PerLane = Value | Shifted | Alike | Either
 
 
 @dataclass(frozen=True)
@@ -124,7 +132,7 @@ class ExitMerger:
         if len(set(key)) == 1 and self._is_available(key[0]):
             return key[0]
         if key not in self._made and depth and len({value.type for value in key}) == 1:
-            self._made[key] = self._shifted(key) or self._alike(key, depth)
+            self._made[key] = self._shifted(key) or self._alike(key, depth) or self._either(key, depth)
         return self._made.get(key)
 
     def _past_phis(self, value: Value) -> Value:
@@ -154,6 +162,14 @@ class ExitMerger:
         operands = [self._per_lane(column, depth - 1) for column in columns]
         return Alike(tuple(instructions), tuple(filter(None, operands))) if all(operands) else None
 
+    def _either(self, values: Sequence[Value], depth: int) -> Either | None:
+        if len(values) != 2 or (not values[0].type.is_integer and not values[0].type.is_pointer):
+            return None
+        first, second = (self._per_lane([value], depth - 1) for value in values)
+        return (
+            Either(first, second) if first and second and not _loads(first) and not _loads(second) else None
+        )
+
     def _is_repeatable(self, instruction: Instruction) -> bool:
         if instruction.opcode == "load":
             return instruction.is_plain_access and self._is_fresh(instruction)
@@ -173,6 +189,12 @@ def _signature(instruction: Instruction) -> object:
     return opcode, len(operands), instruction.fast_math, detail
 
 
+def _loads(value: PerLane) -> bool:
+    return isinstance(value, Alike) and (
+        value.instructions[0].opcode == "load" or any(map(_loads, value.operands))
+    )
+
+
 def needs_lane(merged: MergedExit | PerLane) -> bool:
     """Whether it matters which of the exits was taken."""
     match merged:
@@ -182,6 +204,8 @@ def needs_lane(merged: MergedExit | PerLane) -> bool:
             return any(map(needs_lane, (condition, if_true, if_false)))
         case Shifted(_, _, constants):
             return len(set(constants)) > 1
+        case Either():
+            return True
         case Alike(_, operands):
             return any(map(needs_lane, operands))
     return False

@@ -4,6 +4,7 @@ In a run of neighbours, the tests take turns among a few groups, and those of a 
 alike. Any other run is mixed. A run begins at the branch that ends its head.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from hotpave.analysis.effects import has_side_effects, is_barrier, is_speculatab
 from hotpave.analysis.exit_merging import Edge, ExitMerger
 from hotpave.analysis.induction import conjuncts
 from hotpave.analysis.linear import Linear
+from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.streams import Position, Window, leeways
 from hotpave.ir import Block, Instruction, Value
 
@@ -65,6 +67,12 @@ def tests_of(block: Block, stay: Block) -> list[Test]:
         Test(block, stay, Outcome(*each))
         for each in conjuncts(branch.operands[0], branch.successors[0] is stay)
     ]
+
+
+def may_reveal_secret(tests: Sequence[Test]) -> bool:
+    """Whether finding the test that fails would tell more of a secret than the original's branches do."""
+    sharing = Counter(test.block for test in tests)
+    return any(sharing[test.block] > 1 and is_secret(test.outcome.condition) for test in tests)
 
 
 def is_two_way(block: Block) -> bool:

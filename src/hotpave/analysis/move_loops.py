@@ -6,17 +6,18 @@ So it does not matter how the loop was unrolled, nor how what is left over gets 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
-from hotpave.analysis.bundles import is_lane_type
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.effects import has_side_effects
-from hotpave.analysis.evaluation import Evaluator, NoWrap, Read, State, Write, wrapped
+from hotpave.analysis.evaluation import Evaluator, Known, NoWrap, State, wrapped
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import Linear
+from hotpave.analysis.liveness import live_into
 from hotpave.analysis.loops import Loop
-from hotpave.ir import Block, Call, Instruction, Phi, Value
+from hotpave.analysis.transfers import as_transfer
+from hotpave.ir import Block, Call, Instruction, Phi, Type, Value
 
 _FEWEST_COUNTS = 3
 _MOST_BLOCKS_AFTER = 10
@@ -38,20 +39,10 @@ class Line(NamedTuple):
 
     base: Linear
     slope: int
+    bits: int
 
-
-class Effect(NamedTuple):
-    """What the code does for one count."""
-
-    length: int
-    target: Linear
-    source: Linear
-    """An address, or the value that fills."""
-    filler: Value | None
-    """Something of that value's type."""
-    rises: bool
-    """Whether a store precedes a load from a higher offset, so that a target above the source matters."""
-    falls: bool
+    def at(self, count: int) -> Linear:
+        return wrapped(self.base + count * self.slope, self.bits)
 
 
 @dataclass(frozen=True)
@@ -65,10 +56,10 @@ class Move:
     length: Line
     target: Line
     source: Line
-    filler: Value | None
+    filler: Type | None
     rises: bool
     falls: bool
-    results: dict[Value, Line]
+    results: dict[Instruction, Line]
     """The phis of `end`, and the values on the way that are used from there on."""
     assumptions: Sequence[NoWrap]
 
@@ -192,127 +183,67 @@ def _follow(evaluator: Evaluator, loop: Loop, start: Block, limit: int) -> tuple
 
 
 def _fit(cfg: ControlFlow, start: Block, count: Count, states: dict[int, State]) -> Move | None:
-    """Takes the largest counts, and as many below them as go on in the same lines."""
+    """Draws lines through the two largest counts, and takes as many counts below them as lie on those lines."""
     top = max(states)
-    end = states[top].block
-    live = [*end.phis, *_live_into(cfg, end, states[top])]
-    effects, rows = {}, {}
-    for number in takewhile(states.__contains__, range(top, -1, -1)):
-        state = states[number]
-        effect = effects[number] = _effect(state.writes)
-        results = [state.values.get(value) for value in live]
-        if effect:
-            rows[number] = [Linear(constant=effect.length), effect.target, effect.source, *results]
-        elif not state.writes:
-            # An empty move may be anywhere.
-            rows[number] = [Linear(), ..., ..., *results]
-    if not (first := effects[top]) or not effects.get(top - 1):
+    transfers = {number: as_transfer(state.writes) for number, state in states.items()}
+    upper, lower, end = transfers[top], transfers.get(top - 1), states[top].block
+    if not upper or not lower or upper.length <= lower.length:
         return None
-    widths = [
-        64,
-        64,
-        first.filler.type.bits if first.filler else 64,
-        *(min(value.type.bits, 64) for value in live),
-    ]
-    lines = [_line(top, *pair) for pair in zip(rows[top], rows[top - 1], widths, strict=True)]
-    sound = list(filter(None, lines))
-    if len(sound) < len(lines) or sound[0].slope <= 0:
+    source_bits = upper.filler.bits if upper.filler else 64
+    length = _line(top, Linear(constant=upper.length), Linear(constant=lower.length))
+    target, source = (
+        _line(top, upper.target, lower.target),
+        _line(top, upper.source, lower.source, source_bits),
+    )
+    results = _result_lines([*end.phis, *live_into(cfg, end, states[top].values)], top, states)
+    if not length or not target or not source or results is None:
         return None
 
     def agrees(number: int) -> bool:
-        effect = effects.get(number)
-        if number not in rows or (effect and _kind(effect) != _kind(first)):
+        state, transfer = states.get(number), transfers.get(number)
+        if not state or any(state.values.get(value) != line.at(number) for value, line in results.items()):
             return False
-        cells = zip(rows[number], sound, widths, strict=True)
-        return all(
-            seen is ... or seen == wrapped(line.base + number * line.slope, bits)
-            for seen, line, bits in cells
-        )
+        if not transfer:
+            return not state.writes and length.at(number).number == 0
+        return transfer[:4] == (length.at(number).number, target.at(number), source.at(number), upper.filler)
 
     numbers = list(takewhile(agrees, range(top, -1, -1)))
-    results_of = dict(zip(live, sound[3:], strict=True))
-    if len(numbers) < _FEWEST_COUNTS or not all(_can_compute(*each) for each in results_of.items()):
+    if len(numbers) < _FEWEST_COUNTS:
         return None
-    seen = list(filter(None, (effects[number] for number in numbers)))
+    seen = list(filter(None, (transfers[number] for number in numbers)))
     return Move(
-        start, end, count, range(numbers[-1], top + 1), sound[0], sound[1], sound[2], first.filler,
-        any(each.rises for each in seen), any(each.falls for each in seen), results_of,
-        [assumption for number in numbers for assumption in states[number].assumptions],
-    )  # fmt: skip
+        start=start,
+        end=end,
+        count=count,
+        counts=range(numbers[-1], top + 1),
+        length=length,
+        target=target,
+        source=source,
+        filler=upper.filler,
+        rises=any(each.rises for each in seen),
+        falls=any(each.falls for each in seen),
+        results=results,
+        assumptions=[each for number in numbers for each in states[number].assumptions],
+    )
 
 
-def _kind(effect: Effect) -> object:
-    return effect.filler and effect.filler.type
+def _result_lines(
+    live: Sequence[Instruction], top: int, states: dict[int, State]
+) -> dict[Instruction, Line] | None:
+    lines = {}
+    for value in live:
+        line = _line(
+            top, states[top].values.get(value), states[top - 1].values.get(value), min(value.type.bits, 64)
+        )
+        # A pointer must be derived from one pointer, so that LLVM still knows what it points into.
+        if not line or (value.type.is_pointer and not line.base.base):
+            return None
+        lines[value] = line
+    return lines
 
 
-def _line(top: int, at_top: object, below: object, bits: int) -> Line | None:
+def _line(top: int, at_top: Known, below: Known, bits: int = 64) -> Line | None:
     if not isinstance(at_top, Linear) or not isinstance(below, Linear) or at_top.terms != below.terms:
         return None
     slope = wrapped(at_top - below, bits).constant
-    return Line(at_top - top * slope, slope)
-
-
-def _can_compute(value: Value, line: Line) -> bool:
-    """A pointer must be derived from one pointer, so that LLVM still knows what it points into."""
-    return not value.type.is_pointer or line.base.base is not None
-
-
-def _live_into(cfg: ControlFlow, end: Block, state: State) -> list[Instruction]:
-    """What was computed on the way and may be used after the top of `end`."""
-    live, reachable = [], {}
-    for value in state.values:
-        if isinstance(value, Instruction) and value.block is not end and cfg.dominates(value.block, end):
-            if value.block not in reachable:
-                reachable[value.block] = _reachable(cfg, end, value.block)
-            if any(block in reachable[value.block] for block in _places_of_use(value)):
-                live.append(value)
-    return live
-
-
-def _places_of_use(value: Instruction) -> Iterator[Block]:
-    for user in value.users:
-        if isinstance(user, Phi):
-            yield from (block for each, block in user.incoming if each is value)
-        else:
-            yield user.block
-
-
-def _reachable(cfg: ControlFlow, origin: Block, avoided: Block) -> set[Block]:
-    found, pending = set(), [origin]
-    while pending:
-        if (block := pending.pop()) is not avoided and block not in found:
-            found.add(block)
-            pending += cfg.successors[block]
-    return found
-
-
-def _effect(writes: Sequence[Write]) -> Effect | None:
-    """The writes as one copy or fill, if they cover a range of bytes exactly once."""
-    ordered = sorted(writes, key=lambda write: write.address.constant)
-    if not writes or any(
-        after.address != before.address + before.size for before, after in pairwise(ordered)
-    ):
-        return None
-    lowest, length = ordered[0], sum(write.size for write in writes)
-    if not lowest.address.base:
-        return None
-    if isinstance(lowest.content, Linear):
-        kind = lowest.like.type
-        same = all(write.content == lowest.content and write.like.type == kind for write in writes)
-        if not same or not is_lane_type(kind) or not _can_compute(lowest.like, Line(lowest.content, 0)):
-            return None
-        return Effect(length, lowest.address, lowest.content, lowest.like, rises=False, falls=False)
-    source, offsets = (
-        lowest.content.address,
-        [write.address.constant - lowest.address.constant for write in writes],
-    )
-    lowest_before, highest_before = (list(accumulate(offsets, extreme)) for extreme in (min, max))
-    rises = falls = False
-    for write, offset in zip(writes, offsets, strict=True):
-        read = write.content
-        if not isinstance(read, Read) or read.address != source + offset:
-            return None
-        if read.writes_before:
-            rises |= lowest_before[read.writes_before - 1] < offset
-            falls |= highest_before[read.writes_before - 1] > offset
-    return Effect(length, lowest.address, source, None, rises, falls) if source.base else None
+    return Line(at_top - top * slope, slope, bits)

@@ -24,7 +24,7 @@ from hotpave.analysis.exit_runs import MOST_GROUPS, Test, is_two_way, tests_of
 from hotpave.analysis.induction import CountedExit, Induction
 from hotpave.analysis.linear import Linear
 from hotpave.analysis.loops import Loop
-from hotpave.analysis.streams import Counter, Position, Window, leeways, stride
+from hotpave.analysis.streams import Position, stride
 from hotpave.ir import Block, Instruction, Phi, Value
 
 _MOST_BLOCKS = 40
@@ -121,7 +121,7 @@ class Scanner(Bundler):
         if not loop.is_innermost or len(loop.blocks) > _MOST_BLOCKS:
             return False
         branches = [block for block, _ in loop.exits if block.terminator.opcode in ("br", "switch")]
-        if not any(not is_two_way(block) or self._data_tests(block) for block in branches):
+        if not any(not is_two_way(block) or self.data_tests(block) for block in branches):
             return False
         loads = (each for each in loop.instructions if each.opcode == "load" and is_movable(each))
         return any(self.step([load], None) for load in loads)
@@ -181,7 +181,7 @@ class Scanner(Bundler):
 
     # When an iteration stays in the loop
 
-    def _data_tests(self, block: Block) -> list[Test]:
+    def data_tests(self, block: Block) -> list[Test]:
         stay = next(each for each in block.successors if each in self.loop)
         counted = [count.test for count in self.counts if count.block is block]
         return [test for test in tests_of(block, stay) if test.outcome.condition not in counted]
@@ -190,7 +190,7 @@ class Scanner(Bundler):
         exiting = list(dict.fromkeys(block for block, _ in self.loop.exits))
         if not all(is_two_way(block) and self.loop.runs_every_iteration(block) for block in exiting):
             return None
-        tests = [test for block in exiting for test in self._data_tests(block)]
+        tests = [test for block in exiting for test in self.data_tests(block)]
         for period in range(1, min(MOST_GROUPS, len(tests) // 2) + 1):
             groups = [
                 self.passing([test.outcome for test in tests[index::period]]) for index in range(period)
@@ -201,7 +201,7 @@ class Scanner(Bundler):
 
     def _stays(self, block: Block) -> Bundle:
         if is_two_way(block):
-            return self._all(self._holds(test.outcome) for test in self._data_tests(block))
+            return self._all(self._holds(test.outcome) for test in self.data_tests(block))
         return self._cases(block, [to for to in block.successors if to in self.loop])
 
     def _reach(self, block: Block) -> Bundle:
@@ -257,50 +257,3 @@ class Scanner(Bundler):
 
     def _is_false(self, bundle: Bundle) -> bool:
         return isinstance(bundle, Operation) and bundle.name == "not" and bundle.operands[0] is self._true
-
-    # What may be read
-
-    def windows(self, scan: Scan, lanes: int, *, after_first: bool) -> list[Window] | None:
-        """Each rests on a load at the top of this iteration or, `after_first`, on one in the iteration before."""
-        streams: dict[object, list[Elements]] = {}
-        for elements in scan.elements:
-            streams.setdefault(elements.positions[0].stream, []).append(elements)
-        blocks = (
-            filter(self.loop.runs_every_iteration, self.loop.blocks) if after_first else [self.loop.header]
-        )
-        loads = [each for block in blocks for each in block if each.opcode == "load" and is_movable(each)]
-        windows = []
-        for stream, reads in streams.items():
-            if not (anchor := next((load for load in loads if self.position(load).stream == stream), None)):
-                return None
-            at, members = self.position(anchor), [position for each in reads for position in each.positions]
-            witness = -reads[0].step * scan.unrolled if after_first else 0
-            low = min(witness, *(each.extent(lanes).start - at.offset for each in reads))
-            high = max(witness + 1, *(each.extent(lanes).stop - at.offset for each in reads))
-            iterations = range(-after_first, lanes // scan.unrolled)
-            assumed = leeways(at, members, self.wrapping([at, *members]), iterations)
-            windows.append(Window(anchor, at, low, high, assumed))
-        return windows
-
-    def wrapping(self, positions: Iterable[Position]) -> dict[Counter, int]:
-        """The steps of those of their indices that may wrap."""
-        moves = filter(None, (stride(self.induction, position) for position in positions))
-        return {counter: step for _, steps in moves for counter, step in steps.items()}
-
-    def hazards(self, scan: Scan, lanes: int) -> list[tuple[Instruction, range]]:
-        """For each load, the distances from it to the store at which one step would read what it should write."""
-        if not (output := scan.output):
-            return []
-        if any(each.step != output.step for each in scan.elements):
-            raise NoScan("it reads and writes at different paces")
-        size, found = abs(output.step), []
-        for load in dict.fromkeys(each.loads[0] for each in scan.elements):
-            reads_first = self.loop.cfg.is_available(load, output.store)
-            nearest, beyond = 1 if reads_first else 1 - size, lanes * size
-            distances = range(nearest, beyond) if output.step > 0 else range(1 - beyond, 1 - nearest)
-            apart = (self.forms.exact(output.store.address) - self.forms.exact(load.address)).number
-            if apart is None:
-                found.append((load, distances))
-            elif apart in distances:
-                raise NoScan("it reads elements that it has just written")
-        return found

@@ -53,7 +53,7 @@ class Position:
 class Leeway(NamedTuple):
     """The assumption that adding anything from `down` to `up` to an index does not make it wrap."""
 
-    index: Value
+    value: Value
     bits: int
     signed: bool
     down: int

@@ -9,9 +9,8 @@ One branch then decides what several did, and tests of neighbouring elements bec
 from collections.abc import Iterator, Sequence
 
 from hotpave.analysis.cfg import ControlFlow
-from hotpave.analysis.exit_runs import Head, Run, is_two_way, share
+from hotpave.analysis.exit_runs import Head, Run, is_two_way, may_reveal_secret, share
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.streams import Window
 from hotpave.ir import Block, Function
 from hotpave.model.profile import FunctionProfile
@@ -57,8 +56,8 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 def obstacle(run: Run, windows: Sequence[Window] | None) -> str | None:
     if windows is None:
         return _UNANCHORED
-    if any(is_secret(test.outcome.condition) for test in run.tests):
-        return "the data may be secret"
+    if run.groups and may_reveal_secret(run.tests):
+        return "it would show which of the tests fails, and the data may be secret"
     return speculation_obstacle(run.blocks[0].function) or cloning_obstacle(run.blocks[1:])
 
 

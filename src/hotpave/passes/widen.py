@@ -7,11 +7,9 @@ compares 16 elements at once, skips those that are equal, and lets the original 
 
 from collections.abc import Iterator, Sequence
 
-from hotpave.analysis.exit_runs import Head
 from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.scan_plans import make_plan
 from hotpave.analysis.scans import NoScan, Scan, Scanner
-from hotpave.analysis.secrecy import is_secret
-from hotpave.analysis.streams import leeways
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
@@ -19,7 +17,7 @@ from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_loops
 from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 from hotpave.rewrite.speculative_loads import speculation_obstacle
-from hotpave.rewrite.widening import Plan, widen
+from hotpave.rewrite.widening import widen
 
 _STEP_BYTES = (8, 16, 32, 64)
 _STEP_CYCLES = 4
@@ -42,6 +40,8 @@ def _alternatives(
     site: int, scanner: Scanner, frequencies: Frequencies, profile: FunctionProfile
 ) -> list[Finding]:
     scan, loop = scanner.scan(), scanner.loop
+    if reason := speculation_obstacle(loop.function):
+        raise NoScan(reason)
     visits, trips = frequencies.entries(loop), frequencies.trips(loop)
     usual, reach = _usual_bytes(scan), trips * scan.unrolled * scan.element_size
     plan = make_plan(scanner, scan, usual, after_first=False)
@@ -66,29 +66,9 @@ def _usual_bytes(scan: Scan) -> int:
     return next((size for size in _STEP_BYTES if size >= needed), _STEP_BYTES[-1])
 
 
-def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: bool) -> Plan:
-    """Raises NoScan."""
-    loop, output = scan.loop, scan.output
-    if reason := speculation_obstacle(loop.function):
-        raise NoScan(reason)
-    if any(is_secret(load) for elements in scan.elements for load in elements.loads):
-        raise NoScan("the data may be secret")
-    lanes = max(step_bytes // scan.element_size, 2)
-    if lanes < scan.unrolled:
-        raise NoScan("one iteration already covers more than a vector")
-    after_first = after_first or not scanner.windows(scan, lanes, after_first=False)
-    if not (windows := scanner.windows(scan, lanes, after_first=after_first)):
-        raise NoScan("it reads one of its arrays in some iterations only")
-    if not all(window.fits(loop.function) for window in windows):
-        raise NoScan("a step would often reach into memory that may not be readable")
-    stores = leeways(output.position, [], scanner.wrapping([output.position]), range(lanes)) if output else ()
-    merged = (
-        Head(loop.cfg, loop.header).merger.merge([test.exit for test in scan.tests]) if scan.tests else None
-    )
-    return Plan(scan, lanes, after_first, windows, scanner.hazards(scan, lanes), stores, merged)
-
-
 def apply(function: Function, changes: Sequence[Change]) -> int:
+    if speculation_obstacle(function):
+        return 0
     widened = 0
     for named, change in named_loops(function, changes):
         if not (loop := with_preheader(named)) or not (scanner := Scanner(loop)).looks_like_scan():

@@ -1,7 +1,7 @@
 """Writes one exit in place of several."""
 
-from hotpave.analysis.exit_merging import Alike, Jump, MergedExit, PerLane, Shifted
-from hotpave.ir import Builder, Value
+from hotpave.analysis.exit_merging import Alike, Either, Jump, MergedExit, PerLane, Shifted
+from hotpave.ir import Builder, Instruction, Value
 from hotpave.rewrite.guard import Guard
 
 
@@ -31,8 +31,24 @@ class _Values:
         if isinstance(value, Value):
             return value
         if value not in self._made:
-            self._made[value] = self._shifted(value) if isinstance(value, Shifted) else self._alike(value)
+            match value:
+                case Shifted():
+                    self._made[value] = self._shifted(value)
+                case Alike():
+                    self._made[value] = self._alike(value)
+                case Either():
+                    self._made[value] = self._either(value)
         return self._made[value]
+
+    def _either(self, value: Either) -> Value:
+        assert self._lane
+        builder = self._builder
+        choice = builder.select(
+            builder.icmp("eq", self._lane, 0), self.of(value.first), self.of(value.second)
+        )
+        if isinstance(choice, Instruction):
+            choice.mark("unpredictable")
+        return choice
 
     def _shifted(self, value: Shifted) -> Value:
         builder, constant = self._builder, self._constant(value.constants)

@@ -22,7 +22,7 @@ def shortcut_loop(move: Move, widths: Sequence[int]) -> None:
     count = _guarded_count(builder, move, original)
     word, pointer = builder.context.i64, builder.context.ptr
     length, target = _at(builder, move.length, count, word), _at(builder, move.target, count, pointer)
-    source = _at(builder, move.source, count, move.filler.type if move.filler else pointer)
+    source = _at(builder, move.source, count, move.filler or pointer)
     for check in [
         *_range_checks(builder, move.assumptions),
         *_overlap_checks(builder, move, target, source, length),
@@ -35,7 +35,6 @@ def shortcut_loop(move: Move, widths: Sequence[int]) -> None:
         phi.add(results.pop(phi), builder.block)
     cfg = ControlFlow(builder.function)
     for value, result in results.items():
-        assert isinstance(value, Instruction)
         repair_uses(cfg, value, {value.block: value, builder.block: result})
 
 

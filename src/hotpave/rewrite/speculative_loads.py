@@ -78,7 +78,8 @@ def window_checks(
     builder: Builder, windows: Iterable[Window], resolve: Callable[[Value], Value]
 ) -> list[Value]:
     """`resolve` gives what stands for one of the original's values at the builder's place."""
-    checks, assumed = [], []
+    checks = []
+    assumed: list[Leeway] = []
     for window in windows:
         assumed += window.leeways
         if window.low < 0 or window.high > window.anchor.alignment:

@@ -7,16 +7,15 @@ all stay  '-----'  | one leaves                |
                    one iteration of the original <-'  --> exits, or back to the wide loop
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import reduce
 
 from hotpave.analysis.bundles import Bundle, Carried
 from hotpave.analysis.exit_merging import MergedExit
 from hotpave.analysis.induction import CountedExit
 from hotpave.analysis.linear import Linear
-from hotpave.analysis.scans import Lagging, Scan, Stepping
-from hotpave.analysis.streams import Leeway, Window
+from hotpave.analysis.scan_plans import Plan
+from hotpave.analysis.scans import Lagging, Stepping
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.rewrite.edges import edges_into, replace_terminator, retarget, split_block
 from hotpave.rewrite.guard import Guard
@@ -24,23 +23,6 @@ from hotpave.rewrite.merged_exits import write_exit
 from hotpave.rewrite.moves import Lengths, has_masks, masked_store, write_copy
 from hotpave.rewrite.speculative_loads import go_on_if, leeway_checks, window_checks
 from hotpave.rewrite.wide_tests import Lanes
-
-
-@dataclass(frozen=True)
-class Plan:
-    scan: Scan
-    lanes: int
-    after_first: bool
-    """Whether the first iteration is left to the original."""
-    windows: Sequence[Window]
-    hazards: Sequence[tuple[Instruction, range]]
-    store_leeways: Sequence[Leeway]
-    merged: MergedExit | None
-    """Stands for the exits of a loop that was unrolled by hand."""
-
-    @property
-    def iterations(self) -> int:
-        return self.lanes // self.scan.unrolled
 
 
 def widen(plan: Plan, trips: float) -> None:
@@ -67,7 +49,7 @@ class _Widening:
         self._take_over_edges()
         unsafe, onward, found = (self._block(name) for name in ("unsafe", "onward", "found"))
         room = self._room()
-        go_on_if(builder, self._checks(), unsafe, f"{header.name}.wide.guard")
+        go_on_if(builder, self._checks(room), unsafe, f"{header.name}.wide.guard")
         failures = self._lanes.failures(
             self._scan.passing, plan.iterations * self._scan.unrolled, as_word=True
         )
@@ -136,9 +118,10 @@ class _Widening:
         carried = [each for each in self._scan.variables.values() if isinstance(each, Carried)]
         return [*carried, *([self._scan.output.value] if self._scan.output else [])]
 
-    def _checks(self) -> list[Value]:
+    def _checks(self, room: Value | None) -> list[Value]:
         plan, builder, output = self._plan, self._builder, self._scan.output
-        checks = window_checks(builder, plan.windows, self._current)
+        checks = [builder.icmp("ne", room, 0)] if room and plan.needs_room else []
+        checks += window_checks(builder, plan.windows, self._current)
         checks += leeway_checks(builder, plan.store_leeways, self._current)
         for load, distances in plan.hazards:
             assert output
@@ -190,11 +173,32 @@ class _Widening:
         if not merged:
             self._resume(values)
             return
-        within = builder.binary("urem", lane, unrolled)
-        if room:
-            within = builder.select(builder.icmp("ult", failing, room), within, -1)
+        if unrolled > 1:
+            way = builder.binary("urem", lane, unrolled)
+            leaves = builder.icmp("ult", failing, room) if room else None
+        else:
+            way, leaves = self._way_out(builder.icmp("eq", failing, skipped), skipped)
+        if leaves:
+            unsure = self._block("unsure")
+            go_on_if(builder, [leaves], unsure, f"{self._header.name}.wide.found")
+            sure, builder.place = builder.block, unsure
+            self._resume(values)
+            builder.place = sure
         self._resume(values)
-        self._leave_directly(merged, within, builder.block)
+        self._leave_directly(merged, way, builder.block)
+
+    def _way_out(self, data_fails: Value, skipped: Value) -> tuple[Value, Value | None]:
+        """1 if the count ends the scan and 0 if the data does, and whether either does in this iteration."""
+        builder, loop = self._builder, self._loop
+        if not self._scan.counts:
+            return self._word.zero, None
+        (count,) = self._scan.counts
+        counter, bound = (self._current(each) for each in count.operands)
+        later = self._plus(counter, count.counter.step, skipped)
+        count_fails = builder.freeze(builder.not_(builder.icmp(count.predicate, later, bound)))
+        count_first = all(loop.cfg.dominates(count.block, block) for block, _ in loop.exits)
+        by_count = count_fails if count_first else builder.not_(data_fails)
+        return builder.resize(by_count, self._word), builder.or_(data_fails, count_fails)
 
     def _resume(self, values: Mapping[Phi, Value]) -> None:
         for phi, value in values.items():
