@@ -93,7 +93,7 @@ class ClonedProgram:
         if not self.families:
             return {}
         listing = run("llvm-nm", "--just-symbol-name", binary)
-        taken, names = set(listing.decode(errors="surrogateescape").splitlines()), {}
+        taken, names = set(listing.decode(errors="surrogateescape").splitlines()), dict[str, str]()
         for family in self.families:
             stem, suffix = family.symbol.partition(".")[0], family.spec.suffix
             # A demangler takes what follows a dot for a clone's name.
