@@ -1,12 +1,11 @@
 """Finds LLVM's best configuration for a program, on the very input that is measured."""
 
 import contextlib
-import json
+import functools
+import math
 import shlex
 import tempfile
-from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks import cache, shell
 from benchmarks.hexagon.programs import Benchmark
@@ -18,59 +17,61 @@ from hotpave.pipeline.emulation import Emulation
 from hotpave.toolchain import hexagon
 
 LEVELS = ("-O3", "-O2", "-O3 -fno-unroll-loops")
+PGO = "PGO"
+# LLVM may use `:mem_noshuf` packets here, as it does by itself. Its pipeliner is one of the switches.
+BASE = "-mllvm -slot1-store-slot0-load -mllvm -enable-pipeliner=false"
 # Each is tried on top of the best so far.
-BACK_END = {
-    "`:mem_noshuf`": "-mllvm -slot1-store-slot0-load",
-    "no pipeliner": "-mllvm -enable-pipeliner=false",
+SWITCHES = {
+    "pipeliner": "-mllvm -enable-pipeliner",
     "no hardware loops": "-mllvm -disable-hexagon-hwloops",
     "no conditional returns": "-mllvm -disable-ifcvt-simple -mllvm -disable-ifcvt-simple-false",
 }
+Configuration = tuple[str, ...]
+# What `search` finds with LLVM 22.1.8.
+BEST: dict[str, Configuration] = {
+    "binary_search": ("-O3", "no conditional returns"),
+    "insertion_sort": ("-O3", PGO, "pipeliner"),
+    "intersection": ("-O3", PGO),
+    "list_search": ("-O3 -fno-unroll-loops", "pipeliner", "no conditional returns"),
+    "strcmp": ("-O3",),
+    "word_count": ("-O2", PGO),
+    "zlib": ("-O3 -fno-unroll-loops", PGO, "pipeliner", "no conditional returns"),
+    "bzip2": ("-O2", PGO, "no hardware loops", "no conditional returns"),
+    "libgsm": ("-O3", "no conditional returns"),
+}
 
 
-class Peer(NamedTuple):
-    cycles: int
-    title: str
-    cflags: str
-
-
-def best_peer(name: str, benchmark: Benchmark) -> Peer:
-    def search(path: Path) -> None:
-        with tempfile.TemporaryDirectory() as scratch, contextlib.closing(Shell()) as commands:
-            path.write_text(json.dumps(_search(name, benchmark, Path(scratch), commands)))
-
-    key = cache.key(benchmark, [source.read_bytes() for source in benchmark.sources], LEVELS, BACK_END)
-    return Peer(
-        *json.loads(cache.cached(cache.root() / "hexagon" / f"{name}-{key}.json", search).read_text())
-    )
-
-
-def _search(name: str, benchmark: Benchmark, scratch: Path, commands: Shell) -> Peer:
-    def build(cflags: str) -> Path:
-        flags = hexagon.Flags.parse(cflags)
-        assembly = hexagon.llc(hexagon.compile_sources(benchmark.sources, flags, scratch), flags)
-        hexagon.link(hexagon.assemble(assembly), flags, scratch / "peer")
-        return scratch / "peer"
-
-    def measure(title: str, cflags: str) -> list[Peer]:
-        """Nothing, if the output is wrong."""
-        with contextlib.suppress(PassError):
-            return [Peer(emulation.execute(build(cflags)).total().total, title, cflags)]
-        return []
-
-    base = f"{benchmark.cflags} {benchmark.hexagon_cflags}"
-    emulation = Emulation(
-        [benchmark.check], build(base).rename(scratch / "plain"), scratch / "runs", commands
-    )
-    profiles = {"": "", ", PGO": profile_flag(name, benchmark)}
-    front_ends = [
-        (level + each, f"{base} {level} {profiles[each]}") for level, each in product(LEVELS, profiles)
+def cflags(name: str, benchmark: Benchmark, configuration: Configuration) -> str:
+    chosen = [
+        profile_flag(name, benchmark) if each == PGO else SWITCHES.get(each, each) for each in configuration
     ]
-    best = min((peer for each in front_ends for peer in measure(*each)), key=lambda peer: peer.cycles)
-    # The first may give wrong output under qemu until another has changed the code, so it is tried twice.
-    for title, cflags in (*BACK_END.items(), next(iter(BACK_END.items()))):
-        tried = measure(f"{best.title}, {title}", f"{best.cflags} {cflags}")
-        best = min([best, *tried], key=lambda peer: peer.cycles)
-    return best
+    return " ".join((benchmark.cflags, benchmark.hexagon_cflags, BASE, *chosen))
+
+
+def search(name: str, benchmark: Benchmark) -> Configuration:
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Shell()) as commands:
+        scratch = Path(folder)
+        plain = _build(benchmark, f"{benchmark.cflags} {benchmark.hexagon_cflags}", scratch / "plain")
+        emulation = Emulation([benchmark.check], plain, scratch / "runs", commands)
+
+        @functools.cache
+        def cycles(configuration: Configuration) -> float:
+            program = _build(benchmark, cflags(name, benchmark, configuration), scratch / "peer")
+            with contextlib.suppress(PassError):
+                return emulation.execute(program).total().total
+            return math.inf  # its output is wrong
+
+        best = min(((level, *profile) for level in LEVELS for profile in ((), (PGO,))), key=cycles)
+        for switch in SWITCHES:
+            best = min(best, (*best, switch), key=cycles)
+        return best
+
+
+def _build(benchmark: Benchmark, options: str, output: Path) -> Path:
+    flags = hexagon.Flags.parse(options)
+    assembly = hexagon.llc(hexagon.compile_sources(benchmark.sources, flags, output.parent), flags)
+    hexagon.link(hexagon.assemble(assembly), flags, output)
+    return output
 
 
 def profile_flag(name: str, benchmark: Benchmark) -> str:

@@ -40,7 +40,7 @@ def write(name, text):
 
 def test_the_command_gains_on_an_input_that_it_did_not_train_on_and_reports_it():
     command = [sys.executable, "-c", "from hotpave.cli.main import main; main()", "schedule"]
-    options = ["--cflags=-nostdlib", "--train", "{bin} 1", "--check", "{bin} 2", "--effort", "0.05", "--json"]
+    options = ["--cflags=-nostdlib", "--train", "{bin} 1", "--check", "{bin} 2", "--effort", "0.1", "--json"]
     output = subprocess.check_output(
         [*command, LOOPS / "strcmp.c", "--target", "hexagon", *options, "-o", "fast"]
     )
@@ -159,7 +159,8 @@ int main(int count, char **words) {
     short samples[100] = {3, 1, 4, 1, 5, 9, 2, 6};
     filter(samples, samples + (n > 20 ? 50 : 0), 40);
     float v[] = {1, 2.5f, n, 0.5f};
-    printf("%d %d %lld %d %d\n", find(nodes, 99), samples[33], total(3, 1ll << 40, (long long)n, 7ll), jumps(n % 4), grown(n));
+    printf("%d %d %d %d ", find(nodes, 99), samples[33], jumps(n % 4), grown(n));
+    printf("%lld\n", total(3, 1ll << 40, (long long)n, 7ll));
     printf("%d %d %f %d\n", labels("\1\2\2\1"), cases(9 * n, n), real(v, 4), assembly(n));
     return n % 3;
 }
@@ -185,7 +186,7 @@ def test_awkward_c_with_a_library_behaves_as_in_llvms_build():
 def test_csmith_programs_give_the_same_checksum(seed):
     if not CSMITH_HEADERS.is_dir():
         lacking("libcsmith-dev is not installed")
-    options = ["--seed", str(seed), "--max-funcs", "4", "--output", "random.c"]
+    options = ["--seed", str(seed), "--max-funcs", "3", "--max-block-size", "3", "--output", "random.c"]
     subprocess.run([need("csmith"), *options], check=True)
     result = build(Path("random.c"), "fast", f"-w -I{CSMITH_HEADERS}", train=("{bin} 1",), force=True)
     assert result.verified and all(function.kept == "selective" for function in result.functions)

@@ -124,8 +124,7 @@ def test_the_updated_graph_equals_one_built_from_scratch_after_every_step(monkey
 
 def test_the_kept_av_sets_allow_nothing_that_fresh_ones_forbid(monkeypatch):
     def at_fence(sets, fence):
-        start = fence._start()
-        found = sets.at_fence(fence.block, start, start + len(fence.group))
+        found = sets.at_fence(fence.block, fence.start, fence.start + len(fence.group))
         return {form: (each.blocked, each.original) for form, each in found.items()}
 
     def check(fence):

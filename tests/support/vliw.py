@@ -59,7 +59,7 @@ MEANINGS = {
     "C2_cmpgtu": lambda a, b: a > b,
     "S2_tstbit_i": lambda a, bit: a >> bit & 1,
 }
-RETURN = instructions.transfer("PS_jmpret", Kind.LEAVE, "PS_jmpret $r31", (1 << 31,), union(RESULTS), 0)
+RETURN = instructions.transfer("PS_jmpret", Kind.LEAVE, "PS_jmpret $r31, implicit-def $pc", (1 << 31,), union(RESULTS), 0)
 CALL = instructions.transfer("J2_call", Kind.CALL, "J2_call @f", (), RESULTS[0], CALLER_SAVED & 0x10000FF00)
 
 

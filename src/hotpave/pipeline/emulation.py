@@ -81,7 +81,7 @@ class Emulation:
             problem = f"has not ended after {LONGEST_SECONDS} s; tracing is slow, so give it a small input"
         elif finished.stopped:
             problem = "prints more than 1 GB"
-        elif crash and (finished.status < 0 or "uncaught target signal" in tail(self._stderr)):
+        elif crash and (finished.status < 0 or str(signal.strsignal(crash)) in tail(self._stderr)):
             problem = f"crashes: {signal.strsignal(crash)}"
         elif len(list(self._traces.iterdir())) <= len(self._expected):
             problem = "never starts the program; write {bin} where it should"

@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hotpave.capture.shell import Shell
@@ -22,6 +23,7 @@ from hotpave.model.schedule import (
 from hotpave.pipeline.emulation import Emulation
 from hotpave.pipeline.outputs import Outputs
 from hotpave.report.schedule import page
+from hotpave.schedule.scheduler import Options
 from hotpave.schedule.targets.hexagon.counts import EdgeProfile
 from hotpave.schedule.targets.hexagon.cycles import Execution
 from hotpave.schedule.targets.hexagon.program import Program, Scheduled
@@ -64,11 +66,11 @@ class _Job:
     def __init__(self, request: Request, scratch: Path, shell: Shell, progress: Progress) -> None:
         self.request, self.scratch, self.shell, self.progress = request, scratch, shell, progress
         self.flags = hexagon.Flags.parse(request.cflags)
-        self.allowed = frozenset(Transformation) - request.without
+        self.options = Options(frozenset(Transformation) - request.without)
         progress.step("Compiling")
         self.program = Program(hexagon.compile_sources(request.sources, self.flags, scratch), self.flags)
         self.reasons: dict[int, str] = {}
-        self.seconds = self.effort = 0.0
+        self.seconds = 0.0
         self.profile: EdgeProfile | None = None
         self._linked: dict[bytes, Path] = {}
 
@@ -149,11 +151,11 @@ class _Job:
 
     def _schedule_all(self, numbers: list[int], effort: float) -> dict[int, Scheduled]:
         self.progress.step("Scheduling")
-        self.effort = effort * self.request.effort
+        self.options = replace(self.options, effort=effort * self.request.effort)
         start, ours = time.process_time(), {}
         for number in numbers:
             try:
-                ours[number] = self.program.schedule(number, self.profile, self.allowed, self.effort)
+                ours[number] = self.program.schedule(number, self.profile, self.options)
             except UnschedulableError as reason:
                 self.reasons[number] = str(reason)
         self.seconds = time.process_time() - start
@@ -193,7 +195,7 @@ class _Job:
         return sorted(functions, key=lambda each: -each.cycles.llvm.total if each.cycles else 0)
 
     def _switch_off(self, functions: list[ScheduledFunction]) -> dict[Transformation, float]:
-        """Schedules the hot functions again without each transformation. Both sides get the same effort."""
+        """Schedules the hot regions again without each transformation. Both sides get the same effort."""
         hot = [
             self.program.names.index(each.name) for each in functions if each.llvm_packets and not each.reason
         ]
@@ -201,15 +203,15 @@ class _Job:
             return {}
         self.progress.step("Switching off each transformation, for the report")
 
-        effort = SWITCHED_EFFORT * self.effort
+        cycles = sum(each.cycles.llvm.total for each in functions if each.cycles)
+        effort, everything = SWITCHED_EFFORT * self.options.effort, self.options.allowed
 
         def estimate(allowed: frozenset[Transformation]) -> float:
-            return sum(
-                self.program.schedule(number, self.profile, allowed, effort).estimate for number in hot
-            )
+            options = Options(allowed, effort, least_executed=2 * HOT_SHARE * cycles)
+            return sum(self.program.schedule(number, self.profile, options).estimate for number in hot)
 
-        with_all = estimate(self.allowed)
-        return {each: estimate(self.allowed - {each}) / with_all for each in SWITCHED if each in self.allowed}
+        with_all = estimate(everything)
+        return {each: estimate(everything - {each}) / with_all for each in SWITCHED if each in everything}
 
     def _write(self, assembly: bytes) -> None:
         output = self.request.output

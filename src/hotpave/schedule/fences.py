@@ -66,6 +66,7 @@ class Fence:
         self.machine, self.strategy = region.machine, sets.strategy
         self.pending = pending_at(block)
         self.closed: set[Node] = set()  # in finished packets
+        self.start = 0  # of the open packet; pipelining takes nodes away above it
         self.group: list[Node] = []  # the open packet, up to the fence
         self.control: list[Node] = []  # the open packet's branches or call, which stay below the fence
         self.packet: Packet | None = None
@@ -79,17 +80,17 @@ class Fence:
         return block.count < past_empty(block.successors[0]).count / 2 and block is not self.region.preheader
 
     def run(self) -> None:
-        while self.jumps or self._start() < len(self.block.nodes):
+        while self.jumps or self.start < len(self.block.nodes):
             self._fill_packet()
             self.pending = advance(self.pending, self.packet.write_stages if self.packet else ())
             self.closed.update(self.group, self.control)
+            self._find_start()
             self.jumps &= not self.jumping
             self.group, self.control, self.packet, self.jumping = [], [], None, False
         self.block.pending = self.pending
 
-    def _start(self) -> int:
-        """Where the open packet begins. Pipelining takes nodes away above it."""
-        return sum(node in self.closed for node in self.block.nodes)
+    def _find_start(self) -> None:
+        self.start = sum(node in self.closed for node in self.block.nodes)
 
     def _fill_packet(self) -> None:
         while True:
@@ -115,7 +116,7 @@ class Fence:
 
     def _take_rest(self) -> None:
         """Takes everything up to the next branch or call, or the block's end, if it all fits."""
-        index = self._start() + len(self.group)
+        index = self.start + len(self.group)
         rest = []
         for node in self.block.nodes[index : index + self.machine.width]:
             rest.append(node)
@@ -151,7 +152,7 @@ class Fence:
                     return
 
     def _raise_branch(self) -> bool:
-        index = self._start() + len(self.group)
+        index = self.start + len(self.group)
         if not self.strategy.eager_branches or self.control or self.block in self.sets.scheduled:
             return False
         if not motion.can_raise_branch(self.region, self.block, index):
@@ -163,9 +164,8 @@ class Fence:
         return True
 
     def _choose(self) -> Candidate | None:
-        start = self._start()
-        index = start + len(self.group)
-        expressions = self.sets.at_fence(self.block, start, index).values()
+        index = self.start + len(self.group)
+        expressions = self.sets.at_fence(self.block, self.start, index).values()
         ready: list[Candidate] = []
         # What is far from urgent would only hold a register that the critical path may need.
         urgent = max((each.priority for each in expressions), default=0.0) - self.strategy.slack
@@ -240,7 +240,7 @@ class Fence:
         return next((each for each in self.machine.registers_like(like) if not each & taken), None)
 
     def _issue(self, candidate: Candidate) -> None:
-        index = self._start() + candidate.position
+        index = self.start + candidate.position
         node = motion.move(
             self.region, candidate.paths, self.block, index, candidate.form, candidate.register
         )
@@ -250,4 +250,6 @@ class Fence:
             self.sets.pipelined.add(node)
         if candidate.register:
             motion.drop_copies(self.region, candidate.paths)
+        if self.sets.pipelining:
+            self._find_start()
         self.sets.invalidate(self.region.settle())

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from hotpave.model.schedule import Transformation
@@ -27,6 +27,8 @@ class Options:
     allowed: frozenset[Transformation] = frozenset(Transformation)
     # Instructions that may be scheduled on trial, for each instruction that a region executes.
     effort: float = 0.0
+    # A region that executes fewer instructions is only cut into packets.
+    least_executed: float = 0.0
 
 
 def schedule_function(machine: Machine, function: Function, options: Options) -> list[Strip]:
@@ -46,7 +48,7 @@ def schedule_function(machine: Machine, function: Function, options: Options) ->
     waiting = dict.fromkeys(tails)
     for seed in tails:
         if seed in waiting:
-            _schedule_region(machine, _grow(seed, waiting), None, Options(options.allowed))
+            _schedule_region(machine, _grow(seed, waiting), None, replace(options, effort=0.0))
     return placement.place(machine, function)
 
 
@@ -121,9 +123,9 @@ def _schedule_region(
     members = _reachable(members)
     header = header if header in members else None
     size = sum(len(block.nodes) for block in members)
-    if not size:
-        return [], list(members)
     executed = sum(block.count * len(block.nodes) for block in members)
+    if executed <= options.least_executed:
+        return [], list(members)
     effort = min(options.effort * executed, MOST_EFFORT)
     duplicates = Transformation.DUPLICATION in options.allowed and effort > LEAST_PASSES_TO_DUPLICATE * size
     rare = RARE_ENTRANCE if duplicates and all(block.can_be_copied for block in members) else 0.0

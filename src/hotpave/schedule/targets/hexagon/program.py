@@ -1,7 +1,7 @@
 """A module on its way through LLVM's Hexagon back end, where any function can take another schedule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hotpave.model.schedule import Transformation
@@ -74,16 +74,17 @@ class Program:
             guess_counts(read.function.blocks())
         return read
 
-    def schedule(
-        self, number: int, profile: EdgeProfile | None, allowed: frozenset[Transformation], effort: float
-    ) -> Scheduled:
+    def schedule(self, number: int, profile: EdgeProfile | None, options: Options) -> Scheduled:
         read = self.read(number, profile)
-        if not (profile and effort and Transformation.RENAMING in allowed and can_use_frame(read.function)):
-            return self._schedule(number, read, Options(allowed, effort))
+        wants_registers = profile and options.effort and Transformation.RENAMING in options.allowed
+        if not (wants_registers and can_use_frame(read.function)):
+            return self._schedule(number, read, options)
         framed = self.read(number, profile)
         framed.machine = Hexagon(add_frame(framed.function))
-        both = (self._schedule(number, each, Options(allowed, effort / 2)) for each in (read, framed))
-        return min(both, key=lambda each: each.estimate)
+        halved = replace(options, effort=options.effort / 2)
+        return min(
+            (self._schedule(number, each, halved) for each in (read, framed)), key=lambda s: s.estimate
+        )
 
     def _schedule(self, number: int, read: ReadFunction, options: Options) -> Scheduled:
         strips = schedule_function(read.machine, read.function, options)
