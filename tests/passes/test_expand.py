@@ -90,3 +90,25 @@ def test_floating_point_needs_the_users_permission(tmp_path):
 def test_random_kernels(tmp_path, seed, parameters):
     counts, _ = check(tmp_path, program(seed), "expand", **parameters)
     assert sum(counts.values()) >= 8
+
+
+def test_scalable_vectors_are_left_as_they_are():
+    module = Module.parse(
+        """define T @f(T %step, i64 %n) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [0, %entry], [%next, %loop]
+          %counter = phi T [%step, %entry], [%counted, %loop]
+          %sum = phi T [%step, %entry], [%summed, %loop]
+          %counted = add T %counter, %step
+          %summed = add T %sum, %counter
+          %next = add i64 %i, 1
+          %more = icmp ult i64 %next, %n
+          br i1 %more, label %loop, label %done
+        done:
+          ret T %summed
+        }""".replace("T", "<vscale x 4 x i32>")
+    )
+    assert transform(module, "expand")[0] == {"f": 1}
+    assert "partial" not in str(module)

@@ -71,3 +71,9 @@ def test_floating_point_needs_the_users_permission(flags, height):
 def test_random_kernels(tmp_path, seed):
     counts, _ = check(tmp_path, program(seed), "tree-height")
     assert sum(counts.values()) >= 8
+
+
+def test_scalable_vectors_keep_their_order():
+    body = "%a = fadd T %r1, %r2\n%b = fadd T %a, %r3\n%result = fadd T %b, %r4"
+    kind = "<vscale x 4 x float>"
+    assert reduced(body.replace("T", kind), kind)[:2] == (9, 9)

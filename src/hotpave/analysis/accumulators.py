@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hotpave.analysis.expressions import may_reassociate, operation_of
+from hotpave.analysis.expressions import is_number, may_reassociate, operation_of
 from hotpave.analysis.latency import latency
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.recurrences import dependents_of
@@ -46,7 +46,7 @@ def induction_variables(loop: Loop) -> list[InductionVariable]:
         first, step = update.operands
         if update.opcode == "add" and step is variable:
             first, step = step, first
-        advances = update.opcode in ("add", "sub") or (
+        advances = (update.opcode in ("add", "sub") and is_number(update)) or (
             update.opcode == "getelementptr" and update.type.is_pointer
         )
         if advances and first is variable and step not in loop:
@@ -57,7 +57,9 @@ def induction_variables(loop: Loop) -> list[InductionVariable]:
 def accumulators(loop: Loop) -> list[Accumulator]:
     """Also those that only the flags forbid to expand. The loop has one latch."""
     inductions = [each.variable for each in induction_variables(loop)]
-    candidates = (_accumulator(loop, phi) for phi in loop.header.phis if phi not in inductions)
+    candidates = (
+        _accumulator(loop, phi) for phi in loop.header.phis if is_number(phi) and phi not in inductions
+    )
     return [each for each in candidates if each]
 
 

@@ -36,11 +36,17 @@ class Expression:
 
 def operation_of(value: Value) -> str | None:
     """The operation whose chains the value can be part of, whatever its flags. A subtraction is part of sums."""
-    return _OPERATIONS.get(value.intrinsic if isinstance(value, Call) else value.opcode)
+    operation = _OPERATIONS.get(value.intrinsic if isinstance(value, Call) else value.opcode)
+    return operation if operation and is_number(value) else None
+
+
+def is_number(value: Value) -> bool:
+    """Or a fixed number of them. The lanes of a scalable vector, as SVE has, cannot be looked into."""
+    return value.type.scalar.kind in ("integer", "float")
 
 
 def may_reassociate(instruction: Instruction) -> bool:
-    return not instruction.type.scalar.is_float or instruction.has("reassoc")
+    return instruction.type.scalar.is_integer or instruction.has("reassoc")
 
 
 def terms_of(instruction: Instruction) -> list[Term]:
