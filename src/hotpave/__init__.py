@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from hotpave.model.errors import HotpaveError
 
 if TYPE_CHECKING:
-    from hotpave.pipeline.api import apply, optimize
+    from hotpave.pipeline.api import apply, clone, optimize
 
-__all__ = ["HotpaveError", "apply", "optimize"]
+__all__ = ["HotpaveError", "apply", "clone", "optimize"]
 
 
 def __getattr__(name: str) -> Any:

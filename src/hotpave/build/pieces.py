@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from hotpave.build.parallel import together
-from hotpave.build.split import Split, Unit
-from hotpave.build.variants import Optimized, optimize_variant
+from hotpave.build.split import Optimized, Split, Unit
+from hotpave.build.variants import optimize_variant
 from hotpave.ir import Builder, Function
 from hotpave.model.errors import HotpaveError
 from hotpave.model.recipe import LEVELS, FunctionRecipe, Level, Variant

@@ -1,13 +1,15 @@
 """Cuts the hot functions out of the base, so that a variant of one compiles in a moment."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from hotpave.analysis.sites import assign_sites, fingerprint
 from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Global, Module
 from hotpave.model.profile import EdgeCounts
 from hotpave.model.program import Program
+from hotpave.model.recipe import Variant
 from hotpave.profile.edges import set_weights
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import optimize
@@ -23,6 +25,19 @@ LAST_PIPELINE = "thinlto<O3>"
 
 
 @dataclass(frozen=True)
+class Optimized:
+    """A function that only the code generator has yet to see."""
+
+    symbol: str
+    bitcode: bytes
+    llc_flags: tuple[str, ...]
+    applied: Counter[str]
+
+    def open(self) -> Function:
+        return Module.parse(self.bitcode).function(self.symbol)
+
+
+@dataclass(frozen=True)
 class Unit:
     """A module that defines one function."""
 
@@ -32,6 +47,8 @@ class Unit:
     fingerprint: str
     bitcode: bytes
     codegen_flags: tuple[str, ...]
+    optimized: dict[Variant, Optimized] = field(default_factory=dict, init=False, compare=False)
+    """The variants made so far. Layout, the final link and the report all ask for the same ones."""
 
     def open(self) -> Function:
         """A fresh copy."""

@@ -2,29 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from hotpave.build.options import KEEP_TAILS, OPTIONS, Option
-from hotpave.build.split import LAST_PIPELINE, Unit
-from hotpave.ir import Function, Module
+from hotpave.build.split import LAST_PIPELINE, Optimized, Unit
+from hotpave.ir import Function
 from hotpave.model.errors import HotpaveError
 from hotpave.model.recipe import Variant
 from hotpave.passes import driver
 from hotpave.toolchain.compile import optimize
 from hotpave.versions.levels import level_obstacle, set_level
-
-
-@dataclass(frozen=True)
-class Optimized:
-    """A function that only the code generator has yet to see."""
-
-    symbol: str
-    bitcode: bytes
-    llc_flags: tuple[str, ...]
-    applied: Counter[str]
-
-    def open(self) -> Function:
-        return Module.parse(self.bitcode).function(self.symbol)
 
 
 def after_early_passes(unit: Unit, variant: Variant) -> tuple[Function, Counter[str]]:
@@ -46,6 +32,12 @@ def before_late_passes(unit: Unit, variant: Variant) -> Optimized:
 
 
 def optimize_variant(unit: Unit, variant: Variant) -> Optimized:
+    if variant not in unit.optimized:
+        unit.optimized[variant] = _optimize(unit, variant)
+    return unit.optimized[variant]
+
+
+def _optimize(unit: Unit, variant: Variant) -> Optimized:
     stages = {driver.lookup(change.name).stage for change in variant.changes}
     middle = before_late_passes(unit, variant)
     bitcode, applied = middle.bitcode, middle.applied

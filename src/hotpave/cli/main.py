@@ -1,15 +1,17 @@
 """The `hotpave` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
-import os
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
+from hotpave.cli.bisect import bisect
+from hotpave.cli.clone import clone
 from hotpave.cli.explore import cfg, opt, profile
 from hotpave.cli.machine import clean, doctor, setup
 from hotpave.cli.optimize import apply, optimize
+from hotpave.cli.schedule import schedule
 from hotpave.model.errors import HotpaveError, PassError
 
 app = typer.Typer(
@@ -19,11 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (optimize, apply, profile, opt, cfg, setup, doctor, clean):
+for command in (optimize, apply, bisect, profile, opt, cfg, clone, schedule, setup, doctor, clean):
     app.command()(command)
-for late in ("bisect", "clone", "schedule"):
-    if os.path.exists(os.path.join(os.path.dirname(__file__), f"{late}.py")):
-        app.command()(getattr(__import__(f"hotpave.cli.{late}", fromlist=[late]), late))
 
 
 def _print_version(wanted: bool) -> None:

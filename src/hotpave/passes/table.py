@@ -1,45 +1,55 @@
-"""Every pass, in the order in which those of one stage run."""
+"""Every pass, in the order in which they run."""
 
-import importlib
-import pkgutil
-import sys
-
-import hotpave.passes
+from hotpave.passes import (
+    cold_branch,
+    divide,
+    expand,
+    fuse_exits,
+    migrate,
+    narrow,
+    path_superblock,
+    peel,
+    predicate,
+    prefetch,
+    recurrence,
+    short_move,
+    specialize,
+    speculative_licm,
+    superblock,
+    tree_height,
+    unroll,
+    vector_reduce,
+    widen,
+)
 from hotpave.passes.definition import Pass
 
-_ORDER = (
-    "speculative-licm",
-    "migrate",
-    "specialize",
-    "narrow",
-    "vector-reduce",
-    "divide",
-    "widen",
-    "short-move",
-    "cold-branch",
-    "prefetch",
-    "recurrence",
-    "predicate",
-    "fuse-exits",
-    "path-superblock",
-    "superblock",
-    "peel",
-    "unroll",
-    "expand",
-    "tree-height",
+_EARLY = (
+    # These two come first, since they turn loads into the invariants that the rest build on.
+    speculative_licm.PASS,
+    migrate.PASS,
+    # Before `divide`, which leaves constant divisors to LLVM.
+    specialize.PASS,
+    narrow.PASS,
+    vector_reduce.PASS,
+    divide.PASS,
+    widen.PASS,
+    short_move.PASS,
+    cold_branch.PASS,
+    recurrence.PASS,
+)
+_LATE = (
+    prefetch.PASS,
+    # These two come before the passes that copy blocks, so that every copy has their work in it.
+    predicate.PASS,
+    fuse_exits.PASS,
+    # A trace is formed first and enlarged afterwards.
+    path_superblock.PASS,
+    superblock.PASS,
+    peel.PASS,
+    unroll.PASS,
+    expand.PASS,
+    # Last, since unrolling makes the long chains that it shortens.
+    tree_height.PASS,
 )
 
-
-def _discover() -> dict[str, Pass]:
-    found = []
-    for module in pkgutil.iter_modules(hotpave.passes.__path__):
-        if module.name not in ("table", "driver"):
-            try:
-                found.append(getattr(importlib.import_module(f"hotpave.passes.{module.name}"), "PASS", None))
-            except Exception as error:
-                print(f"passes/{module.name}.py cannot be imported: {error!r}", file=sys.stderr)
-    rank = {name.replace("_", "-"): index for index, name in enumerate(_ORDER)}
-    return {each.name: each for each in sorted(filter(None, found), key=lambda p: rank.get(p.name, 10.5))}
-
-
-PASSES = _discover()
+PASSES: dict[str, Pass] = {each.name: each for each in (*_EARLY, *_LATE)}

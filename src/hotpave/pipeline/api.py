@@ -1,4 +1,4 @@
-"""The Python API: `hotpave.optimize(...)` and `hotpave.apply(...)`."""
+"""The Python API: `hotpave.optimize`, `hotpave.apply` and `hotpave.clone`."""
 
 import os
 from pathlib import Path
@@ -9,6 +9,9 @@ from hotpave.model.result import Applied, Result
 from hotpave.model.settings import Settings
 from hotpave.pipeline import apply as applying
 from hotpave.pipeline import optimize as optimizing
+from hotpave.pipeline.clone import clone
+
+__all__ = ["apply", "clone", "optimize"]
 
 PathLike = str | os.PathLike[str]
 
