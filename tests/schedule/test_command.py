@@ -98,10 +98,14 @@ def test_objects_and_assembly_need_no_workload():
     source = write(
         "sum.c", "int find(int *p, int key) { int n = 0; while (p[n] && p[n] != key) n++; return n; }"
     )
+    source.write_text(
+        source.read_text() + "void never(void) { __builtin_unreachable(); } void spin(void) { for (;;); }"
+    )
     results = [build(source, name) for name in ("sum.s", "sum.o")]
     assert "find:" in Path("sum.s").read_text()
     assert Path("sum.o").read_bytes()[:4] == b"\x7fELF"
     assert all(not result.verified and result.functions[0].kept == "selective" for result in results)
+    assert all(function.kept == "selective" for function in build(source, "all.o", force=True).functions)
 
 
 AWKWARD = r"""

@@ -210,8 +210,10 @@ class _Job:
             options = Options(allowed, effort, least_executed=2 * HOT_SHARE * cycles)
             return sum(self.program.schedule(number, self.profile, options).estimate for number in hot)
 
-        with_all = estimate(everything)
-        return {each: estimate(everything - {each}) / with_all for each in SWITCHED if each in everything}
+        with contextlib.suppress(UnschedulableError):  # another schedule may be too long
+            with_all = estimate(everything)
+            return {each: estimate(everything - {each}) / with_all for each in SWITCHED if each in everything}
+        return {}
 
     def _write(self, assembly: bytes) -> None:
         output = self.request.output

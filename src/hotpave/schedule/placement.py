@@ -73,8 +73,7 @@ def _use_conditional_returns(machine: Machine, function: Function) -> None:
     strips = pack(machine, function.blocks(), function.anchors)
     following = choose_fallthroughs(machine, strips, past_empty(function.anchors[0]))
     for block, strip in strips.items():
-        last = strip.groups[-1]
-        if not block.branch or len(last.exits) != 1 or block not in following:
+        if not block.branch or len((last := strip.groups[-1]).exits) != 1 or block not in following:
             continue
         target, flow, sense = last.exits[0]
         if len(target.nodes) != 1 or target.successors or sense is None:

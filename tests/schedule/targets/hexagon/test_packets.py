@@ -22,6 +22,9 @@ from hotpave.toolchain import hexagon
 from support.tools import lacking
 from support.vliw import MACHINE, OPCODES, RETURN, instruction
 
+# Not the aliases that only the assembler knows, nor what came after v67.
+COMPILED = r"[ACFLMS][24]_(?!.*(map|_aq|_rl_|goodsyntax)).*"
+
 
 def packet(text, live=0):
     parts = [part.strip() for part in text.split(";")]
@@ -90,7 +93,8 @@ def random_instruction(chance, names):
     registers = [REGISTERS[chance.choice(pool[kind])] for kind in opcode.operands if kind != "i"]
     results, sources = registers[: opcode.results], registers[opcode.results :]
     for position in opcode.tied:
-        sources[len(opcode.operands[opcode.results : position].replace("i", ""))] = results[-1]
+        result = results[opcode.operands.rindex(opcode.operands[position], 0, opcode.results)]
+        sources[len(opcode.operands[opcode.results : position].replace("i", ""))] = result
     if len(results) == 2 and results[0] & results[1]:
         return random_instruction(chance, names)
     wide = chance.random() < 0.2 or "always_extended" in opcode.flags
@@ -105,7 +109,7 @@ def random_instruction(chance, names):
 def test_llvm_mc_accepts_every_packet_of_random_instructions_and_far_branches(tmp_path):
     def is_plain(opcode):
         special = "predicated" in opcode.flags or {*opcode.reads, *opcode.writes} - {"USR", "USR_OVF"}
-        return opcode.understood and not special and re.match("[ACFLMS][24]_", opcode.name)
+        return opcode.understood and not special and re.fullmatch(COMPILED, opcode.name)
 
     chance = random.Random(0)
     everything = [opcode.name for opcode in opcodes().values() if is_plain(opcode)]

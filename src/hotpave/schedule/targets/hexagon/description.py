@@ -72,6 +72,13 @@ class Opcode:
             and "USR" not in self.writes
         )
 
+    @cached_property
+    def takes_guard(self) -> bool:
+        """LLVM's table also pairs opcodes that address memory in different ways."""
+        guarded = f"{self.operands[: self.results]}p{self.operands[self.results :]}"
+        known = self.understood and self.if_true and "GP" not in self.reads
+        return bool(known) and opcodes()[self.if_true].operands == guarded
+
     def extendable(self, position: int) -> bool:
         return bool(self.extent) and self.extent[0] == position
 
@@ -96,5 +103,5 @@ def unpredicated() -> dict[str, tuple[Opcode, bool]]:
         name: (opcode, sense)
         for opcode in opcodes().values()
         for name, sense in ((opcode.if_true, True), (opcode.if_false, False))
-        if name and opcode.understood and "GP" not in opcode.reads
+        if opcode.takes_guard
     }

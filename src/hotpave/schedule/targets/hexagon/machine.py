@@ -124,8 +124,7 @@ def _guarded(old: Instruction, guard: Guard | None, partial: bool) -> Instructio
     if guard:
         if (name, constants) == ("A2_andir", (255,)):
             name, constants = "A2_zxtb", ()
-        opcode = opcodes()[name]
-        if not opcode.if_true or "GP" in opcode.reads:
+        if not opcodes()[name].takes_guard:
             return None
     partial = partial and bool(guard) and bool(old.defs & ~old.tied)
     return make(name, old.results, old.sources, constants, guard, partial, old.access)

@@ -42,6 +42,11 @@ class FunctionText:
                 blocks[-1].lines.append(text)
         return blocks
 
+    def without_liveness(self) -> "FunctionText":
+        """LLVM then asks for no live-in lists and no flags on operands, which printing does not need."""
+        header = self.header.replace("tracksRegLiveness: true", "tracksRegLiveness: false")
+        return FunctionText(header, self.body)
+
     def __str__(self) -> str:
         return f"---\n{self.header}{BODY}{self.body}\n...\n"
 
@@ -78,15 +83,14 @@ class Line:
 
 def parse_line(text: str) -> Line | None:
     head, _, memory = text.partition(" :: ")
-    match = LINE.fullmatch(head)
+    head, keyword, place = head.partition("debug-location ")
+    match = LINE.fullmatch(head.rstrip(", "))
     if not match:
         return None
-    line = Line(match["opcode"], [], [], [], False, "", memory)
+    line = Line(match["opcode"], [], [], [], False, keyword + place, memory)
     for operand in map(str.strip, OPERAND.findall(f"{match['results'] or ''},{match['operands']}")):
         register = re.fullmatch(r"[-a-z ]*\$(\w+)(?:\(tied-def \d+\))?", operand)
-        if operand.startswith("debug-location "):
-            line.location = operand
-        elif operand == "hexagoncsr":
+        if operand == "hexagoncsr":
             line.clobbers = True
         elif register and operand.startswith("implicit"):
             (line.implicit_defs if operand.startswith("implicit-def") else line.implicit_uses).append(

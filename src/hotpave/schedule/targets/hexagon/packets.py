@@ -235,8 +235,8 @@ def _words(operation: Operation) -> int:
     instruction = operation.instruction
     if instruction.kind is Kind.PLAIN:
         return words(instruction)
-    # A conditional jump to another function may be far.
-    return 1 + (instruction.kind is Kind.LEAVE and operation.opcode.operands == "pi")
+    is_long = "hexagon-ext" in str(instruction.constants) or "always_extended" in operation.opcode.flags
+    return 1 + is_long
 
 
 def _timings(operation: Operation) -> tuple[Timings, Timings]:

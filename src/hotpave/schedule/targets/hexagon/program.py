@@ -13,7 +13,14 @@ from hotpave.schedule.targets.hexagon.counts import EdgeProfile, with_block_labe
 from hotpave.schedule.targets.hexagon.frames import add_frame, can_use_frame
 from hotpave.schedule.targets.hexagon.machine import Hexagon
 from hotpave.schedule.targets.hexagon.mir import FunctionText, ModuleText
-from hotpave.schedule.targets.hexagon.reader import NOT_CODE, ReadFunction, read_function
+from hotpave.schedule.targets.hexagon.reader import (
+    BRANCH_REACH,
+    NOT_CODE,
+    TOO_LONG,
+    ReadFunction,
+    UnschedulableError,
+    read_function,
+)
 from hotpave.schedule.targets.hexagon.writer import write_function
 from hotpave.toolchain import hexagon
 
@@ -88,6 +95,8 @@ class Program:
 
     def _schedule(self, number: int, read: ReadFunction, options: Options) -> Scheduled:
         strips = schedule_function(read.machine, read.function, options)
+        if sum(group.packet.size for strip in strips for group in strip.groups) > BRANCH_REACH:
+            raise UnschedulableError(TOO_LONG)
         text = write_function(self.unscheduled.functions[number], strips, read.cases)
         return Scheduled(text, packing.cycles({strip.block: strip for strip in strips}))
 
@@ -107,4 +116,6 @@ class Program:
         """LLVM's schedule stands wherever there is none of ours."""
         module = self.by_llvm
         functions = [schedules[n].text if n in schedules else text for n, text in enumerate(module.functions)]
-        return self._resumed_at(HAND_BACK, module.with_functions(functions))
+        return self._resumed_at(
+            HAND_BACK, module.with_functions([each.without_liveness() for each in functions])
+        )

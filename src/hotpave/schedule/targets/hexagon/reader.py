@@ -23,7 +23,8 @@ from hotpave.schedule.targets.hexagon.machine import Hexagon
 from hotpave.schedule.targets.hexagon.mir import BlockText, FunctionText, Line, ModuleText, parse_line
 
 NOT_CODE = ("KILL", "IMPLICIT_DEF", "DBG_")
-LONGEST_FUNCTION = 5000  # instructions; a conditional jump spans 64 KB, and scheduling adds code
+BRANCH_REACH = 65_000  # bytes
+TOO_LONG = "it would be longer than the 64 KB that a branch spans"
 OBSTACLES = {
     "address-taken": "it takes the address of a label",
     "landing-pad": "it catches exceptions",
@@ -50,8 +51,8 @@ def read_function(module: ModuleText, text: FunctionText) -> ReadFunction:
     attributes = text.header + "".join(block.attributes for block in texts)
     if reasons := [reason for mark, reason in OBSTACLES.items() if mark in attributes]:
         raise UnschedulableError(reasons[0])
-    if sum(not line.startswith(NOT_CODE) for block in texts for line in block.lines) > LONGEST_FUNCTION:
-        raise UnschedulableError(f"it has more than {LONGEST_FUNCTION} instructions")
+    if sum(not line.startswith(NOT_CODE) for block in texts for line in block.lines) > BRANCH_REACH / 4:
+        raise UnschedulableError(TOO_LONG)
     reader = _Reader(module.facts.of_function(text.name, text.header), texts)
     for block, following in zip(texts, [*texts[1:], None], strict=True):
         reader.read_block(block, following and following.number)

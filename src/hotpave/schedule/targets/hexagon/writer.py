@@ -35,9 +35,7 @@ def write_function(old: FunctionText, strips: Sequence[Strip], cases: Mapping[in
         return f"'%bb.{numbers.get(past_empty(case), 0) if case else 0}'"
 
     header = re.sub(r"'%bb\.(\d+)[^']*'", renumbered, old.header)
-    return FunctionText(
-        header.replace("tracksRegLiveness: true", "tracksRegLiveness: false"), "\n".join(lines)
-    )
+    return FunctionText(header, "\n".join(lines))
 
 
 def _parts(strip: Strip) -> list[list[Group]]:
