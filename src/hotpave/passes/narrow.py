@@ -3,7 +3,7 @@
 Three kinds of place:
 - a loop that sums products of bytes or shorts, or whose sum rarely saturates (analysis.reductions);
 - such a sum in straight-line code (analysis.dot_products);
-- a loop whose factor or divisor is usually far smaller than its type.
+- a loop whose factor is usually far smaller than its type.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -136,8 +136,7 @@ def _guard_ranges(function: Function, changes: Sequence[Change]) -> int:
             # In plain sight, LLVM would fold the two casts away and forget the range.
             narrow = builder.opaque(builder.resize(root, function.context.integer(bits)))
             known[root] = builder.resize(narrow, root.type, signed=True)
-        condition = builder.all_of([builder.icmp("eq", root, value) for root, value in known.items()])
-        add_version(region, condition, _LEAST_FITTING, known)
+        add_version(region, known, _LEAST_FITTING)
         count += 1
     return count
 

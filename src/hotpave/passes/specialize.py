@@ -23,7 +23,7 @@ from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
 from hotpave.passes.scopes import named_scopes, scope_obstacle, scope_parameters, scope_region, scope_site
 from hotpave.rewrite.distances import expose_distances
-from hotpave.rewrite.substitution import Region, add_version, guard_builder, instruction_region
+from hotpave.rewrite.substitution import Region, add_version, instruction_region
 
 _MOST_CASES = 4
 _LEAST_CASE_SHARE = 0.1
@@ -172,10 +172,8 @@ def _read_cases(change: Change, width: int) -> list[Case]:
 def _specialize(region: Region, roots: Sequence[Value], change: Change) -> int:
     cases, remaining = _read_cases(change, len(roots)), 1.0
     for case in cases:
-        builder = guard_builder(region)
         known = {root: root.type.constant(value) for root, value in zip(roots, case.values, strict=True)}
-        condition = builder.all_of([builder.icmp("eq", root, value) for root, value in known.items()])
-        add_version(region, condition, case.share / max(remaining, case.share), known)
+        add_version(region, known, case.share / max(remaining, case.share))
         remaining -= case.share
     return len(cases)
 

@@ -45,12 +45,13 @@ def guard_builder(region: Region) -> Builder:
     return Builder(before.terminator)
 
 
-def add_version(region: Region, condition: Value, odds: float, known: Mapping[Value, Value]) -> None:
-    """Runs a copy of the region instead if the condition holds. The region can get further versions."""
+def add_version(region: Region, known: Mapping[Value, Value], odds: float) -> None:
+    """Runs a copy of the region instead if each value equals its replacement. It can get further versions."""
     entry = region[0]
     builder = guard_builder(region)
-    # The guard may use values that the original would not have, and those may be poison.
-    condition, guard = builder.freeze(condition), builder.block
+    # A value that the original would not have used may be poison, which must not hide that another differs.
+    tests = [builder.freeze(builder.icmp("eq", old, new)) for old, new in known.items()]
+    condition, guard = builder.all_of(tests), builder.block
     landing = split_edge(guard, entry, f"{entry.name}.usual")
     cloner = Cloner(entry.function)
     copy = cloner.clone([landing, *region], ".usual")
