@@ -67,6 +67,14 @@ KERNEL long search(const int16_t *weights, const int16_t *x, int n) {
     return best;
 }
 
+KERNEL long keyed_search(const int16_t *key, const int16_t *x, int n) {
+    int16_t w[16];
+    for (int k = 0; k < 16; k++) w[k] = key[k];
+    long best = 0;
+    for (int i = 0; i + 16 <= n; i++) best = best / 2 + FOUR(0) + FOUR(4) + FOUR(8) + FOUR(12);
+    return best;
+}
+
 KERNEL long overwritten(const int16_t *x, int16_t *w) {
     long i = 0, sum = FOUR(0) + FOUR(4);
     w[1] = 7;
@@ -88,6 +96,7 @@ int main(int, char **argv) {
         overflowed = 0;
         sum = sum * 31 + wide(a, b) + clamped(a.data(), b.data(), n) + search(weights.data(), a.data(), n);
         sum = sum * 31 + flagged(a.data(), b.data(), n, atoi(argv[5])) + branch_free(a.data(), b.data(), n);
+        sum += keyed_search(weights.data(), a.data(), n);
         Meter meters[40] = {{(int64_t)sum}};
         member(meters[9], (char *)a.data(), n < 300 ? (char *)meters : (char *)b.data(), n);
         sum += meters[9].total;
@@ -144,6 +153,8 @@ def test_loads_do_not_move_past_a_store(forced):
 
 def test_constant_time_code_gets_no_range_guard(forced):
     assert "narrow" not in forced.changes("branch_free")
+    assert "narrow" in forced.changes("keyed_search")
+    assert ".narrow" not in forced.ir("keyed_search", "early")
 
 
 def test_random_kernels(tmp_path):

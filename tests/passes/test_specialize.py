@@ -11,6 +11,7 @@ SOURCE = r"""
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 #define KERNEL extern "C" __attribute__((noinline))
 
@@ -66,6 +67,26 @@ KERNEL uint32_t cipher(const uint32_t *key, const uint32_t *v, long n) {
     return sum;
 }
 
+KERNEL uint32_t key_read_twice(const uint32_t *key, const uint32_t *v, long n) {
+    uint32_t sum = 0;
+    for (long i = 0; i < n; i++) sum = (sum ^ v[i]) * *key + *key;
+    return sum;
+}
+
+KERNEL uint32_t key_from_bytes(const uint8_t *key, const uint32_t *v, long n) {
+    uint32_t sum = 0, factor = key[0] | key[1] << 8 | key[2] << 16 | (uint32_t)key[3] << 24;
+    for (long i = 0; i < n; i++) sum = (sum ^ v[i]) * factor;
+    return sum;
+}
+
+KERNEL uint32_t key_copied(const uint32_t *key, const uint32_t *v, long n) {
+    uint32_t sum = 0, copy[2];
+    memcpy(copy, key, sizeof copy);
+    for (long i = 0; i < n; i++)
+        for (uint32_t word : copy) sum = (sum ^ v[i]) * word;
+    return sum;
+}
+
 [[noreturn]] __attribute__((noinline)) void complain(long i) { throw i; }
 KERNEL uint64_t throwing(const uint32_t *v, long n, uint32_t modulus, uint32_t bad) {
     uint64_t sum = 0;
@@ -95,7 +116,9 @@ int main(int, char **argv) {
         sum = sum * 31 + shingles(v.data(), n, modulus, window) + out[33] + taps(weights, v.data(), n);
         sum += block(v.data(), side % 17, side % 17) + leaf(v[5], round % 4 ? 10 : window + 12);
         sum += known(v.data() + 1, n, prime + aliased) + keyed(v.data(), n, key) + cipher(&window, v.data(), n);
-        sum += throwing(v.data(), n, table.buckets, bad);
+        uint32_t pair[2] = {window, modulus};
+        sum += key_read_twice(pair, v.data(), n) + key_from_bytes((uint8_t *)pair, v.data(), n);
+        sum += key_copied(pair, v.data(), n) + throwing(v.data(), n, table.buckets, bad);
     }
     printf("%llu\n", (unsigned long long)sum);
 }
@@ -173,8 +196,10 @@ def test_a_large_value_from_training_is_kept_nowhere(forced):
         assert SECRET.to_bytes(4, "little") not in content
 
 
-def test_constant_time_code_gets_no_branch_on_its_data(forced):
-    assert "specialize" not in forced.changes("cipher")
+@pytest.mark.parametrize("function", ["cipher", "key_read_twice", "key_from_bytes", "key_copied"])
+def test_constant_time_code_gets_no_branch_on_its_data(forced, function):
+    assert forced.ir(function)
+    assert "specialize" not in forced.changes(function)
 
 
 def test_random_kernels(tmp_path):

@@ -79,6 +79,16 @@ def roots_of(*values: Value) -> tuple[Value, ...] | None:
     return tuple(roots)
 
 
+def may_be_secret(value: Value, user: Instruction) -> bool:
+    """LLVM drops the mark of a load that it merges or makes from a memcpy. What uses it may still tell."""
+    if is_secret(value):
+        return True
+    roots = roots_of(value)
+    # An argument with such a name stands for a load that LLVM has moved into the callers.
+    loaded = roots is None or any(_is_loaded(root) or root.name.endswith(".val") for root in roots)
+    return loaded and any(map(is_secret, (user, *user.users)))
+
+
 class Invariants:
     def __init__(self, loops: Loops) -> None:
         self.loops = loops
@@ -120,7 +130,7 @@ class Invariants:
             roots = roots_of(*values)
             if not roots or not all(_may_be_root(root) for root in roots):
                 continue
-            if role == "divisor" or not any(is_secret(root) for root in roots):
+            if role == "divisor" or not any(may_be_secret(root, instruction) for root in roots):
                 yield Use(instruction, role, roots)
 
     def _loop_operands(self, loop: Loop) -> Iterator[tuple[Instruction, Role, list[Value]]]:

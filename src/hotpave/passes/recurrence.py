@@ -15,9 +15,9 @@ from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.effects import has_side_effects
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import CountedExit, Induction
+from hotpave.analysis.invariants import may_be_secret
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.recurrences import Recurrence, find_recurrences, upper_bound
-from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Function, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
@@ -81,10 +81,15 @@ def _doubt(count: float, trips: float, saving: float) -> str | None:
 
 def _recurrences(loop: Loop) -> tuple[list[Recurrence], list[str]]:
     found, refusals = find_recurrences(loop)
-    legal = [each for each in found if not any(map(is_secret, _unproved_starts(loop, each)))]
+    legal = [each for each in found if not _starts_in_secret(loop, each)]
     if len(legal) < len(found):
         refusals.insert(0, "its guard would branch on data that the source may keep secret on purpose")
     return legal, refusals
+
+
+def _starts_in_secret(loop: Loop, recurrence: Recurrence) -> bool:
+    starts = _unproved_starts(loop, recurrence)
+    return any(may_be_secret(start, variable) for start in starts for variable in recurrence.updates)
 
 
 def _unproved_starts(loop: Loop, recurrence: Recurrence) -> list[Value]:
@@ -117,7 +122,8 @@ def _guard_starts(loop: Loop, recurrences: list[Recurrence]) -> Loop:
     limits = [(start, each.modulus) for each in recurrences for start in _unproved_starts(loop, each)]
     versions = version_loop(loop, ".residues")
     builder = versions.builder
-    versions.take_fast_if(builder.all_of([builder.icmp("ult", *limit) for limit in limits]))
+    # A start that is never used may be poison, which must not hide that another is too large.
+    versions.take_fast_if(builder.all_of([builder.freeze(builder.icmp("ult", *limit)) for limit in limits]))
     return versions.fast
 
 

@@ -7,10 +7,10 @@ before the loop can tell that from the sum of its magnitudes.
 from functools import reduce
 
 from hotpave.analysis.dot_products import DotProduct, Pack
+from hotpave.analysis.invariants import may_be_secret
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.products import FACTOR_BITS
 from hotpave.analysis.ranges import Range, value_range
-from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Builder, Instruction, Value
 from hotpave.rewrite.lanes import (
     allow_widest_vectors,
@@ -31,7 +31,7 @@ def needs_widening(dot: DotProduct) -> bool:
 
 def can_guard(dot: DotProduct, loop: Loop) -> bool:
     fixed = all(chunk.right.kind == "fixed" for chunk in dot.chunks)
-    public = not any(is_secret(product.right) for product in dot.products)
+    public = not any(may_be_secret(product.right, dot.root) for product in dot.products)
     return needs_widening(dot) and fixed and public and not versioning_obstacle(loop)
 
 
