@@ -11,7 +11,6 @@ from hotpave.analysis.effects import has_side_effects, is_speculatable
 from hotpave.analysis.hyperblocks import has_conditional_move
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.paths import has_acyclic_body
-from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Instruction, Phi, Value
 
 _MOST_STEPS = 24
@@ -36,7 +35,7 @@ def preloads(loop: Loop) -> Iterator[Preload]:
             [phi.value_from(loop.latches[0]) for phi in variables if isinstance(phi, Phi)], loop
         )
         for test in (each for each in updates if each.opcode in ("icmp", "fcmp") and each.type.is_integer):
-            if load in _computation([test], loop) and len(address) <= _MOST_STEPS and not is_secret(test):
+            if load in _computation([test], loop) and len(address) <= _MOST_STEPS:
                 yield Preload(load, test)
                 break
 
