@@ -43,6 +43,12 @@ KERNEL double variadic(int n, ...) {
     va_end(list);
     return sum;
 }
+static inline double multiply_add(double a, double b, double c) { return a * b + c; }
+__attribute__((target("fma"), noinline)) double fused(int n, double x) {
+    double y = 0.1;
+    for (int i = 1; i < n; i++) y = multiply_add(y, x, 0.3 / i);
+    return y;
+}
 static int v[300], early;
 volatile int length = 300;
 __attribute__((constructor(101))) static void before_main(void) {
@@ -52,10 +58,11 @@ __attribute__((constructor(101))) static void before_main(void) {
 int main(int argc, char **argv) {
     double c[50], x = atof(argv[1]);
     for (int i = 0; i < 50; i++) c[i] = 1 / (x + i);
+    if (argc > 2) printf("%a ", fused(length, x));
     void *volatile address = own_address;
     printf("%a %d %d %f ", horner(c, length / 6, x), calls_squares(v, length), early, last_lane(x));
     printf("%d %d ", counts(), own_address(argc) == address);
-    printf("%ld %f\n", by_value((struct big){{1, 2, 3, 4, 5, 6, 7, 8, argc}}, argc), variadic(argc, x, 3, 2.5, 4));
+    printf("%ld %f\n", by_value((struct big){{1, 2, 3, 4, 5, 6, 7, 8, argc}}, argc), variadic(argc > 1 ? 2 : 1, x, 3, 2.5, 4));
 }
 """
 
@@ -79,6 +86,13 @@ def test_every_cpu_gets_the_same_results(forced, cpu):
 def test_no_clone_fuses_what_the_original_rounds_twice(forced):
     assert "vmulsd" in forced.assembly("horner")
     assert "vfmadd" not in forced.assembly("horner")
+
+
+def test_a_helper_is_fused_where_clang_inlines_it_into_a_function_that_fuses(forced):
+    run = (need("qemu-x86_64"), "-cpu", "max")
+    assert output_of(*run, forced.binary, 1.0001, "fused") == output_of(
+        *run, forced.original, 1.0001, "fused"
+    )
 
 
 def test_wide_vectors_never_cross_between_levels(forced):

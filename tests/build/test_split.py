@@ -36,10 +36,17 @@ int other_name(int) __attribute__((alias("aliased"), used));
 static const int table[] = {3, 1, 4, 1, 5};
 KERNEL const int *entry(int i) { return table + i % 5; }
 KERNEL int kept(const int *v, int n) { int sum = 0; for (int i = 0; i < n; i++) sum += v[i]; return sum; }
+static long tally __attribute__((used));
+KERNEL long tallies(int n) { while (n--) tally += n ^ tally; return tally; }
+#ifdef __x86_64__
+KERNEL void bump(void) { __asm__ volatile("incq tally(%%rip)" ::: "memory"); }
+#else
+void bump(void) {}
+#endif
 __attribute__((optnone, noinline)) int untouched(int n) { int sum = 0; while (n--) sum += n; return sum; }
 
 int main(int argc, char **argv) {
-    threaded(argc);
+    threaded(argc), bump(), printf("%ld ", tallies(argc * 5));
     printf("%ld %ld %d %d ", interpret(argv[1]), threaded(0), rand(argc * 9), native_rand());
     printf("%d %d ", aliased(argc) + other_name(argc), entry(argc) == table + argc);
     printf("%d %d\n", kept(table, argc), untouched(argc));
@@ -85,3 +92,32 @@ def test_a_library_keeps_its_exports_and_can_still_be_interposed(tmp_path, monke
     assert (output_of("./user"), output_of("./interposer")) == ("100", "200")
     exports = subprocess.check_output([need("nm"), "-Dj", "--defined-only", "libwork.so"], text=True)
     assert exports.split() == ["run", "step"]
+
+
+COROUTINE = r"""
+#include <coroutine>
+#include <cstdio>
+struct Squares {
+    struct promise_type {
+        long value;
+        Squares get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
+        std::suspend_always initial_suspend() { return {}; }
+        std::suspend_always final_suspend() noexcept { return {}; }
+        std::suspend_always yield_value(long v) { value = v; return {}; }
+        void unhandled_exception() {}
+    };
+    std::coroutine_handle<promise_type> handle;
+};
+__attribute__((noinline)) Squares squares() { for (long i = 0;; i++) co_yield i * i; }
+__attribute__((noinline)) long checked(long x) { if (x > 5000) throw x; return x; }
+int main() {
+    Squares s = squares();
+    long sum = 0;
+    try { for (;;) s.handle.resume(), sum += checked(s.handle.promise().value); }
+    catch (long last) { std::printf("%ld %ld", sum, last); }
+}
+"""
+
+
+def test_coroutines_and_exceptions_pass_through_clones(tmp_path):
+    assert force(tmp_path, COROUTINE, "all", cflags="-std=c++20", suffix=".cpp").agrees() == "116795 5041"

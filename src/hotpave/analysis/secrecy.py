@@ -34,10 +34,11 @@ def is_secret(value: Value) -> bool:
 
 
 def _is_marked(value: Value) -> bool:
-    if isinstance(value, Instruction):
-        return bool(value.metadata(_MARK))
-    # LLVM may move a load into the callers. It names the argument that replaces it so.
-    return value.name.endswith(".val") and any(map(_is_marked, value.users))
+    if isinstance(value, Instruction) and value.metadata(_MARK):
+        return True
+    # LLVM drops the mark of a load that it merges, or moves into the callers and replaces by an argument so named.
+    was_load = _is_data(value) or (isinstance(value, Argument) and value.name.endswith(".val"))
+    return was_load and any(isinstance(user, Instruction) and user.metadata(_MARK) for user in value.users)
 
 
 def _is_data(value: Value) -> bool:

@@ -21,8 +21,11 @@ _PIPELINE = "thinlto-pre-link<O3>"
 def prepare(bitcode: bytes, keep: Sequence[str] = ()) -> bytes:
     """Records what must hold of each function while it is still as its source has it."""
     module = Module.parse(bitcode)
+    if any(function.intrinsic.startswith("coro.") for function in module.functions):
+        # The pre-link pipeline would leave coroutines whole, and no code can be generated for them so.
+        module = Module.parse(optimize(bitcode, "coro-early,cgscc(coro-split),coro-cleanup"))
     module.run_passes("name-anon-globals,function(sroa<preserve-cfg>)")
-    lower_multiply_adds(module)
+    lower_multiply_adds(module, inlined=False)
     mark_secrets(module)
     for function, names in spellings(module.definitions).items() if keep else ():
         if not names.isdisjoint(keep):
@@ -35,7 +38,9 @@ def prepare(bitcode: bytes, keep: Sequence[str] = ()) -> bytes:
 def make_base(prepared: bytes, counts: str = "", scratch: Path = Path()) -> bytes:
     """`scratch` is only needed with counts."""
     module = Module.parse(with_pgo(prepared, counts, _PIPELINE, scratch))
-    return optimize(keep_long_calls_apart(module).bitcode(), _PIPELINE)
+    base = Module.parse(optimize(keep_long_calls_apart(module).bitcode(), _PIPELINE))
+    lower_multiply_adds(base, inlined=True)
+    return base.bitcode()
 
 
 def spellings(functions: Iterable[Function]) -> dict[Function, set[str]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,11 +14,9 @@ def cores() -> int:
 
 
 def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    pool = ThreadPoolExecutor(cores())
-    try:
-        return list(pool.map(work, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # Unlike an executor's threads, these do not hold up Ctrl-C until their work is done.
+    with ThreadPool(cores()) as pool:
+        return pool.map(work, items, chunksize=1)
 
 
 def together(*jobs: Callable[[], Answer]) -> list[Answer]:

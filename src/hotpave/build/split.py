@@ -90,12 +90,13 @@ def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
         filter_through("llvm-extract", whole, "--delete", *_selection(symbols, _flat(tables)), "-")
     )
     shared = locals_ & {each.name for unit in extracted for each in unit.globals}
-    _restore(rest, declared, shared)
+    renamed = shared - _marked_used(module)
+    _restore(rest, declared, shared, renamed)
     units = {}
     for name, symbol, unit in zip(names, symbols, extracted, strict=True):
         function = unit.function(symbol)
         assign_sites(function)
-        _restore(unit, declared, shared)
+        _restore(unit, declared, shared, renamed)
         units[name] = Unit(name, function.name, fingerprint(function), unit.bitcode(), program.codegen_flags)
     return Split(program, rest.bitcode(), units)
 
@@ -137,16 +138,24 @@ def _drop_unreachable(module: Module, root: Function) -> None:
     module.function(symbol).linkage = linkage
 
 
-def _restore(module: Module, declared: Mapping[str, tuple[str, str]], shared: set[str]) -> None:
+def _restore(
+    module: Module, declared: Mapping[str, tuple[str, str]], shared: set[str], renamed: set[str]
+) -> None:
     """llvm-extract makes every local a hidden global. Only the shared ones need to be."""
     for each in module.globals:
         linkage, visibility = declared.get(each.name, ("external", "default"))
         if each.is_local or linkage not in ("internal", "private"):
             continue
         if each.name in shared:
-            each.name += _SHARED
+            each.name += _SHARED if each.name in renamed else ""
         elif _is_defined(each):
             each.visibility, each.linkage = visibility, linkage
+
+
+def _marked_used(module: Module) -> set[str]:
+    """Assembly may name these, so they keep their names."""
+    lists = filter(None, map(module.find_variable, ("llvm.used", "llvm.compiler.used")))
+    return {symbol.name for each in lists if each.initializer for symbol in each.initializer.operands}
 
 
 def _is_defined(symbol: Global) -> bool:

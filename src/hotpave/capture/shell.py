@@ -73,8 +73,8 @@ class Shell:
             raise HotpaveError(f"the command {command!r} holds a NUL character")
         if not self._warden:
             self.start()
-        stdout.unlink(missing_ok=True)
-        stderr.unlink(missing_ok=True)
+        for earlier in (path for path in (stdout, stderr) if path.is_file()):
+            earlier.unlink()
         request = {"command": command, "folder": folder, "env": dict(env), "stdout": stdout, "stderr": stderr}
         return Finished(**self._ask(json.dumps(request | asdict(conditions), default=str).encode() + b"\n"))
 

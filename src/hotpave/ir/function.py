@@ -178,6 +178,7 @@ class Function(Global):
         """A declaration that is called just as this function is, with the same attributes."""
         twin = self.module.add_function(name, self.value_type)
         llvm.SetFunctionCallConv(twin.handle, self.calling_convention)
+        twin.alignment = self.alignment
         for index in (WHOLE, *range(len(self.arguments) + 1)):
             Attributes(twin, index).copy_from(Attributes(self, index))
         return twin

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from hotpave.analysis.cpu import features
 from hotpave.ir import Function
 from hotpave.model.errors import HotpaveError, PassError
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass, Stage
+from hotpave.passes.places import size_limit
 from hotpave.passes.table import PASSES
 
 
@@ -28,6 +30,9 @@ def lookup(name: str) -> Pass:
 
 
 def is_off_limits(function: Function) -> bool:
+    # The passes reason about sizes, which a scalable vector does not have.
+    if features(function) & {"sve", "sme"} and "vscale x " in str(function):
+        return True
     return any(
         attribute in function.attributes for attribute in ("optnone", "strictfp", "naked", "hotpave-keep")
     )
@@ -57,8 +62,10 @@ def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:
 def apply_stage(stage: Stage, function: Function, changes: Sequence[Change]) -> Counter[str]:
     """Makes the changes that belong to the stage, and counts them by pass."""
     counts: Counter[str] = Counter()
-    for pass_ in PASSES.values():
-        if pass_.stage == stage and (own := [change for change in changes if change.name == pass_.name]):
+    limit = size_limit(function)
+    for pass_ in (pass_ for pass_ in PASSES.values() if pass_.stage == stage):
+        own = [change for change in changes if change.name == pass_.name]
+        if own and len(function.instructions) <= limit:
             counts[pass_.name] = apply(pass_, function, own)
     return +counts
 

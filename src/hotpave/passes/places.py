@@ -7,6 +7,13 @@ from hotpave.analysis.sites import by_site
 from hotpave.ir import Block, Function, Instruction
 from hotpave.model.recipe import Change
 
+_AMPLE = 4000
+
+
+def size_limit(function: Function) -> int:
+    """The size at which to stop changing it. Passes copy loops, and copies of copies multiply."""
+    return max(_AMPLE, 2 * len(function.instructions))
+
 
 def named_instructions(function: Function, changes: Sequence[Change]) -> Iterator[tuple[Instruction, Change]]:
     """Leaves out the copies that the caller makes along the way, and what it erases."""
@@ -27,7 +34,10 @@ def named_headers(loops: Loops, changes: Sequence[Change]) -> dict[Block, Change
 
 def named_loops(function: Function, changes: Sequence[Change]) -> Iterator[tuple[Loop, Change]]:
     """Analyses the function anew for each loop, so the caller may rewrite it, but not run LLVM's passes."""
+    limit = size_limit(function)
     for header, change in named_headers(Loops(function), changes).items():
+        if len(function.instructions) > limit:
+            return
         loop = Loops(function).around(header)
         if loop and loop.header is header:
             yield loop, change

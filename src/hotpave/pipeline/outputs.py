@@ -24,7 +24,7 @@ class Outputs:
             raise HotpaveError("say where the result goes, with -o or --install")
         if not self.output:
             return
-        if self.output.is_dir() != self._is_folder and self.output.exists():
+        if self.output.exists() and not (self.output.is_dir() if self._is_folder else self.output.is_file()):
             kind = "a folder, for several binaries" if self._is_folder else "a file"
             raise HotpaveError(f"-o has to name {kind}, and {self.output} is not one")
         if any((self.root / file).resolve() == self.output.resolve() for file in self.source.files):

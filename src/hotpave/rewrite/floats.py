@@ -1,25 +1,46 @@
 """Fixes how each `a * b + c` rounds, before a wider CPU or constant folding can decide otherwise."""
 
 from hotpave.analysis.cpu import features
-from hotpave.ir import Builder, Call, Instruction, Module
+from hotpave.ir import Builder, Call, Function, Instruction, Module
 
 
-def lower_multiply_adds(module: Module) -> None:
-    """`llvm.fmuladd` becomes what the function's own target would have made of it."""
-    for intrinsic in module.functions:
-        if intrinsic.intrinsic == "fmuladd":
-            for call in intrinsic.callers:
-                if _would_fuse(call):
-                    call.callee = module.intrinsic("fma", call.type)
-                else:
-                    _split(call)
+def lower_multiply_adds(module: Module, *, inlined: bool) -> None:
+    """`llvm.fmuladd` becomes what the function's own target would have made of it.
+
+    What may be inlined into a function whose target fuses has to wait until the module is `inlined`.
+    """
+    calls = [call for each in module.functions if each.intrinsic == "fmuladd" for call in each.callers]
+    waiting = (
+        set() if inlined else _called_by_fusing({call.function for call in calls if not _would_fuse(call)})
+    )
+    for call in calls:
+        if _would_fuse(call):
+            call.callee = module.intrinsic("fma", call.type)
+        elif call.function not in waiting:
+            _split(call)
+
+
+def _called_by_fusing(functions: set[Function]) -> set[Function]:
+    if not functions:
+        return set()
+    pending = [each for each in next(iter(functions)).module.definitions if _has_fma(each)]
+    reached = set(pending)
+    while pending:
+        callees = {call.callee for call in pending.pop().calls if isinstance(call.callee, Function)} - reached
+        reached |= callees
+        pending += callees
+    return reached & functions
+
+
+def _has_fma(function: Function) -> bool:
+    return not function.module.is_x86 or bool(features(function) & {"fma", "fma4"})
 
 
 def _would_fuse(call: Call) -> bool:
-    has, scalar = features(call.function), str(call.type.scalar)
-    if call.function.module.is_x86:
-        return bool(has & {"fma", "fma4"}) and scalar in ("float", "double")
-    return scalar in ("float", "double") or (scalar == "half" and "fullfp16" in has)
+    scalar = str(call.type.scalar)
+    if scalar == "half":
+        return bool(features(call.function) & {"fullfp16", "avx512fp16"})
+    return scalar in ("float", "double") and _has_fma(call.function)
 
 
 def _split(call: Call) -> None:
