@@ -65,29 +65,31 @@ THEIRS = "static int counted(int x) { return -x; }\nint theirs(int x) { return c
 FUNCTIONS = ("counted", "fib", "compare", "self", "total", "interpret", "turned", "pure", "named")
 
 
-def kinds_spec(select, head=""):
-    options = '["-O3", "-O0", "-Os -fno-inline", "-passes=sroa,instcombine<no-verify-fixpoint>"]'
-    return head + "".join(
+def kinds_spec(select, options):
+    return "monitor = true\n" + "".join(
         f'[[clone]]\nfunction = "{name}"\nfile = "a.c"\noptions = {options}\nselect = "{select}"\nsuffix = "_v"\n'
         for name in FUNCTIONS
     )
 
 
-@pytest.mark.parametrize("select", ["round-robin", "adaptive"])
-def test_every_kind_of_c_function(tmp_path, select):
-    result = cloned(tmp_path, {"a.c": KINDS, "b.c": THEIRS}, kinds_spec(select, "monitor = true\n"))
+@pytest.mark.parametrize(
+    ("select", "options"),
+    [("round-robin", ["-O3", "-O0"]), ("adaptive", ["-Os -fno-inline", "-passes=sroa,instcombine,gvn"])],
+)
+def test_every_kind_of_c_function(tmp_path, select, options):
+    result = cloned(tmp_path, {"a.c": KINDS, "b.c": THEIRS}, kinds_spec(select, options))
     done = run(tmp_path / "prog")
     assert done.stdout == plain_output(tmp_path, "a.c", "b.c")
     counts = calls(done.stderr)
     assert list(counts) == list(FUNCTIONS)
-    assert all(len(each) == 4 and all(each) for each in counts.values())
+    assert all(len(each) == 2 and all(each) for each in counts.values())
     if select == "round-robin":
-        assert counts["counted"] == counts["total"] == counts["interpret"] == [150] * 4
-        assert counts["pure"] == [300] * 4
+        assert counts["counted"] == counts["total"] == counts["interpret"] == [300] * 2
+        assert counts["pure"] == [600] * 2
     symbols = toolchain.run("llvm-nm", "--just-symbol-name", tmp_path / "prog").decode().split()
     made = [clone.symbol for function in result.functions for clone in function.clones]
     assert all(symbols.count(symbol) == 1 for symbol in made)
-    assert {"fib_v0", "fib_v3", "named_v_0"} <= set(made)
+    assert {"fib_v0", "fib_v1", "named_v_0"} <= set(made)
 
 
 CXX = r"""
@@ -125,6 +127,8 @@ def test_cxx_functions_with_debug_information(tmp_path):
     done = run(tmp_path / "prog")
     assert done.stdout == plain_output(tmp_path, "a.cpp")
     assert list(calls(done.stderr).values()) == [[4, 4]] * 5
+    one = cloned(tmp_path, {"a.cpp": CXX}, '[[clone]]\nfunction = "twice<int>"\n')
+    assert [each.function for each in one.functions] == ["int twice<int>(int)"]
     symbol = result.functions[2].clones[1].symbol
     assert toolchain.run("llvm-cxxfilt", symbol).decode().startswith("shapes::scale(double) ")
     with pytest.raises(HotpaveError, match=r"may be any of shapes::scale\(int\).*shapes::scale\(double\)"):
@@ -150,7 +154,8 @@ VECTOR_SPEC = """
 monitor = true
 [[clone]]
 function = "by_cpu"
-options = ["-O3", "-O3 -march=x86-64-v3", "-march=x86-64-v4", "-fno-vectorize -fno-slp-vectorize -fno-unroll-loops"]
+options = ["-O1 -fvectorize", "-O3 -march=x86-64-v3", "-march=x86-64-v4",
+           "-fno-vectorize -fno-slp-vectorize -fno-unroll-loops"]
 select = "cpu"
 [[clone]]
 function = "in_turn"
@@ -208,9 +213,12 @@ by_pragma(int x) { return x + 2; }
 static int unmarked(int x) { return x + 3; }
 #pragma hotpave clone options = ["-O2"]
 static int unused(int x) { return x; }
+#pragma clang attribute push(__attribute__((annotate("hotpave clone"))), apply_to = function)
+static int in_region(int x) { return 0; }
+#pragma clang attribute pop
 int last(const char *function, int clones) { return clones - 1; }
 int main(void) {
-    for (int i = 0; i < 4; i++) printf("%d\n", by_attribute(i) + by_pragma(i) + unmarked(i));
+    for (int i = 0; i < 4; i++) printf("%d\n", by_attribute(i) + by_pragma(i) + unmarked(i) + in_region(i));
 }
 """
 
@@ -220,7 +228,7 @@ def test_the_source_can_ask_for_clones(tmp_path):
     cloned(tmp_path, {"a.c": MARKED.replace("\n", "\r\n")}, "monitor = true", progress=notes)
     done = run(tmp_path / "prog")
     assert done.stdout == "6\n9\n12\n15\n"
-    assert calls(done.stderr) == {"by_attribute": [2, 2], "by_pragma": [0, 0, 4]}
+    assert calls(done.stderr) == {"by_attribute": [2, 2], "in_region": [4], "by_pragma": [0, 0, 4]}
     assert "a.c:14" in notes.text
 
 
@@ -253,3 +261,29 @@ def test_the_command_clones_in_a_library_of_an_unchanged_build(tmp_path):
         "llvm-nm", "--dynamic", "--defined-only", tmp_path / "out" / "libwork.so"
     ).decode()
     assert re.findall(r" T (\S+)", exported) == ["knob", "work"]
+
+
+TAIL_CALLS = r"""
+#include <pthread.h>
+static int seen __attribute__((used)) = 5;
+static int odd(long);
+static int even(long n) { if (!n) return 1; __attribute__((musttail)) return odd(n - 1); }
+static int odd(long n) { if (!n) return 0; __attribute__((musttail)) return even(n - 1); }
+static int unusual(int x) { __asm__ volatile(".pushsection .data\n.quad seen\n.popsection"); return x; }
+static void *work(void *result) { *(int *)result = unusual(even(100000001)); return 0; }
+int main(void) {
+    pthread_t thread;
+    pthread_attr_t small;
+    int result = 7;
+    pthread_attr_init(&small), pthread_attr_setstacksize(&small, 1 << 17);
+    pthread_create(&thread, &small, work, &result), pthread_join(thread, 0);
+    return result;
+}
+"""
+
+
+def test_tail_calls_stay_off_the_stack_in_a_static_program(tmp_path):
+    spec = "".join(f'[[clone]]\nfunction = "{name}"\noptions = ["-O1", "-O3"]\n' for name in ("odd", "work"))
+    cloned(tmp_path, {"a.c": TAIL_CALLS}, spec, cflags="-static -pthread")
+    run(tmp_path / "prog")
+    assert "odd_clone_1" in disassembly(tmp_path / "prog", "odd_clone_1")

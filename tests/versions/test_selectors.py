@@ -157,6 +157,14 @@ def test_a_tree_comes_near_the_perfect_choice_despite_noise(seed):
     assert spent < 1.04 * costs.min(axis=1).sum() < costs.sum(axis=0).min()
 
 
+def test_a_tree_from_one_call_a_run():
+    random = np.random.default_rng(0)
+    sizes, clones = np.repeat([10.0, 1000.0], 30), random.integers(0, 2, 60)
+    ticks = sizes * np.where(clones == (sizes > 100), 1, 1.3) * random.lognormal(0, 0.03, 60)
+    tree = learn(Samples(clones, ticks, 1 / sizes, sizes[:, None]))
+    assert (choice(tree, [20]), choice(tree, [500])) == (0, 1)
+
+
 VARIANTS = r"""
 #include <stdarg.h>
 #include <stdio.h>

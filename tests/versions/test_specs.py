@@ -5,7 +5,8 @@ import re
 import pytest
 
 from hotpave.model.errors import HotpaveError
-from hotpave.versions.flags import parse_flags
+from hotpave.toolchain.compile import generate_code, optimize
+from hotpave.versions.flags import _SWITCHES, parse_flags
 from hotpave.versions.specs import load_spec
 from support.cloning import cloned
 from support.tools import x86_only
@@ -97,3 +98,10 @@ def test_a_clone_that_cannot_be_made(tmp_path, clone, message):
     with pytest.raises(HotpaveError, match=message):
         cloned(tmp_path, FILES, f"[[clone]]\n{clone}\n")
     assert not (tmp_path / "prog").exists()
+
+
+@pytest.mark.parametrize("prefix", ["-f", "-fno-"])
+def test_llvm_knows_the_options_behind_every_switch(prefix):
+    flags = parse_flags(" ".join(["-falign-loops=32", *(prefix + name for name in _SWITCHES)]))
+    bitcode = optimize(b"define void @f() { ret void }", flags.pipeline, *flags.llvm_options)
+    assert generate_code(bitcode, *flags.llc_options)

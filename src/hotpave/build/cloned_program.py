@@ -37,7 +37,7 @@ class ClonedProgram:
     ) -> None:
         """The functions are `module`'s, which this goes on to change."""
         self.program, self._spec, self._module, self._own = program, spec, module, own
-        lower_multiply_adds(module)
+        lower_multiply_adds(module, inlined=False)
         plans = {
             function: plan_clones(function, each, i) for i, (function, each) in enumerate(clones.items())
         }

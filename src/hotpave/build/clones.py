@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hotpave.analysis.cpu import features
 from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Global, Module
 from hotpave.model.errors import HotpaveError, ToolError
+from hotpave.rewrite.floats import lower_multiply_adds
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import generate_code, optimize
 from hotpave.versions.family import Clone, Family, changes_vector_passing
@@ -36,7 +38,7 @@ def compile_clones(
     locals_ |= {family.symbol for family in families if family.linkage in ("internal", "private")}
     renamed = locals_ - _named_in_assembly(module)
     stubs = {family.symbol for family in families}
-    sources = {family.index: _with_callees(whole, family, stubs) for family in families}
+    sources = {family.index: _with_callees(module, whole, family, stubs) for family in families}
 
     def compile_clone(job: tuple[Family, Clone]) -> tuple[bytes, dict[str, str]]:
         family, clone = job
@@ -80,23 +82,19 @@ def _named_in_assembly(module: Module) -> set[str]:
     return {each.name for used in lists if used and used.initializer for each in used.initializer.operands}
 
 
-def _with_callees(whole: bytes, family: Family, stubs: set[str]) -> bytes:
+def _with_callees(program: Module, whole: bytes, family: Family, stubs: set[str]) -> bytes:
     """The body, and all that it may inline or fold. The one copy of those that has an address stays with the rest."""
     selection = (f"--func={family.body}", *(f"--glob={table}" for table in family.label_tables))
     module = Module.parse(
         filter_through("llvm-extract", whole, "--recursive", "--keep-const-init", *selection, "-")
     )
+    module.asm = ""
     for function in module.definitions:
         if function.name in stubs:
             function.entry.erase()
-    # Asked before the assembly goes, which is part of the answer.
-    apart = [each for each in module.definitions if each.name != family.body and _stays_a_call(each)]
-    module.asm = ""
-    for function in apart:
-        function.attributes.remove("alwaysinline")
-        function.attributes.add("noinline")
-    for function in module.definitions:
-        if function.name != family.body:
+        elif function.name != family.body:
+            if _stays_a_call(program.function(function.name)):
+                function.attributes.add("noinline")
             _borrow(function)
     for variable in module.variables:
         if variable.name in family.label_tables:
@@ -107,6 +105,8 @@ def _with_callees(whole: bytes, family: Family, stubs: set[str]) -> bytes:
             variable.initializer, variable.linkage = None, "external"
         elif variable.initializer:
             _borrow(variable)
+    # What a helper leaves open must not be fused by a clone whose original could not have.
+    lower_multiply_adds(module, inlined="fma" not in features(module.function(family.body)))
     module.run_passes("globaldce,strip-dead-debug-info")
     return module.bitcode()
 
@@ -134,6 +134,8 @@ def _optimized(source: bytes, family: Family, clone: Clone) -> Module:
     changes = [*(f"+{name}" for name in target.added), *(f"-{name}" for name in target.removed)]
     # The callees are here only to be inlined, which LLVM does only between functions that are alike.
     for function in module.definitions:
+        # Named by hand, instcombine would abort wherever a second run could do more.
+        function.attributes.add("instcombine-no-verify-fixpoint", "")
         if changes_vector_passing(function, target):
             continue
         change_features(function, changes)

@@ -18,7 +18,7 @@ from hotpave.versions.tree import Samples, Tree, learn
 
 _ENOUGH_SAMPLES = 400
 """For each clone and workload. One that makes few calls is run again,"""
-_MOST_RUNS, _MOST_SECONDS = 20, 10
+_MOST_RUNS, _MOST_SECONDS = 60, 10
 """up to these limits."""
 
 

@@ -1,6 +1,8 @@
 """What `hotpave clone` made, for the terminal."""
 
-from hotpave.model.spec import Cloned
+from hotpave.model.spec import Cloned, MadeClone
+
+_LISTED = 4
 
 
 def cloned_summary(result: Cloned) -> str:
@@ -10,11 +12,15 @@ def cloned_summary(result: Cloned) -> str:
             f"{function.function}: {function.select}" + (f", {function.rule}" if function.rule else "")
         )
         for number, clone in enumerate(function.clones):
-            needs = f"  (needs {' '.join(clone.needs)})" if clone.needs else ""
-            lines.append(f"  {number:>2}  {clone.symbol}  {clone.options}{needs}".rstrip())
+            lines.append(f"  {number:>2}  {clone.symbol}  {clone.options}{_needs(clone)}".rstrip())
     if result.hooks:
         lines.append(f"Hooks are called at {result.hooks} place{'s' if result.hooks > 1 else ''}.")
     lines += result.notes
     if result.verified:
         lines.append("The workloads give the same output as without clones.")
     return "\n".join([*lines, f"Wrote {', '.join(map(str, result.outputs))}."])
+
+
+def _needs(clone: MadeClone) -> str:
+    needs = " ".join(clone.needs) if len(clone.needs) <= _LISTED else f"{len(clone.needs)} CPU features"
+    return f"  (needs {needs})" if needs else ""

@@ -118,7 +118,7 @@ int64_t hotpave_adaptive_open(struct adaptive *state, void *const *clones, int64
         state->last_call_is_next = 0;
         return state->chunks;
     }
-    /* A variadic function never comes back to its dispatcher, nor does a call that throws. */
+    /* Calls that are variadic, end in a tail call or throw do not come back to their dispatcher. */
     hotpave_adaptive_close(state, state->chunks);
     int64_t now = hotpave_ticks();
     if (!state->chunks || (state->settled && (pace_has_changed(state, now - state->began) || now > state->next_contest)))
@@ -128,7 +128,7 @@ int64_t hotpave_adaptive_open(struct adaptive *state, void *const *clones, int64
     state->chunks++, state->began = now, state->timing = !state->settled;
     if (state->settled || state->period == 1) {
         state->countdown = state->period - 1;
-        return state->chunks;
+        return state->settled ? 0 : state->chunks;
     }
     state->countdown = state->period - 2, state->last_call_is_next = 1;
     return 0;

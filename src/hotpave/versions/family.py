@@ -14,6 +14,7 @@ from hotpave.versions.flags import Flags, Target, parse_flags, target_for
 from hotpave.versions.levels import passes_wide_vector
 from hotpave.versions.lookup import readable_name
 from hotpave.versions.movable import label_tables, moving_obstacle
+from hotpave.versions.sampling import note_tail_calls
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def take_out(function: Function, spec: CloneSpec, index: int, clones: tuple[Clon
                 "since the function passes a vector of over 128 bits"
             )
     forget_inferences([function])
+    note_tail_calls(function)
     tables = tuple(table.name for table in label_tables(function) or ())
     parameters = tuple(argument.name for argument in function.arguments)
     family = Family(spec, index, name, symbol, linkage, function.alignment, parameters, tables, clones)

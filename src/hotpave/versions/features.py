@@ -1,6 +1,7 @@
 """The CPU features that a clone may add, by LLVM's names, and how a running program tests for each.
 
 A clone is given no feature that is not here. Those left out are for kernels, or are used only by intrinsics.
+So is cx16: a clone would inline the 16-byte atomics for which other code calls libatomic.
 """
 
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ _AVX_STATE, _AVX512_STATE = 0x06, 0xE6
 # CPUID's leaf, subleaf and register, and the registers that the kernel must save.
 _X86 = {
     (1, 0, _ECX, 0): {
-        "sse3": 0, "pclmul": 1, "ssse3": 9, "cx16": 13, "sse4.1": 19, "sse4.2": 20, "crc32": 20, "movbe": 22,
+        "sse3": 0, "pclmul": 1, "ssse3": 9, "sse4.1": 19, "sse4.2": 20, "crc32": 20, "movbe": 22,
         "popcnt": 23, "aes": 25, "xsave": 26,
     },
     (1, 0, _ECX, _AVX_STATE): {"fma": 12, "avx": 28, "f16c": 29},

@@ -45,7 +45,7 @@ _SWITCHES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "slp-vectorize": ((), (_NO_SLP,)),
     "tree-slp-vectorize": ((), (_NO_SLP,)),
     "loop-interchange": (("-enable-loopinterchange",), ("-enable-loopinterchange=false",)),
-    "unswitch-loops": (("-enable-nontrivial-unswitch",), ("-enable-npm-O3-nontrivial-unswitch=false",)),
+    "unswitch-loops": (("-enable-nontrivial-unswitch",), ("-unswitch-threshold=0",)),
     "peel-loops": ((), ("-unroll-allow-peeling=false",)),
     "schedule-insns": ((), ("-enable-misched=false",)),
 }
@@ -54,6 +54,14 @@ _ATTRIBUTES = {
     "jump-tables": ("no-jump-tables", "true"),
     "optimize-sibling-calls": ("disable-tail-calls", "true"),
     "builtin": ("no-builtins", ""),
+}
+# The passes that -fNAME adds at the levels that lack them.
+_VECTORIZERS = {
+    "vectorize": "loop-vectorize",
+    "tree-loop-vectorize": "loop-vectorize",
+    "tree-vectorize": "loop-vectorize,slp-vectorizer",
+    "slp-vectorize": "slp-vectorizer",
+    "tree-slp-vectorize": "slp-vectorizer",
 }
 _INLINING = ("inline", "inline-functions")
 _LLVM_TUNING = re.compile(
@@ -76,7 +84,11 @@ class Flags:
 
     @property
     def pipeline(self) -> str:
-        return self.passes or f"default<{self.level}>"
+        if self.passes:
+            return self.passes
+        asked = [passes for name, passes in _VECTORIZERS.items() if self.switches.get(name)]
+        added = [f"function({each},instcombine)" for each in asked] if self.level in ("O1", "Oz") else []
+        return ",".join([f"default<{self.level}>", *added])
 
     @property
     def codegen_level(self) -> int:

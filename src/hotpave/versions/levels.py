@@ -41,6 +41,8 @@ def level_obstacle(function: Function, level: Level) -> str | None:
         return None
     if not function.module.is_x86:
         return "CPU levels are for x86-64"
+    if "strictfp" in function.attributes:
+        return "it depends on the floating-point environment"
     if features(function) >= set(features_of(level)):
         return "the build's flags already allow this level"
     listed = (function.attributes.text("target-features") or "").split(",")
@@ -67,7 +69,8 @@ def _has_wide_vector(kind: Type) -> bool:
 
 
 def set_level(function: Function, level: Level) -> None:
-    change_features(function, [f"+{feature}" for feature in features_of(level)])
+    # With cx16, a clone would inline the 16-byte atomics for which the baseline calls libatomic.
+    change_features(function, [f"+{feature}" for feature in features_of(level) if feature != "cx16"])
 
 
 def change_features(function: Function, changes: list[str]) -> None:

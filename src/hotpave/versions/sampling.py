@@ -9,6 +9,13 @@ from hotpave.ir import Block, Builder, Function, Value, Variable
 from hotpave.versions.dispatch import jump_to, start_dispatcher
 
 CURRENT = 1
+_TAIL_CALLS = "hotpave-tail-calls"
+
+
+def note_tail_calls(function: Function) -> None:
+    """Call this while the function has its body. Its declaration then tells the dispatcher."""
+    if any(call.must_be_tail for call in function.calls):
+        function.attributes.add(_TAIL_CALLS, "")
 
 
 def add_state(dispatcher: Function, words: int) -> Variable:
@@ -32,7 +39,7 @@ def call_runtime(builder: Builder, name: str, *arguments: Value, returns: bool =
 
 
 def dispatch_sampling(block: Block, state: Variable, open_: Callable[[Builder], Value], close: str) -> None:
-    """Ends the block. `open_` comes before a sampled call, and what it gives goes to `close` after the call."""
+    """Ends the block. `open_` comes before a sampled call, and what it gives, unless 0, goes to `close` after it."""
     function, builder = block.function, Builder(block)
     usual, sampled = function.add_block("usual"), function.add_block("sampled")
     countdown = word(builder, state)
@@ -52,13 +59,15 @@ def _sampler(function: Function, state: Variable, open_: Callable[[Builder], Val
     builder = Builder(block)
     ticket = open_(builder)
     target = _current(builder, state)
-    if function.value_type.is_variadic:
-        # Only a jump can pass on an unknown number of arguments.
-        jump_to(block, target)
-    else:
+    # Only a jump passes on an unknown number of arguments, and keeps a chain of tail calls off the stack.
+    if not function.value_type.is_variadic and _TAIL_CALLS not in function.attributes:
+        timed, block = sampler.add_block("timed"), sampler.add_block("untimed")
+        builder.branch(builder.icmp("ne", ticket, 0), timed, block)
+        builder = Builder(timed)
         result = builder.forward(target)
         call_runtime(builder, close, word(builder, state), ticket, returns=False)
         builder.ret(result)
+    jump_to(block, target)
     return sampler
 
 

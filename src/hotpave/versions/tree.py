@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 
 _MOST_LEAVES = 16
 _LEAST_PER_CLONE = 8
-"""Samples that a leaf needs."""
+"""Samples that a leaf needs, unless there are few in all."""
 _OUTLIER = 8.0
 """A call that takes this many times longer than its like was probably interrupted."""
 _LEAST_SAVING = 0.002
@@ -55,7 +55,7 @@ def learn(samples: Samples) -> Tree:
     numbers = np.unique(samples.clones)
     # Thresholds then fall midway on a logarithmic scale, as suits sizes.
     features = np.arcsinh(np.nan_to_num(samples.features))
-    least = _LEAST_PER_CLONE * len(numbers)
+    least = int(np.clip(len(features) // 20, 2 * len(numbers), _LEAST_PER_CLONE * len(numbers)))
     logarithms = np.log(samples.ticks)
     scale = DecisionTreeRegressor(max_leaf_nodes=128, min_samples_leaf=2 * least, random_state=0)
     usual = np.exp(scale.fit(features, logarithms).predict(features))
