@@ -44,7 +44,8 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 100; i++) nodes[i] = (struct node){i < 99 ? &nodes[i + 1] : 0, i};
     for (int r = 0; r < 200; r++) {
         sum ^= correlated(v, wild ? r : 999 - r) + chase(wild && r % 9 == 0 ? 0 : nodes, rand() % 120);
-        sum += three_digits(wild ? rand() >> r % 32 : 100 + r) + search(v, wild ? r : 900 + r, wild ? v[r / 2] : -r - 1);
+        sum += three_digits(wild ? rand() >> r % 32 : 100 + r);
+        sum += search(v, wild ? r : 900 + r, wild ? v[r / 2] : -r - 1);
     }
     printf("%ld\n", sum);
 }

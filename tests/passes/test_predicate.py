@@ -30,9 +30,9 @@ KERNELS = {
         " s = s * 3 + AT(b + j++); else s = s * 5 + AT(a + i++); } return s;",
         "uint32_t",
     ),
-    "tree": Kernel(
-        "unsigned node = 1; while (node < n) { if (AT(a + node) > 'm') { AT(a + node) -= 1; node = 2 * node; }"
-        " else { AT(a + node) = AT(a + node) * 3 / 2; node = 2 * node + 1; } } return node;",
+    "hops": Kernel(
+        "long i = 0; while (i < 2 * n) { if (AT(a + i) > 'm') { AT(a + i) -= 1; i += 1; }"
+        " else { AT(a + i) = AT(a + i) * 3 / 2; i += 2; } } return i;",
         "uint16_t",
         writes=True,
     ),
@@ -60,7 +60,7 @@ def test_only_the_loops_own_branches_are_left_in_the_assembly(forced, name):
 
 
 def test_both_next_elements_are_loaded_before_the_comparison_ends(forced):
-    assert "preloaded" in forced.ir("tree")
+    assert "preloaded" in forced.ir("hops")
 
 
 def test_random_kernels(tmp_path):

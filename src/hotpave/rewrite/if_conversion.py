@@ -220,7 +220,10 @@ class _Conversion:
         for target, chosen in values.items():
             for phi, value in zip(target.phis, chosen, strict=True):
                 kept = [(each, source) for each, source in phi.incoming if source not in region.shares]
-                phi.set_incoming([*kept, (value, leaves_from[target])])
+                if kept:
+                    phi.set_incoming([*kept, (value, leaves_from[target])])
+                else:
+                    phi.replace(value)
         for arm in region.blocks[1:]:
             arm.erase()
 
