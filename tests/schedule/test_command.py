@@ -95,12 +95,12 @@ def test_the_model_counts_packets_and_stalls():
 
 
 def test_objects_and_assembly_need_no_workload():
-    source = write(
-        "sum.c", "int find(int *p, int key) { int n = 0; while (p[n] && p[n] != key) n++; return n; }"
-    )
-    source.write_text(
-        source.read_text() + "void never(void) { __builtin_unreachable(); } void spin(void) { for (;;); }"
-    )
+    text = """
+        int find(int *p, int key) { int n = 0; while (p[n] && p[n] != key) n++; return n; }
+        void never(void) { __builtin_unreachable(); }
+        void spin(void) { for (;;); }
+    """
+    source = write("sum.c", text)
     results = [build(source, name) for name in ("sum.s", "sum.o")]
     assert "find:" in Path("sum.s").read_text()
     assert Path("sum.o").read_bytes()[:4] == b"\x7fELF"

@@ -83,8 +83,8 @@ class _Job:
         trained = training.by_llvm if training else None
         if request.scheduler == "selective":
             kept, assembly, trained = self._select(training)
-        checked = checking and self._execute(checking, assembly)
-        functions = self._describe(kept, training and training.by_llvm, trained)
+        checked = self._execute(checking, assembly) if checking else None
+        functions = self._describe(kept, training.by_llvm if training else None, trained)
         switched_off = self._switch_off(functions)
         self._write(assembly)
         return ScheduleResult(

@@ -4,7 +4,7 @@ A register is a bit mask, so that a pair overlaps its halves and a set of regist
 Times within the pipeline are stages, two to a cycle.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
@@ -97,7 +97,7 @@ class Packet(Protocol):
         """How many bytes its branches can span, if that is less than a function may be long."""
 
 
-class Machine(Protocol):
+class Machine(Hashable, Protocol):
     """A method that returns None says that the processor has no such instruction or packet."""
 
     width: int  # no packet holds more instructions

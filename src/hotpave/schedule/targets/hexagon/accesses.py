@@ -79,7 +79,9 @@ class FunctionFacts:
 
     def _variable(self, pointer: str) -> str | None:
         """The one variable that the pointer is derived from."""
-        roots, waiting, seen = set(), [pointer], set()
+        roots: set[str] = set()
+        seen: set[str] = set()
+        waiting = [pointer]
         while waiting and len(seen) < 64:
             if (value := waiting.pop()) in seen:
                 continue

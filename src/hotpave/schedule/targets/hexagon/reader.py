@@ -55,13 +55,13 @@ def read_function(module: ModuleText, text: FunctionText) -> ReadFunction:
         raise UnschedulableError(TOO_LONG)
     reader = _Reader(module.facts.of_function(text.name, text.header), texts)
     for block, following in zip(texts, [*texts[1:], None], strict=True):
-        reader.read_block(block, following and following.number)
+        reader.read_block(block, following.number if following else None)
     start, blocks = Block(), list(reader.blocks.values())
     start.link(blocks[0])
     function = Function(text.name, [start, *reader.cases.values()])
     reachable = set(function.blocks())
-    for block in reachable:
-        block.predecessors = [each for each in block.predecessors if each in reachable]
+    for target in reachable:
+        target.predecessors = [each for each in target.predecessors if each in reachable]
     saved = registers_named(re.findall(r"callee-saved-register: '\$(\w+)'", text.header))
     written = union(n.instruction.defs for b in blocks for n in b.nodes if n.instruction.kind is Kind.PLAIN)
     return ReadFunction(function, Hexagon(saved & written), blocks, reader.cases)
