@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from fuzz import ledger
+from fuzz.mutants import MUTANTS, pass_of
 from fuzz.programs import SOURCES, source_of
-from fuzz.worker import outcomes, save_reproducer
+from fuzz.worker import hunt, outcomes, save_reproducer
 
 
 def seeds(text):
@@ -49,8 +50,6 @@ def campaign(options):
 
 
 def hunt_mutants(options):
-    from fuzz.mutants import MUTANTS, hunt, pass_of
-
     caught = True
     for name in MUTANTS:
         if not options.passes or pass_of(name) in options.passes.split(","):

@@ -59,7 +59,7 @@ IN_LOOPS = {
         "if (<even>) *io->cursor++ = <value>;",
         "if (<even>) { O held = out[i]; out[i] = out[i + 1]; out[i + 1] = held; }",
         "if (<even> && io->optional) <var> += *io->optional;",
-        "if (io->writable) { if (<even>) *io->fixed += x; } else <var> ^= *io->fixed;",
+        "if (x & io->writable) *io->fixed += x; else <var> ^= *io->fixed;",
         "if (x & 3) <var> += (u32)<value> / (u32)(x & 3);",
         "if (<even>) <var> += z[i + 1]; else <var> ^= a[n - 1 - i];",
         "if (i + 1 < n) { if (<even>) <var> += (u64)a[i + 1]; }",
@@ -92,6 +92,7 @@ IN_LOOPS = {
         "<cell> += (u64)<value>; out[<index>] = <value>;",
         "*io->cursor++ = <cell>; <cell> ^= x;",
         "if (<even>) <cell> += (u64)1; <var> += b[<look>]; out[i] = <cell>;",
+        "<var> += *io->fixed; if (x & io->writable) *io->fixed ^= x; out[i] = x;",
         "out[s->index++] = x; t->a += (u64)s->b;",
     ],
     "divisions": [

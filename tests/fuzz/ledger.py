@@ -10,7 +10,7 @@ class Outcome:
     source: str
     seed: int
     verdict: str
-    """ "same", "failed", or "unusable" if plain clang's binaries already hang, crash or disagree."""
+    """One of "same", "failed", and "unusable" if plain clang's binaries already hang, crash or disagree."""
     problem: str = ""
     culprits: list[str] = field(default_factory=list)
     applied: dict[str, int] = field(default_factory=dict)

@@ -20,7 +20,8 @@ struct LOOSE state {{ {fields[0]} a WORD; {fields[1]} b WORD; {fields[2]} c WORD
 struct node {{ struct node *next, *other; u64 value; }};
 struct io {{ O *cursor; long n; struct state *state; struct node *list; u64 *optional, *fixed, writable;
             u32 *order; }};
-const struct {{ long a, b, out, z, loose, k, m, n, odds; }} shape = {{sizeof(A), sizeof(B), sizeof(O), sizeof(Z), {shape}}};
+const struct {{ long a, b, out, z, loose, k, m, n, odds; }} shape =
+    {{sizeof(A), sizeof(B), sizeof(O), sizeof(Z), {shape}}};
 static u64 total = 1, kept[2]; static u32 scale = 5; static volatile u32 ticks;
 void observe(void *), escape(u64);
 double log(double); int *__errno_location(void) __attribute__((const));

@@ -1,12 +1,10 @@
 """Guards to remove from the speculative passes, to show that the campaign would notice a missing one."""
 
+import os
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from unittest import mock
-
-from fuzz import loops
 
 
 @dataclass(frozen=True)
@@ -15,7 +13,7 @@ class Mutant:
     """Within hotpave."""
     mutate: Callable
     """From the real function to its replacement."""
-    hint: str
+    hint: str = ""
     """Programs without this text give the guard nothing to do, so no time goes to them."""
 
     def planted(self):
@@ -31,8 +29,8 @@ def _skipped(_):
     return lambda *arguments: None
 
 
-def _unconditional(add_version):
-    return lambda region, condition, *rest: add_version(region, _true(condition), *rest)
+def _always_taken(replace_terminator):
+    return lambda *arguments: (branch := replace_terminator(*arguments)).set_operand(0, _true(branch))
 
 
 def _holds(_):
@@ -50,8 +48,8 @@ MUTANTS = {
     "migrate: overlap at each access": Mutant(
         "rewrite.overlap_tests.OverlapTests._arm", _skipped, "out[s->index++]"
     ),
-    "migrate: dirty flag": Mutant("rewrite.promotion._store_if_dirty", _skipped, "*io->fixed +="),
-    "specialize: values": Mutant("passes.specialize.add_version", _unconditional, ")m)"),
+    "migrate: dirty flag": Mutant("rewrite.promotion._store_if_dirty", _skipped, "*io->fixed ^="),
+    "specialize: values": Mutant("rewrite.substitution.replace_terminator", _always_taken, ")m)"),
     "narrow: saturation": Mutant("rewrite.vector_loops._stays_inside", _holds, "dot > "),
     "vector-reduce: short loops": Mutant("rewrite.guard.Guard.require", _skipped, "*--down"),
     "divide: changed divisor": Mutant(
@@ -64,6 +62,20 @@ MUTANTS = {
         "rewrite.move_shortcuts._overlap_checks", lambda _: lambda *arguments: [], "*to++ = *from++"
     ),
     "fuse-exits: page": Mutant("rewrite.speculative_loads.within_granule", _holds, "z[i + 3]"),
+    "cold-branch: rare case": Mutant(
+        "passes.cold_branch._make_cold",
+        lambda real: lambda steps, is_usual, *rest: real(steps, _true(is_usual), *rest),
+        "dot > ",
+    ),
+    "predicate: idle accesses": Mutant(
+        "rewrite.if_conversion._Conversion._guard",
+        lambda real: lambda self, instruction, predicate: real(self, instruction, _true(predicate)),
+        "io->writable)",
+    ),
+    "unroll: leftover iterations": Mutant("rewrite.guard.Guard.require", _skipped, "i < n; i++"),
+    "recurrence: residues": Mutant(
+        "passes.recurrence._unproved_starts", lambda _: lambda *arguments: [], ">= 251"
+    ),
     "prefetch: page": Mutant(
         "passes.prefetch.readable_beside",
         lambda _: lambda builder, address, *rest: (address, None),
@@ -72,18 +84,17 @@ MUTANTS = {
 }
 
 
+def _spin(*arguments):
+    while True:
+        pass
+
+
+FAULTS = {
+    "crash": Mutant("passes.driver.find", lambda _: lambda *arguments: os.abort()),
+    "hang": Mutant("passes.driver.find", lambda _: _spin),
+}
+"""What the campaign has to survive."""
+
+
 def pass_of(name):
     return name.partition(":")[0]
-
-
-def hunt(name, seeds):
-    """How many programs it took, and the one that went wrong through that pass, if any did."""
-    from fuzz.worker import outcomes
-
-    jobs = (("loops", seed) for seed in seeds if MUTANTS[name].hint in loops.program(seed))
-    tried = 0
-    with closing(outcomes(jobs, [pass_of(name)], name)) as results:
-        for tried, outcome in enumerate(results, 1):
-            if pass_of(name) in outcome.culprits and "on input" in outcome.problem:
-                return tried, outcome
-    return tried, None

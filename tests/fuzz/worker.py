@@ -8,10 +8,12 @@ import shutil
 import signal
 import tempfile
 import traceback
+from contextlib import closing
 from pathlib import Path
 from random import Random
 
 from fuzz.ledger import Outcome
+from fuzz.mutants import FAULTS, MUTANTS, pass_of
 from fuzz.programs import HARNESS, generate
 
 _PROGRAM_SECONDS = 40
@@ -19,7 +21,7 @@ _PROGRAM_SECONDS = 40
 _PROGRAMS_A_PROCESS = 100
 
 
-def outcomes(jobs, passes=(), mutant=None):
+def outcomes(jobs, passes=(), mutant=None, seconds=_PROGRAM_SECONDS):
     """An Outcome for each pair of a source and a seed. No passes means all."""
     jobs = iter(jobs)
     job = next(jobs, None)
@@ -27,7 +29,7 @@ def outcomes(jobs, passes=(), mutant=None):
         with tempfile.TemporaryDirectory(prefix="hotpave-fuzz-") as folder:
             context = multiprocessing.get_context("spawn")
             ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, Path(folder), passes, mutant))
+            process = context.Process(target=_serve, args=(theirs, Path(folder), passes, mutant, seconds))
             process.start()
             theirs.close()
             try:
@@ -52,7 +54,7 @@ def _await(connection, process, job, folder):
         return Outcome(*job, "failed", f"hotpave {cause}", details=(folder / "crash").read_text())
 
 
-def _serve(connection, folder, passes, mutant):
+def _serve(connection, folder, passes, mutant, seconds):
     # A cache of its own keeps thousands of programs out of the user's.
     os.environ["HOTPAVE_CACHE"] = str(folder / "cache")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -63,15 +65,13 @@ def _serve(connection, folder, passes, mutant):
     from hotpave.passes.table import PASSES
 
     if mutant:
-        from fuzz.mutants import MUTANTS
-
-        MUTANTS[mutant].planted().start()
+        (MUTANTS | FAULTS)[mutant].planted().start()
     empty = road.record_link(folder)
     connection.send("ready")
     while True:
         source, seed = connection.recv()
         began = os.times()
-        limit = int(began.user + began.system) + _PROGRAM_SECONDS
+        limit = int(began.user + began.system) + 1 + seconds
         resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.getrlimit(resource.RLIMIT_CPU)[1]))
         outcome = _attempt(road, source, seed, empty, folder, list(passes or PASSES))
         outcome.seconds = round(sum(os.times()[:4]) - sum(began[:4]), 2)
@@ -93,6 +93,17 @@ def _attempt(road, source, seed, empty, folder, passes):
     except Exception as error:
         return Outcome(source, seed, "failed", str(error), details=traceback.format_exc())
     return Outcome(source, seed, "same", applied=dict(+applied))
+
+
+def hunt(mutant, seeds):
+    """How many programs it took, and the one that went wrong through the mutant's pass, if any did."""
+    jobs = (("loops", seed) for seed in seeds if MUTANTS[mutant].hint in generate("loops", seed).text)
+    tried, name = 0, pass_of(mutant)
+    with closing(outcomes(jobs, [name], mutant)) as results:
+        for tried, outcome in enumerate(results, 1):
+            if name in outcome.culprits and "on input" in outcome.problem:
+                return tried, outcome
+    return tried, None
 
 
 def save_reproducer(outcome, folder, arguments):

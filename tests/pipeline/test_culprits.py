@@ -4,7 +4,7 @@ import pytest
 
 from hotpave.model.layout import FunctionLayout, Layout
 from hotpave.model.recipe import Change, FunctionRecipe, ProgramRecipe, Variant
-from hotpave.pipeline.culprits import narrow, only, steps_of
+from hotpave.pipeline.culprits import narrow, only, steps_of, with_each_rival
 
 
 def function(name):
@@ -55,3 +55,13 @@ def test_a_change_that_only_one_level_has_needs_that_level():
 def test_blames_no_step_if_it_never_or_always_fails():
     assert narrow(RECIPES, lambda _: None) == ([], None)
     assert narrow(RECIPES, lambda _: "wrong") == ([], "wrong")
+
+
+def test_variants_that_timing_chooses_among_are_also_tried_alone():
+    rivals = (Variant(), Variant(options=("no-unroll",)))
+    recipes = {
+        "program": ProgramRecipe(functions=(FunctionRecipe(name="f", fingerprint="", variants=rivals),))
+    }
+    tried = [each["program"].functions[0].variants for each in with_each_rival(recipes)]
+    assert tried == [rivals, rivals[:1], rivals[1:]]
+    assert list(with_each_rival(RECIPES)) == [RECIPES]

@@ -22,7 +22,7 @@ from hotpave.model.recipe import Change, ProgramRecipe, Recipe
 from hotpave.model.settings import Settings
 from hotpave.pipeline import stored, verify
 from hotpave.pipeline.apply import resume
-from hotpave.pipeline.culprits import Recipes, Step, narrow, only, steps_of
+from hotpave.pipeline.culprits import Recipes, Step, narrow, only, steps_of, with_each_rival
 from hotpave.pipeline.own import OwnBuild
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import make_bases, train
@@ -151,6 +151,9 @@ class _Search:
 
     def _problem(self, recipes: Recipes) -> str | None:
         self.session.progress.step(f"Trying {len(steps_of(recipes))} of the changes")
+        return next(filter(None, map(self._problem_of_one_build, with_each_rival(recipes))), None)
+
+    def _problem_of_one_build(self, recipes: Recipes) -> str | None:
         try:
             binaries = self._build(recipes)
         except (PassError, ToolError) as error:
@@ -186,7 +189,7 @@ class _Search:
         if step and (unit := self.splits[step.program].units.get(step.function)):
             write_atomically(folder.parent / "base.ll", str(unit.open().module))
             (function,) = (each for each in programs[step.program].functions if each.name == step.function)
-            final = optimize_variant(unit, function.variants[-1])
+            final = optimize_variant(unit, max(reversed(function.variants), key=lambda v: len(v.changes)))
             write_atomically(folder / "function.ll", str(final.open().module))
         for name, binary in self._build(programs).items():
             write_atomically(folder / Path(name).name, binary.read_bytes(), executable=True)

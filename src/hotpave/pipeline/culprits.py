@@ -80,6 +80,26 @@ def _restricted(program: str, recipe: ProgramRecipe, kept: set[Step]) -> Program
     )
 
 
+def with_each_rival(recipes: Recipes) -> Iterator[Recipes]:
+    """The recipes, and then each variant alone where a level has several, among which timing would choose."""
+
+    def rivals(function: FunctionRecipe) -> list[list[Variant]]:
+        levels = dict.fromkeys(each.level for each in function.variants)
+        return [[each for each in function.variants if each.level == level] for level in levels]
+
+    def alone(recipe: ProgramRecipe, turn: int) -> ProgramRecipe:
+        functions = tuple(
+            function.model_copy(update={"variants": tuple(own[turn % len(own)] for own in rivals(function))})
+            for function in recipe.functions
+        )
+        return recipe.model_copy(update={"functions": functions})
+
+    yield recipes
+    most = max((len(own) for r in recipes.values() for f in r.functions for own in rivals(f)), default=1)
+    for turn in range(most if most > 1 else 0):
+        yield {name: alone(recipe, turn) for name, recipe in recipes.items()}
+
+
 def narrow(recipes: Recipes, problem_of: Callable[[Recipes], str | None]) -> tuple[list[Step], str | None]:
     """The steps that the failure needs, in the recipe's order, and what goes wrong with them alone.
 

@@ -1,0 +1,52 @@
+"""A few seeds of `make fuzz`, and the campaign's own machinery."""
+
+import pytest
+from fuzz import ledger
+from fuzz.mutants import MUTANTS
+from fuzz.programs import SOURCES, generate, source_of
+from fuzz.worker import hunt, outcomes, save_reproducer
+
+from support.tools import need
+
+
+def test_forced_passes_change_no_result():
+    need("csmith")
+    results = list(outcomes((source_of(seed), seed) for seed in range(5, 14)))
+    assert [ledger.headline(each) for each in results if each.verdict != "same"] == []
+    assert len({name for each in results for name in each.applied}) >= 8
+
+
+def test_every_generator_has_its_turn():
+    assert {source_of(seed) for seed in range(2000)} == set(SOURCES)
+
+
+def test_every_mutant_still_has_a_guard_to_remove_and_programs_to_try():
+    programs = [generate("loops", seed).text for seed in range(400)]
+    for name, mutant in MUTANTS.items():
+        with mutant.planted():
+            assert any(mutant.hint in text for text in programs), name
+
+
+def test_a_removed_guard_is_caught_and_leaves_a_reproducer(tmp_path):
+    _, outcome = hunt("widen: page", range(200))
+    assert outcome
+    folder = save_reproducer(outcome, tmp_path, "")
+    assert {path.name for path in folder.iterdir()} == {"program.c", "harness.c", "failure.txt"}
+    assert "widen" in (folder / "failure.txt").read_text()
+
+
+@pytest.mark.parametrize(("fault", "seeds", "said"), [("crash", [0, 1], "crashed"), ("hang", [0], "hung")])
+def test_the_campaign_outlives_a_pass(fault, seeds, said):
+    results = list(outcomes([("loops", seed) for seed in seeds], ["expand"], fault, seconds=1))
+    assert [(each.seed, said in each.problem) for each in results] == [(seed, True) for seed in seeds]
+    assert all("plans.py" in each.details for each in results)
+
+
+def test_campaigns_add_up_and_the_latest_outcome_counts(tmp_path):
+    path = tmp_path / "results.jsonl"
+    ledger.append(path, ledger.Outcome("loops", 1, "failed", "differs"))
+    ledger.append(path, ledger.Outcome("loops", 2, "same", applied={"peel": 2}))
+    ledger.append(path, ledger.Outcome("loops", 1, "same", applied={"peel": 3}))
+    summary = ledger.summary(list(ledger.read(path).values()), ["peel"])
+    assert summary.startswith("2 programs the same, 0 failed")
+    assert summary.split()[-3:] == ["peel", "2", "5"]
