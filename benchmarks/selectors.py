@@ -31,20 +31,32 @@ def run_pinned(*command):
     )
 
 
-def overhead(folder):
+def overhead(folder, rounds):
     clones = [
         {"function": "round_robin", "options": "-O3", "copies": 10, "select": "round-robin"},
         {"function": "cpu", "options": ["-O3", "-O3 -march=native"], "select": "cpu"},
         {"function": "adaptive", "options": ["-O3", "-O2"], "select": "adaptive"},
     ]
-    times = {}
-    for line in run_pinned(build("overhead.c", clones, folder / "overhead")).stdout.splitlines():
-        times.setdefault(line.split()[0], []).append(float(line.split()[1]))
-    long, tiny = np.array(times["long_plain"]), np.array(times["tiny_plain"])
-    cost = np.median(times["round_robin"] / long) - 1
-    print(f"ten clones, round-robin: {cost:+.2%} on a call of {np.median(long):.0f} ns")
+    binary = build("overhead.c", clones, folder / "overhead")
+    # Where a process happens to be loaded moves these figures more than anything within it does.
+    runs = [batches(binary) for _ in range(rounds)]
+    long, tiny = (np.median([run[name] for run in runs]) for name in ("long_plain", "tiny_plain"))
+    costs = [100 * (np.median(run["round_robin"] / run["long_plain"]) - 1) for run in runs]
+    print(f"ten clones, round-robin: {spread(costs)}% on a call of {long:.0f} ns")
     for name in ("cpu", "adaptive"):
-        print(f"{name}: {np.median(times[name] - tiny):+.2f} ns on a call of {np.median(tiny):.2f} ns")
+        costs = [np.median(run[name] - run["tiny_plain"]) for run in runs]
+        print(f"{name}: {spread(costs)} ns on a call of {tiny:.2f} ns")
+
+
+def batches(binary):
+    times = {}
+    for name, nanoseconds in map(str.split, run_pinned(binary).stdout.splitlines()):
+        times.setdefault(name, []).append(float(nanoseconds))
+    return {name: np.array(each) for name, each in times.items()}
+
+
+def spread(values):
+    return f"{np.median(values):+.2f} ({min(values):+.2f} to {max(values):+.2f})"
 
 
 def phases(folder, rounds):
@@ -80,10 +92,10 @@ def phases(folder, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=9)
     rounds = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as folder:
-        overhead(Path(folder))
+        overhead(Path(folder), rounds)
         if platform.machine() == "x86_64":
             phases(Path(folder), rounds)
 

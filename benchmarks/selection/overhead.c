@@ -45,7 +45,7 @@ BATCH(adaptive, 1000000)
 
 int main(int count, char **arguments) {
     for (int i = 0; i < 64 * 64; i++) image[i / 64][i % 64] = i * i >> count;
-    for (int round = 0; round < 300; round++) {
+    for (int round = 0; round < 60; round++) {
         batch_of_long_plain(), batch_of_round_robin();
         batch_of_tiny_plain(), batch_of_cpu(), batch_of_adaptive();
     }

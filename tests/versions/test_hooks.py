@@ -152,3 +152,23 @@ def test_the_monitor_goes_on_where_papi_cannot_count(tmp_path):
         assert row["PAPI_TOT_INS"] == "-"
     else:
         assert int(row["PAPI_TOT_INS"]) > 0
+
+
+SOFTWARE_EVENTS = r"""
+#include <sde_lib.h>
+static long long items;
+int work(int count) { return items += count; }
+int main(void) {
+    papi_sde_register_counter(papi_sde_init("prog"), "items", PAPI_SDE_RO | PAPI_SDE_DELTA, PAPI_SDE_long_long, &items);
+    for (int i = 0; i < 10; i++) work(i % 2 ? 100 : 1), items += 7;
+}
+"""
+
+
+def test_the_monitor_counts_papi_events_for_each_clone(tmp_path):
+    """Events that a program defines itself need no hardware counters."""
+    spec = '[monitor]\nevents = ["NO_SUCH_EVENT", "sde:::prog::items"]\n'
+    spec += '[[clone]]\nfunction = "work"\ncopies = 2\nselect = "round-robin"\n'
+    cloned(tmp_path, {"a.c": SOFTWARE_EVENTS}, spec, cflags="-lsde")
+    rows = monitored(run(tmp_path / "prog").stderr)["work"]
+    assert [row["sde:::prog::items"] for row in rows] == ["5", "500"]
