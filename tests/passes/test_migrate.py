@@ -9,6 +9,7 @@ from hotpave.model.recipe import Change
 from hotpave.passes.driver import apply, lookup
 from hotpave.toolchain import clang
 from support.forcing import force
+from support.handwritten import in_every_loop
 from support.kernels.migrate import program
 
 # Mode 0 is the training input, in which a 7 is rare. Each other mode loses the bets in another way.
@@ -76,6 +77,13 @@ KERNEL void maybe_never(Counts *counts, uint8_t *out, const uint8_t *in, long n)
     for (long i = 0; i < n; i++)
         if (in[i] & 1) out[i] = counts->odd += counts->all + in[i];
 }
+/* Allocated memory may change its type, and then the later store must win. */
+KERNEL void retyped(uint32_t *whole, float *reals, const uint8_t *in, long n) {
+    for (long i = 0; i < n; i++) {
+        if (in[i] & 1) *whole = i;
+        reals[i] = i;
+    }
+}
 KERNEL void synchronized(Writer *w, const uint8_t *in, long n) {
     for (long i = 0; i < n; i++) w->out[i] = w->a += in[i], __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
@@ -133,6 +141,11 @@ int main(int, char **argv) {
         hidden(sometimes)(counts, arena.bytes, odd_or_not, n);
         hidden(maybe_never)(mode == PROTECTED ? nullptr : counts, arena.bytes, odd_or_not, n);
         show("counts", pages, page);
+        uint32_t *slots = (uint32_t *)calloc(N + 1, sizeof *slots);
+        even[N / 4] = even[N / 2] = mode == OVERLAP ? 1 : 2;
+        const uint8_t *kinds = mode == OVERLAP ? even.data() : in.data();
+        hidden(retyped)(slots + (mode == OVERLAP ? N - 1 : N), (float *)slots, kinds, n);
+        show("retyped", slots, (N + 1) * sizeof *slots), free(slots);
         int16_t state[5] = {1, 2, 3, 4, 5};
         int16_t taps[4] = {20000, mode == WRAP ? int16_t(-32768) : int16_t(-9000), 5000, 300};
         hidden(filter)(mode == OVERLAP ? samples + 9 : state, taps, samples, in.data(), n);
@@ -150,6 +163,7 @@ KERNELS = (
     "globals",
     "sometimes",
     "maybe_never",
+    "retyped",
     "filter",
     "members",
 )
@@ -188,6 +202,43 @@ def test_random_kernels(tmp_path, seed):
     assert forced.applied["migrate"] >= 8
     for data in range(2, 12):
         forced.agrees(data)
+
+
+def test_a_value_from_before_a_store_is_not_taken_for_the_cell():
+    """The store cannot touch the first load, by its type, but it can touch the second."""
+    function, migrated = in_every_loop(
+        "migrate",
+        """
+        define i32 @f(ptr %cell, ptr %other, i1 %typed, i64 %n) {
+        entry:
+          %before = load i32, ptr %cell
+          store float 1.0, ptr %other, !tbaa !3
+          br label %loop
+        loop:
+          %i = phi i64 [0, %entry], [%next, %latch]
+          %last = phi i32 [%before, %entry], [%bytes, %latch]
+          br i1 %typed, label %whole, label %latch
+        whole:
+          %number = load i32, ptr %cell, !tbaa !4
+          br label %latch
+        latch:
+          %bytes = load i32, ptr %cell
+          %next = add i64 %i, 1
+          %end = icmp eq i64 %next, %n
+          br i1 %end, label %exit, label %loop
+        exit:
+          %change = sub i32 %bytes, %last
+          ret i32 %change
+        }
+        !0 = !{!"root"}
+        !1 = !{!"float", !0, i64 0}
+        !2 = !{!"int", !0, i64 0}
+        !3 = !{!1, !1, i64 0}
+        !4 = !{!2, !2, i64 0}
+        """,
+    )
+    assert migrated
+    assert "%migrated = load" in str(function)
 
 
 def outputs(folder, bitcode):

@@ -1,6 +1,7 @@
 import pytest
 
 from support.forcing import force
+from support.handwritten import in_every_loop
 from support.kernels.speculative_licm import program
 
 # Mode 0 is the training input, in which a 7 is rare. Each other mode loses the bets in another way.
@@ -28,6 +29,8 @@ static void interfere() {
     if (mode == LONGJMP && ++calls % 3 == 0) longjmp(escape, 1);
 }
 void (*volatile opaque)() = interfere;
+/* What lrint becomes under -fno-math-errno. */
+extern "C" long nearest(double) __asm__("llvm.lrint.i64.f64");
 
 KERNEL void rare_store(uint64_t *out, const int *in, uint64_t *p, long n) {
     for (long i = 0; i < n; i++) {
@@ -86,6 +89,20 @@ KERNEL void signed_zero(double *out, const int *in, double x, long n) {
         out[i] = atan2(x, -1.0) + in[i];
     }
 }
+KERNEL void resumed(uint64_t *out, const int *in, uint64_t *p, long n) {
+    volatile uint64_t k = p[0];
+    for (volatile long i = 0; i < n; i++) {
+        if (in[i] == 7 && setjmp(escape)) continue;
+        out[i] += 123456789 / (n | 1) % (p[1] | 1) % (p[2] | 1) + k;
+    }
+}
+KERNEL void to_integer(uint64_t *out, const int *in, double x, long n) {
+    for (long i = 0; i < n; i++) {
+        if (in[i] == 7) opaque();
+        if (in[i] == 9 && i % 64 == 1) x += 1;
+        out[i] = in[i] + 1000000 / (nearest(x) | 1);
+    }
+}
 struct Filter {
     std::vector<double> taps, samples;
     double width;
@@ -130,6 +147,9 @@ int main(int, char **argv) {
         errno = 0, attempt([&] { hidden(library)(reals.data(), in.data(), x, n); });
         fesetround(FE_TONEAREST), show("library", reals);
         hidden(shares_errno)(reals.data(), errors.data(), in.data(), x, n), show("errno", errors);
+        attempt([&] { hidden(to_integer)(out.data(), in.data(), 11.5, n); });
+        fesetround(FE_TONEAREST), show("integer", out);
+        hidden(resumed)(out.data(), in.data(), params, n), show("resumed", out);
         hidden(signed_zero)(reals.data(), in.data(), 0.0, n), show("zero", reals);
         Filter filter{{0.5}, std::vector<double>(n), 3, 0};
         hidden(members)(filter, in), show("members", filter.samples);
@@ -145,6 +165,7 @@ KERNELS = (
     "library",
     "shares_errno",
     "signed_zero",
+    "to_integer",
     "members",
 )
 MODES = ("usual", "always", "overlap", "no trips", "unreached", "domain", "rounding", "throw", "longjmp")
@@ -163,6 +184,85 @@ def test_it_caches_a_chain(forced, kernel):
 @pytest.mark.parametrize("mode", MODES)
 def test_results_stay_the_same(forced, mode):
     forced.agrees(MODES.index(mode))
+
+
+def test_nothing_is_cached_across_setjmp(forced):
+    assert not forced.changes("resumed")
+    assert "setjmp" in str(forced.candidates("resumed"))
+
+
+def test_an_inner_loop_that_spoils_another_chain_is_not_skipped():
+    _, cached = in_every_loop(
+        "speculative-licm",
+        """
+        declare double @log(double) nounwind willreturn memory(errnomem: write)
+        define void @f(ptr noalias %out, ptr %p, double %x, i64 %n) {
+        entry:
+          br label %outer
+        outer:
+          %i = phi i64 [0, %entry], [%next, %latch]
+          %value = load i32, ptr %p
+          %quotient = udiv i32 1000000, %value
+          br label %inner
+        inner:
+          %k = phi i64 [0, %outer], [%later, %join]
+          %odd = icmp eq i64 %k, %n
+          br i1 %odd, label %rare, label %join, !prof !0
+        rare:
+          %logarithm = call double @log(double %x)
+          br label %join
+        join:
+          %part = phi double [%logarithm, %rare], [%x, %inner]
+          %later = add i64 %k, 1
+          %done = icmp eq i64 %later, 4
+          br i1 %done, label %latch, label %inner, !prof !1
+        latch:
+          %scale = uitofp i32 %quotient to double
+          %place = getelementptr double, ptr %out, i64 %i
+          %old = load double, ptr %place
+          %scaled = fmul double %old, %scale
+          %sum = fadd double %scaled, %part
+          store double %sum, ptr %place
+          %next = add i64 %i, 1
+          %end = icmp eq i64 %next, %n
+          br i1 %end, label %exit, label %outer, !prof !0
+        exit:
+          ret void
+        }
+        !0 = !{!"branch_weights", i32 1, i32 1000}
+        !1 = !{!"branch_weights", i32 1, i32 3}
+        """,
+    )
+    assert cached
+
+
+def test_no_load_overtakes_a_call_that_may_not_return():
+    function, cached = in_every_loop(
+        "speculative-licm",
+        """
+        declare i64 @wait(i64) nounwind memory(none)
+        define i64 @f(ptr %first, ptr %second, i64 %n) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [0, %entry], [%next, %loop]
+          %p = phi ptr [%first, %entry], [%q, %loop]
+          %step = call i64 @wait(i64 %n)
+          %value = load i64, ptr %p
+          %late = icmp eq i64 %i, 500
+          %q = select i1 %late, ptr %second, ptr %p, !prof !0
+          %next = add i64 %i, 1
+          %end = icmp eq i64 %next, %n
+          br i1 %end, label %exit, label %loop, !prof !0
+        exit:
+          %sum = add i64 %step, %value
+          ret i64 %sum
+        }
+        !0 = !{!"branch_weights", i32 1, i32 1000}
+        """,
+    )
+    assert cached
+    assert str(function).index("call i64 @wait") < str(function).index("load i64")
 
 
 @pytest.mark.parametrize("seed", [1, 2])

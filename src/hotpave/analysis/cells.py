@@ -200,7 +200,7 @@ class CellFinder:
         if not may_write(writer) or not writer.is_plain_access:
             return may_write(writer)
         overlaps = cell.extent.overlaps(Extent(self._forms.exact(writer.address), writer.accessed_type.size))
-        return may_ever_alias(writer, cell.accesses[0]) if overlaps is None else overlaps
+        return any(may_ever_alias(writer, each) for each in cell.accesses) if overlaps is None else overlaps
 
 
 def _is_simple(accesses: list[Instruction]) -> bool:

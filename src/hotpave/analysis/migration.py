@@ -57,7 +57,7 @@ class Migration:
         for cell in self.cells:
             if cell.stores:
                 others = [other for other in self.cells if other.extent.origin != cell.extent.origin]
-                yield cell, [other for other in others if _may_overlap(cell.stores, other.accesses)]
+                yield cell, [other for other in others if _may_overlap(cell.stores, other, self.defers)]
 
 
 def plan_migration(
@@ -155,14 +155,20 @@ def _disturbed(footprint: Footprint, finder: CellFinder, defers: bool) -> list[C
         if extent and extent.overlaps(cell.extent) is False:
             return False
         if instruction.is_plain_access:
-            return _may_overlap([instruction], cell.accesses)
+            return _may_overlap([instruction], cell, defers)
         return may_share_object(footprint.address, cell.accesses[0].address)
 
     return [cell for cell in finder.cells if (footprint.writes or cell.stores) and may_touch(cell)]
 
 
-def _may_overlap(ones: list[Instruction], others: list[Instruction]) -> bool:
-    return any(may_ever_alias(one, other) for one in ones for other in others)
+def _may_overlap(accesses: list[Instruction], cell: Cell, defers: bool) -> bool:
+    def may_overlap(one: Instruction, other: Instruction) -> bool:
+        # A store may give allocated memory a new type, and a write-back of the old one would then undo it.
+        if defers and one.opcode == other.opcode == "store":
+            return may_share_object(one.address, other.address)
+        return may_ever_alias(one, other)
+
+    return any(may_overlap(one, other) for one in accesses for other in cell.accesses)
 
 
 def _bets(region: list[Block], finder: CellFinder) -> Iterator[Bet]:

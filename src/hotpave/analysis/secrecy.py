@@ -28,6 +28,11 @@ def mark_secrets(module: Module) -> None:
                 pending += instruction.users
 
 
+def mark_secret(instruction: Instruction) -> None:
+    """For an instruction that a pass puts in the place of a secret."""
+    instruction.mark(_MARK)
+
+
 def is_secret(value: Value) -> bool:
     """Whether the value is computed from a secret."""
     return any(map(_is_marked, _slice([value])))

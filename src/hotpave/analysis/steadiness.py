@@ -187,4 +187,5 @@ def _rounds(instruction: Instruction) -> bool:
     """Whether its result may depend on the rounding mode."""
     if isinstance(instruction, Call) and not instruction.intrinsic:
         return True
-    return instruction.type.scalar.is_float and instruction.opcode not in ("load", "select", "bitcast")
+    has_floats = any(each.type.scalar.is_float for each in (instruction, *instruction.operands))
+    return has_floats and instruction.opcode not in ("load", "select", "bitcast")

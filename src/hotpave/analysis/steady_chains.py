@@ -80,7 +80,10 @@ class ChainFinder:
         blocks = [block for block in blocks if not any(block in inner for inner in whole)]
         chains = [chain for block in blocks for chain in self._gather(block)]
         chains += (self._chain(inner.instructions, [], inner) for inner in whole)
-        return [chain for chain in chains if chain.gain > 0]
+        chains = [chain for chain in chains if chain.gain > 0]
+        # Skipping an inner loop would also skip the place at which one of its calls clears a flag.
+        spoilers = {spoiler for chain in chains for spoiler in chain.spoilers}
+        return [c for c in chains if not isinstance(c.place, Loop) or spoilers.isdisjoint(c.instructions)]
 
     def _can_skip_loop(self, inner: Loop) -> bool:
         watched = _watched(inner.instructions, self._invariants(inner.instructions))
@@ -123,11 +126,15 @@ class ChainFinder:
 
     def _worthwhile(self, members: list[Instruction]) -> list[Instruction]:
         """Leaves out the parts that cost less than watching their inputs."""
+        if any(map(may_not_return, members)):
+            # What is left out stays behind, and so would run before that call.
+            return members
         invariants = self._invariants(members)
         worthwhile = {
             each
             for part in _connected(members)
-            if _cycles(part) > _TEST_CYCLES * len(_watched(part, invariants)) or any(map(_keeps_order, part))
+            if _cycles(part) > _TEST_CYCLES * len(_watched(part, invariants))
+            or any(map(only_sets_errno, part))
             for each in part
         }
         return [each for each in members if each in worthwhile]
@@ -189,10 +196,6 @@ def _ends_chain(
         return True
     # It would overtake the members.
     return any(_conflict(member, instruction) for member in members)
-
-
-def _keeps_order(member: Instruction) -> bool:
-    return only_sets_errno(member) or may_not_return(member)
 
 
 def _conflict(member: Instruction, other: Instruction) -> bool:

@@ -28,6 +28,7 @@ from hotpave.rewrite.edges import can_redirect
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.overlap_tests import OverlapTests
 from hotpave.rewrite.promotion import Promotion
+from hotpave.rewrite.speculative_loads import speculation_obstacle
 from hotpave.rewrite.versioning import versioning_obstacle
 
 _LARGEST_LOOP = 3000
@@ -106,7 +107,18 @@ def _obstacle(migration: Migration) -> str | None:
     edges += [(block, to) for block in migration.region for to in block.successors]
     if not all(can_redirect(*edge) for edge in edges):
         return "the loop has a computed goto, or goes round through an exception"
+    if _copied(migration) > _LARGEST_LOOP:
+        return "the copies of the loop would be too large"
+    if any(cell.witness for cell in migration.cells) and (obstacle := speculation_obstacle(loop.function)):
+        return obstacle
     return versioning_obstacle(loop)
+
+
+def _copied(migration: Migration) -> int:
+    """At most this many instructions: the fast loop, the rest of an iteration, and the warm-up."""
+    fast, whole = sum(len(block.instructions) for block in migration.region), len(migration.loop.instructions)
+    bails_out = fast < whole or any(not each.is_regular for each in migration.suspects)
+    return fast + whole * (bails_out + bool(migration.awaited))
 
 
 def _saving(migration: Migration, frequencies: Frequencies, *, bounds_cursors: bool) -> float:

@@ -18,7 +18,7 @@ from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_loops
 from hotpave.rewrite.early_loads import readable_beside
-from hotpave.rewrite.speculative_loads import speculative_load
+from hotpave.rewrite.speculative_loads import speculation_obstacle, speculative_load
 
 _DISTANCES = (16, 4)
 _FARTHEST = 64
@@ -33,12 +33,16 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
         if not (site := loop.site):
             continue
-        if chains := list(pointer_chains(loop)):
+        chains = list(pointer_chains(loop))
+        targets = [] if chains else indirections(loop)
+        if (chains or targets) and (obstacle := speculation_obstacle(function)):
+            yield Finding(site, obstacle=obstacle)
+        elif chains:
             saving = frequencies.count(loop.header) * _CYCLES_SAVED * sum(len(each.links) for each in chains)
             is_bare = all(len(each.links) == 1 for each in chains) and _is_predictable(loop)
             doubt = "the processor already runs ahead to the only link" if is_bare else None
             yield Finding(site, saving=saving, doubt=doubt)
-        elif targets := indirections(loop):
+        elif targets:
             saving = sum(frequencies.count(each.target.block) for each in targets) * _CYCLES_SAVED
             trips = _run_length(loop, frequencies)
             for distance in sorted(_DISTANCES, key=lambda distance: 2 * distance > trips):
@@ -62,6 +66,8 @@ def _is_predictable(loop: Loop) -> bool:
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
+    if speculation_obstacle(function):
+        return 0
     count = 0
     for loop, change in named_loops(function, changes):
         chains, targets = list(pointer_chains(loop)), indirections(loop)

@@ -16,7 +16,7 @@ from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.steadiness import Steadiness
 from hotpave.analysis.steady_chains import Chain, ChainFinder
-from hotpave.ir import Builder, Function
+from hotpave.ir import Builder, Call, Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
@@ -26,6 +26,7 @@ from hotpave.rewrite.caching import Cache, cache_chain
 from hotpave.rewrite.cloning import cloning_obstacle
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
 from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.preheaders import can_have_preheader
 
 # The chain must not look so cold that LLVM optimizes it for size or moves it far away.
 _LEAST_MISS_RATE = 0.02
@@ -47,8 +48,13 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             steadiness = Steadiness(loop, frequencies, varying)
         if not (chains := ChainFinder(steadiness).chains()):
             continue
-        if obstacle := _obstacle(loop, chains):
+        if obstacle := _obstacle(loop):
             yield Finding(site, obstacle=obstacle)
+            continue
+        if all(chain.is_secret for chain in chains):
+            yield Finding(
+                site, obstacle="it would branch on data in code that may be constant-time on purpose"
+            )
             continue
         saving = sum(_saving(chain, loop, frequencies) for chain in chains if not chain.is_secret)
         parameters: Parameters = {"varying": varying} if varying else {}
@@ -64,11 +70,12 @@ def _seen_to_vary(steadiness: Steadiness, profile: FunctionProfile) -> tuple[int
     )
 
 
-def _obstacle(loop: Loop, chains: list[Chain]) -> str | None:
-    if not all(can_redirect(entry, loop.header) for entry in loop.entries):
+def _obstacle(loop: Loop) -> str | None:
+    if not can_have_preheader(loop):
         return "the loop is entered by a computed goto or an exception"
-    if all(chain.is_secret for chain in chains):
-        return "it would branch on data in code that may be constant-time on purpose"
+    # A longjmp restores the registers but not the stack, so a flag could come back without its value.
+    if any(isinstance(each, Call) and each.promises("returns_twice") for each in loop.instructions):
+        return "it calls setjmp"
     return None
 
 
@@ -85,7 +92,7 @@ def _saving(chain: Chain, loop: Loop, frequencies: Frequencies) -> float:
 def apply(function: Function, changes: Sequence[Change]) -> int:
     cached = 0
     for loop, change in named_loops(function, changes):
-        if all(can_redirect(entry, loop.header) for entry in loop.entries):
+        if not _obstacle(loop):
             cached += _cache_chains(ensure_preheader(loop), change.numbers("varying"))
     return cached
 

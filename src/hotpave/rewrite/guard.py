@@ -6,7 +6,8 @@ from typing import NamedTuple
 from hotpave.analysis.footprints import Extent
 from hotpave.analysis.induction import Affine, CountedExit, StaysInRange, as_range
 from hotpave.analysis.linear import Linear, Term
-from hotpave.ir import Builder, Constant, Value
+from hotpave.ir import Builder, Value
+from hotpave.ir.values import Global
 
 # With fewer iterations than this, and steps of less than half of it, no 64-bit product below overflows.
 _ITERATION_LIMIT = 1 << 32
@@ -57,7 +58,7 @@ class Guard:
         if term not in self._terms:
             value = self._values.get(term.value, term.value)
             # The original may never use it, so it may be poison, which would spoil the other conditions too.
-            if not isinstance(value, Constant):
+            if not isinstance(value, Global):
                 value = self.builder.freeze(value)
             self._terms[term] = self.builder.resize(value, self._i64, signed=term.signed)
         return self._terms[term]

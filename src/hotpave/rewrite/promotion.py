@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hotpave.analysis.cells import Cell
 from hotpave.analysis.effects import is_speculatable
 from hotpave.analysis.regions import redundant_phis
-from hotpave.analysis.secrecy import is_secret
+from hotpave.analysis.secrecy import is_secret, mark_secret
 from hotpave.ir import Block, Builder, Call, Instruction, Phi, Value
 from hotpave.rewrite.bailouts import RegionVersions
 from hotpave.rewrite.early_loads import readable_beside
@@ -49,7 +49,7 @@ class Promotion:
             address = self.guard.pointer(cell.extent.start)
             initial = self._first_value(cell, address)
             if isinstance(initial, Instruction) and any(map(is_secret, cell.loads)):
-                initial.mark("hotpave.secret")
+                mark_secret(initial)
             if not cell.stores:
                 self._before[cell.loads[0]] = initial
             variable = self._follow(cell, initial, replacements)

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Builder, Instruction, Value
 from hotpave.rewrite.cloning import Cloner, Copy, cloning_obstacle
-from hotpave.rewrite.edges import can_redirect, ensure_preheader, replace_terminator, split_edge
+from hotpave.rewrite.edges import ensure_preheader, replace_terminator, split_edge
+from hotpave.rewrite.preheaders import can_have_preheader
 
 # Code that seems never to run is optimized for size, which would make a lost bet dearer than it need be.
 _LEAST_ODDS = 0.03
@@ -43,7 +44,7 @@ class Versions:
 
 
 def versioning_obstacle(loop: Loop) -> str | None:
-    if not all(can_redirect(entry, loop.header) for entry in loop.entries):
+    if not can_have_preheader(loop):
         return "the loop is entered by a computed goto or an exception"
     return cloning_obstacle(loop.blocks)
 
