@@ -1,4 +1,4 @@
-/* Predication: a binary range decoder branches on each bit, and well-compressed bits are random. */
+/* Predication: a binary range decoder branches on each bit, and its next probability depends on that bit. */
 #include "case.h"
 enum { N = 1 << 16, PRECISION = 11, ADAPTATION = 5 };
 

@@ -1,9 +1,14 @@
 import re
+from pathlib import Path
 
 import pytest
 
 from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
+from hotpave.model.progress import Progress
+from hotpave.model.settings import Settings
+from hotpave.passes import driver
+from hotpave.pipeline.profile import profile
 from support.fences import Kernel, apply_everywhere, compiled, fenced_program, run_on_aarch64
 from support.forcing import force
 from support.kernels.predicate import kernels, program
@@ -73,6 +78,18 @@ def test_random_kernels(tmp_path):
 @x86_only
 def test_random_kernels_on_aarch64(tmp_path):
     assert run_on_aarch64(tmp_path, kernels(7), "predicate") >= 10
+
+
+@pytest.mark.parametrize(("data", "offered"), [("rng() % 1000", True), ("i * 1000L / N", False)])
+def test_a_partition_of_sorted_data_keeps_its_branch(tmp_path, data, offered):
+    cases, file = Path(__file__).parents[2] / "benchmarks" / "cases", tmp_path / "a.c"
+    file.write_text((cases / "partition.c").read_text().replace("rng() % 1000", data))
+    seen = profile(
+        Settings.of({"sources": [file], "cflags": f"-I{cases}", "train": "{bin} 1 2"}), tmp_path, Progress()
+    )
+    function, counts = seen.module.function("partition"), seen.profile.functions["partition"]
+    found = driver.find(driver.lookup("predicate"), function, counts)
+    assert found and any(not each.doubt and not each.obstacle for each in found) == offered
 
 
 NEIGHBOURS = r"""

@@ -13,7 +13,7 @@ from hotpave.analysis.loops import Loop
 from hotpave.analysis.paths import has_acyclic_body
 from hotpave.ir import Instruction, Phi, Value
 
-_MOST_STEPS = 24
+_MOST_STEPS = 80
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def preloads(loop: Loop) -> Iterator[Preload]:
             [phi.value_from(loop.latches[0]) for phi in variables if isinstance(phi, Phi)], loop
         )
         for test in (each for each in updates if each.opcode in ("icmp", "fcmp") and each.type.is_integer):
-            if load in _computation([test], loop) and len(address) <= _MOST_STEPS:
+            if load in _computation([test], loop) and len(address) + len(updates) <= _MOST_STEPS:
                 yield Preload(load, test)
                 break
 

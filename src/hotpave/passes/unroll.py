@@ -39,10 +39,9 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             continue
         factor = 4 if size <= _SMALL_BODY and typical >= 2 * _LEAST_TRIPS else 2
         counted = typical >= _LEAST_ROUNDS * factor and bool(Induction(loop, assume=True).counted_exits())
+        doubt = None if iterations and typical >= _LEAST_TRIPS else "the loop is seldom long"
         if is_reshaped(loop):
             doubt = "LLVM has unrolled or vectorized the loop"
-        else:
-            doubt = None if iterations and typical >= _LEAST_TRIPS else "the loop is seldom long"
         saving = iterations * (1 - 1 / factor) * (0.6 if counted else 0.3)
         yield Finding(loop.site, {"factor": factor, "counted": counted}, saving, doubt=doubt)
 

@@ -32,7 +32,7 @@ def preload(loop: Loop, candidates: Sequence[Preload]) -> int:
     (preheader,), header = loop.entries, loop.header
     back = split_edge(loop.latches[0], header, f"{header.name}.preload")
     firsts = [_first_value(loop, preheader, each.load) for each in near]
-    pairs = [_addresses(loop, back, each, on_trial=False) for each in near]
+    pairs = [_Foresight(loop, back).addresses(each) for each in near]
 
     again = split_block(back.terminator, f"{header.name}.again")
     apart = header.function.add_block(f"{header.name}.apart", after=again)
@@ -59,94 +59,96 @@ def _is_near(loop: Loop, candidate: Preload) -> bool:
     """A guess, from code that is written on trial and may so promise more than is true."""
     latch = loop.latches[0]
     before = set(latch.instructions)
-    first, second = _addresses(loop, latch, candidate, on_trial=True)
+    first, second = _Foresight(loop, latch, on_trial=True).addresses(candidate)
     distance = (linear(first, assume=True) - linear(second, assume=True)).number
     erase_unused(each for each in latch.body if each not in before)
     return distance is not None and 0 < abs(distance) <= _NEAR
 
 
 def _first_value(loop: Loop, preheader: Block, load: Instruction) -> Value:
-    builder = Builder(preheader.terminator)
-    address = _on_entry_from(preheader, loop, builder, lambda value: value, False)(load.address)
-    first = builder.copy(load, {load.address: address})
+    address = _Foresight(loop, preheader).upcoming(load.address, {})
+    first = Builder(preheader.terminator).copy(load, {load.address: address})
     # A `restrict` scope may have been declared inside the loop.
     first.drop_alias_tags()
     return first
 
 
-def _addresses(loop: Loop, source: Block, candidate: Preload, *, on_trial: bool) -> list[Value]:
-    """The load's address in the next iteration if the condition holds, and if it does not."""
-    builder, addresses = Builder(source.terminator), []
-    for outcome in (1, 0):
-        known = {candidate.condition: candidate.condition.type.constant(outcome)}
-        update = _Recomputation(loop, builder, known, on_trial)
-        addresses.append(_on_entry_from(source, loop, builder, update, on_trial)(candidate.load.address))
-    return addresses
+class _Foresight:
+    """Computes, at the end of a block that leads to the loop's header, values of the iteration to come."""
 
+    def __init__(self, loop: Loop, source: Block, *, on_trial: bool = False) -> None:
+        self._loop, self._source, self._on_trial = loop, source, on_trial
+        self._builder = Builder(source.terminator)
+        self._copies: dict[tuple[Value, ...], Value] = {}
 
-def _on_entry_from(
-    source: Block, loop: Loop, builder: Builder, update: Callable[[Value], Value], on_trial: bool
-) -> Callable[[Value], Value]:
-    """Gives values as they will be in the iteration that begins after `source`."""
+    def addresses(self, candidate: Preload) -> list[Value]:
+        """The load's address if the condition holds, and if it does not."""
+        condition, address = candidate.condition, candidate.load.address
+        return [self.upcoming(address, {condition: condition.type.constant(holds)}) for holds in (1, 0)]
 
-    def variable(value: Value) -> Value:
-        return update(value.value_from(source)) if isinstance(value, Phi) and value in loop else value
+    def upcoming(self, value: Value, supposed: dict[Value, Value]) -> Value:
+        """`supposed` replaces values of the iteration that is ending."""
 
-    return _Recomputation(loop, builder, {}, on_trial, variable)
+        def variable(leaf: Value) -> Value:
+            if isinstance(leaf, Phi) and leaf in self._loop:
+                return self._recompute(leaf.value_from(self._source), supposed, lambda each: each)
+            return leaf
 
+        return self._recompute(value, {}, variable)
 
-class _Recomputation:
-    """Computes the loop's arithmetic anew at the builder's place, from what is `known` and from its leaves."""
+    def _recompute(self, value: Value, known: dict[Value, Value], leaf: Callable[[Value], Value]) -> Value:
+        if value not in known:
+            if isinstance(value, Instruction) and value in self._loop and is_speculatable(value):
+                known[value] = self._copy(
+                    value, [self._recompute(each, known, leaf) for each in value.operands]
+                )
+            else:
+                known[value] = leaf(value)
+        return known[value]
 
-    def __init__(
-        self,
-        loop: Loop,
-        builder: Builder,
-        known: dict[Value, Value],
-        on_trial: bool,
-        leaf: Callable[[Value], Value] = lambda value: value,
-    ) -> None:
-        self._loop, self._builder, self._known = loop, builder, known
-        self._on_trial, self._leaf = on_trial, leaf
-
-    def __call__(self, value: Value) -> Value:
-        if value not in self._known:
-            is_arithmetic = isinstance(value, Instruction) and value in self._loop and is_speculatable(value)
-            self._known[value] = self._again(value) if is_arithmetic else self._leaf(value)  # type: ignore[arg-type]
-        return self._known[value]
-
-    def _again(self, instruction: Instruction) -> Value:
-        opcode, operands = instruction.opcode, instruction.operands
-        if opcode == "select" and (outcome := self(operands[0]).integer) is not None:
-            return self(operands[1 if outcome else 2])
-        new = [self(operand) for operand in operands]
-        if all(each.integer is not None for each in new):
+    def _copy(self, instruction: Instruction, operands: list[Value]) -> Value:
+        opcode, builder = instruction.opcode, self._builder
+        if opcode == "select" and operands[0].integer is not None:
+            index = 1 if operands[0].integer else 2
+            # An arm from before the loop is not recomputed, and so still has its promises.
+            is_trusted = (
+                self._on_trial or instruction.operands[index] in self._loop or not operands[index].opcode
+            )
+            return operands[index] if is_trusted else builder.freeze(operands[index])
+        if all(each.integer is not None for each in operands):
             if opcode in ("zext", "sext"):
-                return self._builder.cast(opcode, new[0], instruction.type)
-            if opcode in ("xor", "and", "or", "freeze"):
-                return new[0] if opcode == "freeze" else self._builder.binary(opcode, new[0], new[1])
-        copy = self._builder.copy(instruction, dict(zip(operands, new, strict=True)))
-        copy.site = None
-        if self._on_trial:
-            copy.set_flag("disjoint")
-        else:
-            copy.drop_promises()
-        return copy
+                return builder.cast(opcode, operands[0], instruction.type)
+            if opcode in ("xor", "and", "or"):
+                return builder.binary(opcode, operands[0], operands[1])
+        if (key := (instruction, *operands)) not in self._copies:
+            copy = self._copies[key] = builder.copy(
+                instruction, dict(zip(instruction.operands, operands, strict=True))
+            )
+            copy.site = None
+            if not self._on_trial:
+                copy.drop_promises()
+            copy.set_flag("disjoint", self._on_trial or _fills_low_bits(copy))
+        return self._copies[key]
+
+
+def _fills_low_bits(instruction: Instruction) -> bool:
+    """Whether it is `x << k | c` with c below 2**k, as in a step down a tree."""
+    if instruction.opcode != "or" or instruction.operands[0].opcode != "shl":
+        return False
+    shift, low = instruction.operands[0].operands[1].unsigned, instruction.operands[1].unsigned
+    return shift is not None and low is not None and low.bit_length() <= shift
 
 
 def _guarded(
     builder: Builder, first: Value, second: Value, *, load: Instruction
 ) -> tuple[list[Value], Value]:
     """The two addresses, of which the idle one may have been poison, and whether they share a granule."""
-    size, distance = load.type.size, (linear(second) - linear(first)).number
-    if (
-        distance is not None
-        and abs(distance) <= _NEAR
-        and abs(distance) + size <= protection_granule(load.function)
-    ):
-        low = first if distance > 0 else second
-        return [first, second], within_granule(builder, low, abs(distance) + size)
-    pair, word = [builder.freeze(first), builder.freeze(second)], builder.context.i64
-    one, other = (builder.resize(address, word) for address in pair)
+    size, granule = load.type.size, protection_granule(load.function)
+    distance = (linear(second) - linear(first)).number
+    if distance is not None and abs(distance) + size <= granule:
+        pair = [first, builder.offset(first, distance)]
+        return pair, within_granule(builder, pair[distance < 0], abs(distance) + size)
+    pair = [builder.freeze(first), builder.freeze(second)]
+    one, other = (builder.resize(address, builder.context.i64) for address in pair)
     spread = [builder.binary("xor", a, builder.add(b, size - 1)) for a, b in ((one, other), (other, one))]
-    return pair, builder.icmp("ult", builder.or_(*spread), protection_granule(load.function))
+    return pair, builder.icmp("ult", builder.or_(*spread), granule)
