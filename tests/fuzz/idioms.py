@@ -205,6 +205,11 @@ WHOLE_LOOPS = [
     "{ long j = 1; for (; j < n && a[j - 1] != a[j]; j++) out[j] = a[j] + (u64)k; <var> += j; }",
     "{ long j = n; while (j > 0 && out[j - 1] != 7) out[j] = out[j - 1], j--; out[j] = k; }",
     "for (long j = 0; j < n; j++) <var> += b[io->order[j]];",
+    "{ <counter> u = 0, v = 0; while (u < n && v < n)"
+    " if (a[u] <compare> (A)z[v]) out[u + v] = a[u], u++; else out[u + v] = z[v], v++; <var> += u; }",
+    "{ A *u = a, *v = a + n; while (u < v) if (*u <compare> v[-1]) <var> += *u++; else <var> ^= *--v; }",
+    "for (long j = 0; j < n; j++) { <counter> u = 1; while (u < n) u = 2 * u + (a[u] <compare> (A)b[j]); <var> += u; }",
+    "{ <counter> u = 0; while (u < n) { if (a[u] & 1) u += <small>, q++; else out[u] = p++, u += 6; } <var> += u; }",
     "for (struct node *at = io->list; at; at = at->next) { <var> += at->value; out[at->value] ^= k; }",
     "for (struct node *at = io->list; at; at = at->value & 1 ? at->next : at->other) p = p * 3ul + at->value;",
 ]

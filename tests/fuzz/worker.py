@@ -16,7 +16,7 @@ from fuzz.ledger import Outcome
 from fuzz.mutants import FAULTS, MUTANTS, pass_of
 from fuzz.programs import HARNESS, generate
 
-_PROGRAM_SECONDS = 40
+_PROGRAM_SECONDS = 15
 """Of CPU time in hotpave itself, after which a pass counts as hung."""
 _PROGRAMS_A_PROCESS = 100
 
