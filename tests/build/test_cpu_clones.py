@@ -62,7 +62,8 @@ int main(int argc, char **argv) {
     void *volatile address = own_address;
     printf("%a %d %d %f ", horner(c, length / 6, x), calls_squares(v, length), early, last_lane(x));
     printf("%d %d ", counts(), own_address(argc) == address);
-    printf("%ld %f\n", by_value((struct big){{1, 2, 3, 4, 5, 6, 7, 8, argc}}, argc), variadic(argc > 1 ? 2 : 1, x, 3, 2.5, 4));
+    printf("%ld ", by_value((struct big){{1, 2, 3, 4, 5, 6, 7, 8, argc}}, argc));
+    printf("%f\n", variadic(argc > 1 ? 2 : 1, x, 3, 2.5, 4));
 }
 """
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
+from hotpave.toolchain.turns import taking_turns, waiting
+
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -14,9 +16,14 @@ def cores() -> int:
 
 
 def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+
+    def job(item: Item) -> Answer:
+        with taking_turns():
+            return work(item)
+
     # Unlike an executor's threads, these do not hold up Ctrl-C until their work is done.
-    with ThreadPool(cores()) as pool:
-        return pool.map(work, items, chunksize=1)
+    with waiting(), ThreadPool(cores()) as pool:
+        return pool.map(job, items, chunksize=1)
 
 
 def together(*jobs: Callable[[], Answer]) -> list[Answer]:

@@ -13,6 +13,7 @@ from hotpave.model.errors import HotpaveError
 from hotpave.model.recipe import LEVELS, FunctionRecipe, Level, Variant
 from hotpave.versions.adaptive import dispatch_adaptively
 from hotpave.versions.dispatch import declare_clone, dispatch_by_level, move_to_clone
+from hotpave.versions.sampling import note_tail_calls
 
 CPU_CLONE = "cpu-clone"
 SELECTOR = "adaptive-selector"
@@ -73,6 +74,7 @@ def declaration_of(unit: Unit) -> tuple[Function, str]:
     function = unit.open()
     module, linkage, visibility = function.module, function.linkage, function.visibility
     module.strip_debug_information()
+    note_tail_calls(function)
     function.name, function.linkage = "", "internal"
     signature = function.declare_twin(unit.symbol)
     # A body keeps the twin alive while LLVM deletes the original with all that only it needed.

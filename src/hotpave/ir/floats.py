@@ -1,10 +1,8 @@
 """Floating-point types that a module need not have yet."""
 
-from hotpave.ir.api import ffi, llvm
+from hotpave.ir.api import llvm
 from hotpave.ir.context import Context
 from hotpave.ir.types import Type
-
-ffi.cdef("ref LLVMDoubleTypeInContext(ref);")
 
 
 def double_type(context: Context) -> Type:

@@ -2,21 +2,11 @@
 
 from collections.abc import Callable
 
-from hotpave.ir.api import ffi, llvm
+from hotpave.ir.api import llvm
 from hotpave.ir.attributes import WHOLE, Attributes
 from hotpave.ir.builder import Builder
 from hotpave.ir.function import Block, Function
 from hotpave.ir.instructions import Call, Instruction
-
-ffi.cdef("""
-ref LLVMBuildInvoke2(ref, ref, ref, ref *, unsigned, ref, ref, char *);
-ref LLVMBuildLandingPad(ref, ref, ref, unsigned, char *);
-ref LLVMBuildResume(ref, ref);
-unsigned LLVMGetInstructionCallConv(ref);
-int LLVMHasPersonalityFn(ref);
-void LLVMSetCleanup(ref, int);
-void LLVMSetPersonalityFn(ref, ref);
-""")
 
 
 def resume_all_exceptions(function: Function, split_block: Callable[[Instruction, str], Block]) -> None:

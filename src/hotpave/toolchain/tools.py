@@ -5,13 +5,15 @@ from pathlib import Path
 
 from hotpave.model.errors import ToolError, last_lines
 from hotpave.toolchain.locate import find
+from hotpave.toolchain.turns import waiting
 
 
 def run_verbosely(
     tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None
 ) -> tuple[bytes, bytes]:
     """Runs one of LLVM's programs and returns its stdout and stderr."""
-    done = subprocess.run([find().path(tool), *arguments], input=stdin, capture_output=True, cwd=cwd)
+    with waiting():
+        done = subprocess.run([find().path(tool), *arguments], input=stdin, capture_output=True, cwd=cwd)
     if done.returncode:
         # After a crash the cause comes first and a long stack dump follows.
         cause = done.stderr.partition(b"PLEASE submit a bug report")[0]

@@ -1,6 +1,7 @@
 """The recipe for `--force`: the named passes wherever they are legal, with nothing timed."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from hotpave.build.binary import LAYOUT
 from hotpave.build.pieces import CPU_CLONE
@@ -35,7 +36,8 @@ def force(hot: Hot, names: Sequence[str], levels: Sequence[Level]) -> Decision:
         return tuple(found)
 
     early = changes("early", hot.unit.open)
-    late = changes("late", lambda: before_late_passes(hot.unit, Variant(changes=early)).open())
+    middle = cache(lambda: before_late_passes(hot.unit, Variant(changes=early)))
+    late = changes("late", lambda: middle().open())
     function = hot.unit.open()
     wanted = levels or (LEVELS if CPU_CLONE in names else ())
     usable = [
