@@ -227,12 +227,15 @@ class Instruction(User):
             llvm.SetFastMathFlags(self.handle, flags)
 
     def drop_promises(self) -> None:
-        """Drops all that may be untrue when it runs earlier, or on other operands, than the source said."""
+        """Drops all that may be untrue when it runs earlier, or on other operands, than the source said.
+
+        `nnan` and `ninf` stay, since the C API can only add such flags. At worst they make the value poison,
+        and speculated values are frozen before anything branches on them.
+        """
         for flag in _FLAGS:
             self.set_flag(flag, False)
         if self.opcode == "getelementptr":
             llvm.GEPSetNoWrapFlags(self.handle, 0)
-        self.fast_math &= ~(1 << _FAST_MATH.index("nnan") | 1 << _FAST_MATH.index("ninf"))
         for kind in _VALUE_METADATA:
             self.set_metadata(kind, None)
 

@@ -21,11 +21,16 @@ from hotpave.rewrite.vector_steps import parts_of
 
 _MOST_LANES = 32
 _FEWEST_TRIPS = 8
+_MOST_MIGRATED = 6
+"""Looking takes a rewrite of each loop, and a decoder can have a hundred that refill a bit buffer."""
 
 
 def reduction_loops(function: Function) -> list[tuple[Loop, ReductionLoop | str]]:
     """Each innermost loop, as a reduction or with the reason why it is none."""
-    _migrate_accumulators(function, Loops(function).innermost)
+    loops = Loops(function)
+    frequencies = Frequencies(loops.cfg)
+    hottest = sorted(loops.innermost, key=lambda loop: -frequencies.count(loop.header))
+    _migrate_accumulators(function, hottest[:_MOST_MIGRATED])
     entered = [loop for loop in Loops(function).innermost if loop.site and _can_enter(loop)]
     for loop in entered:
         ensure_preheader(loop)
