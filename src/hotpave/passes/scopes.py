@@ -7,7 +7,7 @@ from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Argument, Function, Value
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes import migrate
-from hotpave.passes.places import named_headers
+from hotpave.passes.places import named_headers, size_limit
 from hotpave.rewrite.cloning import cloning_obstacle
 from hotpave.rewrite.substitution import Region, function_region, loop_region
 from hotpave.rewrite.versioning import versioning_obstacle
@@ -45,6 +45,7 @@ def named_scopes(
     function: Function, changes: Sequence[Change]
 ) -> Iterator[tuple[Scope, list[Value], Change]]:
     """With the roots that each change names. Inner scopes come first, so that outer ones copy the result."""
+    limit = size_limit(function)
     on_loops = [change for change in changes if change.parameters.get("scope") == "loop"]
     for change in on_loops:
         if change.parameters.get("migrate"):
@@ -58,6 +59,8 @@ def named_scopes(
     places = [(loop.header, headers[loop.header]) for loop in reversed(list(loops)) if loop.header in headers]
     whole = [(None, change) for change in changes if change.parameters.get("scope") == "function"]
     for header, change in (*places, *whole[:1]):
+        if len(function.instructions) > limit:
+            return
         loops = Loops(function)
         loop = loops.headed_by(header) if header else None
         if (roots := _named_roots(loops, loop, change)) and not scope_obstacle(function, Scope(loop)):
