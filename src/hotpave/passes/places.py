@@ -7,12 +7,12 @@ from hotpave.analysis.sites import by_site
 from hotpave.ir import Block, Function, Instruction
 from hotpave.model.recipe import Change
 
-_AMPLE = 4000
+_MOST_GROWTH = 2500
 
 
 def size_limit(function: Function) -> int:
     """The size at which to stop changing it. Passes copy loops, and copies of copies multiply."""
-    return max(_AMPLE, 2 * len(function.instructions))
+    return len(function.instructions) + _MOST_GROWTH
 
 
 def named_instructions(function: Function, changes: Sequence[Change]) -> Iterator[tuple[Instruction, Change]]:
