@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,25 @@ def test_the_schedulers_estimate_is_what_the_trace_then_gives(monkeypatch):
     result = build(LOOPS / "binary_search.c", "fast", train=("{bin} 1",), force=True)
     kernel = next(function for function in result.functions if function.name == "kernel")
     assert estimates["kernel"] == pytest.approx(kernel.cycles.result.total, rel=0.01)
+
+
+def test_a_leaf_that_borrows_its_callers_registers_gives_them_back(monkeypatch):
+    def framed_only(self, number, read, options):
+        made = scheduled(self, number, read, options)
+        return replace(made, estimate=0.0) if "S2_allocframe" in made.text.body else made
+
+    scheduled = program.Program._schedule
+    monkeypatch.setattr(program.Program, "_schedule", framed_only)
+    result = build(LOOPS / "word_count.c", "fast", train=("{bin} 1",), check=("{bin} 2",), force=True)
+    kernel = next(function for function in result.functions if function.name == "kernel")
+    assert "allocframe" in str(kernel.result_packets) and "allocframe" not in str(kernel.llvm_packets)
+    assert result.verified
+
+
+def test_without_a_profile_a_hardware_loop_stays():
+    source = write("scale.c", "void scale(int *p, int n) { for (int i = 0; i < n; i++) p[i] *= 77; }")
+    assert build(source, "scale.s").functions[0].kept == "llvm"
+    assert "endloop0" in Path("scale.s").read_text()
 
 
 def test_the_model_counts_packets_and_stalls():

@@ -32,7 +32,7 @@ from hotpave.toolchain import hexagon
 
 # Instructions that may be scheduled on trial. They are shared out among regions by the profile.
 TRIALS = 60_000
-TRIALS_WITHOUT_PROFILE = 1.0  # for each instruction that one call is guessed to execute
+MOST_TRIALS_WITHOUT_PROFILE = 8_000  # for one function
 HOT_SHARE = 0.02  # of the cycles, for a function whose packets are shown
 SWITCHED_EFFORT = 0.1  # of the real schedule's
 SWITCHED = (
@@ -125,10 +125,9 @@ class _Job:
         """Our schedules where they are better, the program with them, and its training runs."""
         program, force = self.program, self.request.force
         if training is None:
-            ours = self._schedule_all(list(range(len(program.names))), TRIALS_WITHOUT_PROFILE)
-            kept = {
-                n: each for n, each in ours.items() if force or each.estimate < program.guess_llvm_packets(n)
-            }
+            trials = min(MOST_TRIALS_WITHOUT_PROFILE, TRIALS / max(1, len(program.names)))
+            ours = self._schedule_all(list(range(len(program.names))), trials)
+            kept = {n: each for n, each in ours.items() if force or program.seems_faster(n, each)}
             return kept, self._assembly(kept), None
         self.progress.step("Profiling under qemu")
         self.profile = EdgeProfile(training.execute(self._link(program.labelled_assembly())))

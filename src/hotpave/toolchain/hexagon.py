@@ -30,7 +30,7 @@ LLC_FLAGS: tuple[str, ...] = ("-O3", CPU, "-relocation-model=static", "-hexagon-
 # make none, and the C library is built for a processor that has none.
 LLC_FLAGS += ("-slot1-store-slot0-load=false",)
 LIBRARY_CPU = "-mcpu=hexagonv62"
-MC_FLAGS = ("-triple=hexagon", CPU)
+MC_FLAGS = ("-triple=hexagon", CPU, "-mattr=+hvxv67")
 HEADER_FOLDERS = (TARGET, "generic-musl", "hexagon-linux-any", "any-linux-any")
 ELF_FLAGS_AT, V67 = 36, 0x67
 

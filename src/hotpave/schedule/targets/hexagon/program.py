@@ -32,6 +32,7 @@ LEFT_TO_US = (
     "-disable-ifcvt-simple",  # nothing could be predicated across a conditional return
     "-disable-ifcvt-simple-false",
 )
+GUESSED_MARGIN = 0.95
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,11 @@ class Program:
         return read
 
     def schedule(self, number: int, profile: EdgeProfile | None, options: Options) -> Scheduled:
+        """Without a profile, `options.effort` is that for the whole function."""
         read = self.read(number, profile)
+        if profile is None:
+            executed = sum(block.count * len(block.nodes) for block in read.function.blocks())
+            options = replace(options, effort=options.effort / max(1.0, executed))
         wants_registers = profile and options.effort and Transformation.RENAMING in options.allowed
         if not (wants_registers and can_use_frame(read.function)):
             return self._schedule(number, read, options)
@@ -100,7 +105,12 @@ class Program:
         text = write_function(self.unscheduled.functions[number], strips, read.cases)
         return Scheduled(text, packing.cycles({strip.block: strip for strip in strips}))
 
-    def guess_llvm_packets(self, number: int) -> float:
+    def seems_faster(self, number: int, ours: Scheduled) -> bool:
+        """By guessed counts, which cannot be compared once hardware loops have changed the branches."""
+        has_loops = "ENDLOOP" in self.by_llvm.functions[number].body
+        return not has_loops and ours.estimate < GUESSED_MARGIN * self._guess_llvm_packets(number)
+
+    def _guess_llvm_packets(self, number: int) -> float:
         """For one call of LLVM's version, by its own branch probabilities."""
         texts = self.by_llvm.functions[number].blocks()
         start, blocks = Block(), {text.number: Block() for text in texts}
