@@ -31,9 +31,13 @@ def test_the_guard_keeps_to_the_granule(flags, mask):
     [
         (("--target=riscv64-linux-gnu",), "only on x86-64 and AArch64"),
         ((TARGETS[0], "-mno-sse"), "may not use vector registers"),
+        ((TARGETS[0], "-mno-implicit-float"), "may not use vector registers"),
+        ((TARGETS[0], "-mlvi-hardening"), "hardened"),
+        ((TARGETS[1], "-mspeculative-load-hardening"), "hardened"),
+        ((TARGETS[1], "-mstrict-align"), "aligned"),
     ],
 )
-def test_other_targets_are_refused(flags, reason):
+def test_other_targets_and_flags_that_forbid_such_loads_are_refused(flags, reason):
     findings, changed = apply_everywhere(compiled(SCAN, *flags), "widen")
     assert not changed
     assert reason in findings["f"][0].obstacle

@@ -7,7 +7,7 @@ operand the code generator would not know that it reads, and would move it acros
 
 from collections.abc import Callable, Iterable, Sequence
 
-from hotpave.analysis.cpu import protection_granule, vector_bytes
+from hotpave.analysis.cpu import features, protection_granule, vector_bytes
 from hotpave.analysis.streams import Leeway, Window
 from hotpave.ir import Block, Builder, Function, Type, Value
 from hotpave.ir.asm_operands import set_pointee
@@ -15,6 +15,7 @@ from hotpave.ir.attributes import READS
 
 _X86 = {1: "movzbq", 2: "movzwq", 4: "movl", 8: "movq"}
 _AARCH64 = {1: "ldrb", 2: "ldrh", 4: "ldr", 8: "ldr"}
+_CAREFUL_LOADS = {"lvi-load-hardening", "seses", "strict-align"}
 _NEARLY_ALWAYS = (2000, 1)
 
 
@@ -22,7 +23,12 @@ def speculation_obstacle(function: Function) -> str | None:
     module = function.module
     if not module.is_x86 and not module.triple.startswith("aarch64-"):
         return "loads can run early only on x86-64 and AArch64"
-    return None if vector_bytes(function) else "the function may not use vector registers"
+    # The code generator cannot look into assembly, so it would neither harden nor align these loads.
+    if "speculative_load_hardening" in function.attributes or features(function) & _CAREFUL_LOADS:
+        return "its flags ask for hardened or aligned loads"
+    if not vector_bytes(function) or "noimplicitfloat" in function.attributes:
+        return "the function may not use vector registers"
+    return None
 
 
 def speculative_load(builder: Builder, kind: Type, address: Value) -> Value:
