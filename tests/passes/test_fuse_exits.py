@@ -111,3 +111,16 @@ def test_a_test_of_another_array_is_not_run_early():
 def test_volatile_tests_stay_apart():
     source = "void hit(void); void f(volatile char *a) { if (a[0] == 1 && a[1] == 2 && a[2] == 3) hit(); }"
     assert apply_everywhere(compiled(source), "fuse-exits")[1] == 0
+
+
+@pytest.mark.parametrize("secret", [False, True])
+def test_a_branch_on_two_secrets_is_not_split(secret):
+    module = compiled(
+        "void hit(void); void f(char *a, char b) { if (a[0] == 1 && (a[1] == 2) & (b < 9)) hit(); }"
+    )
+    function = module.function("f")
+    if secret:
+        [each for each in function.instructions if each.opcode == "load"][-1].mark("hotpave.secret")
+    findings, _ = apply_everywhere(module, "fuse-exits")
+    neighbours = [each for each in findings["f"] if not each.obstacle and not each.parameters]
+    assert bool(neighbours) != secret

@@ -4,7 +4,6 @@ In a run of neighbours, the tests take turns among a few groups, and those of a 
 alike. Any other run is mixed. A run begins at the branch that ends its head.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,8 +70,8 @@ def tests_of(block: Block, stay: Block) -> list[Test]:
 
 def may_reveal_secret(tests: Sequence[Test]) -> bool:
     """Whether finding the test that fails would tell more of a secret than the original's branches do."""
-    sharing = Counter(test.block for test in tests)
-    return any(sharing[test.block] > 1 and is_secret(test.outcome.condition) for test in tests)
+    branches = (tests_of(*step) for step in dict.fromkeys((test.block, test.stay) for test in tests))
+    return any(is_secret(test.outcome.condition) for own in branches if len(own) > 1 for test in own)
 
 
 def is_two_way(block: Block) -> bool:
