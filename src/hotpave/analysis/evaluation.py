@@ -11,7 +11,7 @@ from operator import and_, eq, ge, gt, le, lt, ne, or_, xor
 from typing import NamedTuple
 
 from hotpave.analysis.effects import has_side_effects, is_barrier
-from hotpave.analysis.linear import Linear, Term
+from hotpave.analysis.linear import Linear, Term, offset_in
 from hotpave.ir import Block, Call, Instruction, Value
 
 _RELATIONS = {"eq": eq, "ne": ne, "lt": lt, "le": le, "gt": gt, "ge": ge}
@@ -180,14 +180,9 @@ class Evaluator:
         return None if result is None else wrapped(result, bits)
 
     def _element(self, instruction: Instruction, operands: list[Linear]) -> Linear:
-        form, indexed = operands[0], instruction.indexed_type
-        for position, (index, value) in enumerate(zip(operands[1:], instruction.operands[1:], strict=True)):
-            if position and indexed.kind == "struct":
-                form, indexed = form + indexed.field_offset(index.constant), indexed.fields[index.constant]
-            else:
-                indexed = indexed.element if position else indexed
-                form += self._extend(index, value.type.bits, True) * indexed.stride
-        return form
+        indices = zip(operands[1:], instruction.operands[1:], strict=True)
+        extended = [self._extend(index, value.type.bits, True) for index, value in indices]
+        return operands[0] + offset_in(instruction.indexed_type, extended)
 
     def _extend(self, form: Linear, bits: int, signed: bool) -> Linear:
         if bits == 64:

@@ -152,15 +152,19 @@ class Decomposer:
     def _element(self, indexed: Type, operands: list[Value]) -> Linear | None:
         if any(operand.type.bits > 64 for operand in operands):
             return None
-        form = self.exact(operands[0])
-        for position, index in enumerate(operands[1:]):
-            if position and indexed.kind == "struct":
-                number = index.integer or 0
-                form, indexed = form + indexed.field_offset(number), indexed.fields[number]
-            else:
-                indexed = indexed.element if position else indexed
-                form += self.exact(index, True) * indexed.stride
-        return form
+        return self.exact(operands[0]) + offset_in(indexed, [self.exact(each, True) for each in operands[1:]])
+
+
+def offset_in(indexed: Type, indices: Iterable[Linear]) -> Linear:
+    """The bytes that a getelementptr with these indices adds to its pointer."""
+    form = Linear()
+    for position, index in enumerate(indices):
+        if position and indexed.kind == "struct":
+            form, indexed = form + indexed.field_offset(index.constant), indexed.fields[index.constant]
+        else:
+            indexed = indexed.element if position else indexed
+            form += index * indexed.stride
+    return form
 
 
 def _assuming(form: Linear, bits: int, signed: bool) -> Linear:
