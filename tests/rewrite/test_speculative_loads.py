@@ -41,3 +41,18 @@ def test_other_targets_and_flags_that_forbid_such_loads_are_refused(flags, reaso
     findings, changed = apply_everywhere(compiled(SCAN, *flags), "widen")
     assert not changed
     assert reason in findings["f"][0].obstacle
+
+
+@pytest.mark.parametrize("space", ["", "__seg_gs"])
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("prefetch", "s += b[a[i]];"),
+        ("migrate", "a[0] += b[i]; if (b[i] & 1) a[1] += 3; b[i] = 1;"),
+    ],
+)
+def test_no_load_loses_its_segment(name, body, space):
+    loop = f"long s = 0; for (long i = 0; i < n; i++) {{ {body} }} return s;"
+    module = compiled(f"long f(int {space} *a, int *b, long n) {{ {loop} }}", TARGETS[0], "-fno-unroll-loops")
+    apply_everywhere(module, name)
+    assert any(call.asm for call in module.function("f").calls) != bool(space)

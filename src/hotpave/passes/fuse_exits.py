@@ -30,7 +30,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     frequencies = Frequencies(cfg)
     free = [block for block in cfg.blocks if is_two_way(block)]
     taken: set[Block] = set()
-    refused = []
+    refused, unsuited = [], speculation_obstacle(function)
     for mixed in (False, True):
         for block in free:
             if block in taken or not (site := block.terminator.site):
@@ -40,7 +40,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             if not run or taken.intersection(run.blocks):
                 continue
             parameters = {"mixed": True} if mixed else {}
-            if reason := obstacle(run, head.windows(run)):
+            if reason := unsuited or obstacle(run, head.windows(run)):
                 refused.append((run, Finding(site, dict(parameters), obstacle=reason)))
                 continue
             taken.update(run.blocks)
@@ -58,7 +58,7 @@ def obstacle(run: Run, windows: Sequence[Window] | None) -> str | None:
         return _UNANCHORED
     if run.groups and may_reveal_secret(run.tests):
         return "it would show which of the tests fails, and the data may be secret"
-    return speculation_obstacle(run.blocks[0].function) or cloning_obstacle(run.blocks[1:])
+    return cloning_obstacle(run.blocks[1:])
 
 
 def saving(head: Head, run: Run, frequencies: Frequencies, profile: FunctionProfile) -> float:
@@ -78,6 +78,8 @@ def _miss_rate(block: Block, profile: FunctionProfile) -> float:
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
+    if speculation_obstacle(function):
+        return 0
     order = ControlFlow(function).order
     heads = {
         branch.block: change

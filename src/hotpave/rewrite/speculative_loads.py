@@ -28,6 +28,9 @@ def speculation_obstacle(function: Function) -> str | None:
         return "its flags ask for hardened or aligned loads"
     if not vector_bytes(function) or "noimplicitfloat" in function.attributes:
         return "the function may not use vector registers"
+    # Assembly loses the segment of a `__seg_gs` pointer, whose offset also says nothing about pages.
+    if any(each.opcode == "load" and each.address.type != each.context.ptr for each in function.instructions):
+        return "the function reads from another address space"
     return None
 
 
