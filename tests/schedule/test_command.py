@@ -81,7 +81,7 @@ def test_the_schedulers_estimate_is_what_the_trace_then_gives(monkeypatch):
 def test_a_leaf_that_borrows_its_callers_registers_gives_them_back(monkeypatch):
     def framed_only(self, number, read, options):
         made = scheduled(self, number, read, options)
-        return replace(made, estimate=0.0) if "S2_allocframe" in made.text.body else made
+        return replace(made, estimate=made.estimate / 100) if "S2_allocframe" in made.text.body else made
 
     scheduled = program.Program._schedule
     monkeypatch.setattr(program.Program, "_schedule", framed_only)
