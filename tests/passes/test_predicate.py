@@ -133,6 +133,23 @@ def test_it_says_what_is_in_the_way(arm, reason):
     assert any(reason in (each.obstacle or "") for each in findings["f"])
 
 
+def test_an_arm_that_dead_code_leads_to_is_not_erased():
+    module = Module.parse("""
+        define void @f(i1 %c, ptr %p) {
+        head:
+          br i1 %c, label %arm, label %join
+        dead:
+          br label %arm
+        arm:
+          store i32 1, ptr %p
+          br label %join
+        join:
+          ret void
+        }
+    """)
+    assert apply_everywhere(module, "predicate")[1] == 0
+
+
 def test_an_idle_arms_promises_are_dropped():
     module = Module.parse("""
         define i32 @f(i1 %c, ptr %p, i32 %x) {

@@ -49,7 +49,7 @@ def form_hyperblock(head: Block, loops: Loops, frequencies: Frequencies) -> Hype
         ready = [
             block
             for block in exits
-            if block not in refused and all(source in shares for source in cfg.predecessors[block])
+            if block not in refused and all(source in shares for source in block.predecessors)
         ]
         if not ready:
             break

@@ -15,7 +15,7 @@ Every copy still has its own blocks and phis, so that `Copy.value` finds each it
 from dataclasses import dataclass
 from itertools import pairwise
 
-from hotpave.analysis.induction import CountedExit, Induction, conjuncts
+from hotpave.analysis.induction import CountedExit, conjuncts
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Builder, Instruction, Value
 from hotpave.rewrite.cloning import Cloner, Copy, cloning_obstacle
@@ -69,7 +69,9 @@ def unroll_counted(loop: Loop, factor: int, exit_: CountedExit, mean_trips: floa
     The original loop does the rest, which is from 1 to `factor` iterations unless the guard fails. The last
     block of the last iteration counts the rounds, and is the only way from the copies to the original.
     """
-    test = _counted_test(loop, exit_)
+    exit_branch = exit_.block.terminator
+    assert exit_branch.condition
+    holds = dict(conjuncts(exit_branch.condition, exit_branch.successors[0] in loop))[exit_.test]
     loop = ensure_preheader(loop)
     (preheader,), header = loop.entries, loop.header
     builder = Builder(preheader.terminator)
@@ -93,9 +95,8 @@ def unroll_counted(loop: Loop, factor: int, exit_: CountedExit, mean_trips: floa
     fewer = Builder(repeat).sub(left, 1)
     left.add(fewer, bottom)
     repeat.set_operand(0, Builder(repeat).icmp("ne", fewer, 0))
-    if test:
-        for copy in copies:
-            _drop_test(copy, loop, exit_.block, *test)
+    for copy in copies:
+        _drop_test(copy, loop, exit_.block, exit_.test, holds)
     return Unrolled(Loops(loop.function).headed_by(top), copies)
 
 
@@ -118,21 +119,6 @@ def _fork(block: Block, condition: Value, likely: Block, other: Block, odds: flo
     branch = Builder(jump).branch(condition, likely, other, [odds, 1.0])
     jump.erase()
     return branch
-
-
-def _counted_test(loop: Loop, exit_: CountedExit) -> tuple[Instruction, bool] | None:
-    """The comparison behind the exit, and its outcome while the loop goes on."""
-    branch, induction = exit_.block.terminator, Induction(loop, assume=True)
-    assert branch.condition
-    tests = conjuncts(branch.condition, branch.successors[0] in loop)
-    counting = [
-        (test, holds)
-        for test, holds in tests
-        if isinstance(test, Instruction)
-        and test.opcode == "icmp"
-        and (len(tests) == 1 or exit_.counter in map(induction.modular, test.operands))
-    ]
-    return counting[0] if len(counting) == 1 else None
 
 
 def _drop_test(copy: Copy, loop: Loop, exiting: Block, test: Instruction, holds: bool) -> None:
