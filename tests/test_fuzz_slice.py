@@ -35,9 +35,11 @@ def test_a_removed_guard_is_caught_and_leaves_a_reproducer(tmp_path):
     assert "widen" in (folder / "failure.txt").read_text()
 
 
-@pytest.mark.parametrize(("fault", "seeds", "said"), [("crash", [0, 1], "crashed"), ("hang", [0], "hung")])
-def test_the_campaign_outlives_a_pass(fault, seeds, said):
-    results = list(outcomes([("loops", seed) for seed in seeds], ["expand"], fault, seconds=1))
+@pytest.mark.parametrize(
+    ("fault", "seeds", "limit", "said"), [("crash", [0, 1], 15, "crashed"), ("hang", [0], 3, "hung")]
+)
+def test_the_campaign_outlives_a_pass(fault, seeds, limit, said):
+    results = list(outcomes([("loops", seed) for seed in seeds], ["expand"], fault, seconds=limit))
     assert [(each.seed, said in each.problem) for each in results] == [(seed, True) for seed in seeds]
     assert all("plans.py" in each.details for each in results)
 

@@ -18,6 +18,8 @@ from fuzz.programs import HARNESS, generate
 
 _PROGRAM_SECONDS = 15
 """Of CPU time in hotpave itself, after which a pass counts as hung."""
+_PATIENCE = 12
+"""So many times as long by the clock, it counts as deadlocked."""
 _PROGRAMS_A_PROCESS = 100
 
 
@@ -36,7 +38,7 @@ def outcomes(jobs, passes=(), mutant=None, seconds=_PROGRAM_SECONDS):
                 ours.recv()
                 for _ in range(_PROGRAMS_A_PROCESS):
                     ours.send(job)
-                    outcome = _await(ours, process, job, Path(folder))
+                    outcome = _await(ours, process, job, Path(folder), seconds)
                     yield outcome
                     if not (job := next(jobs, None)) or not process.is_alive():
                         break
@@ -45,7 +47,9 @@ def outcomes(jobs, passes=(), mutant=None, seconds=_PROGRAM_SECONDS):
                 process.join()
 
 
-def _await(connection, process, job, folder):
+def _await(connection, process, job, folder, seconds):
+    if not connection.poll(_PATIENCE * seconds):
+        os.kill(process.pid, signal.SIGXCPU)
     try:
         return connection.recv()
     except EOFError:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from hotpave.model.errors import ToolError
 from hotpave.model.layout import FunctionLayout
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import as_file, generate_code
+from hotpave.toolchain.turns import CachedWithoutLock
 
 _ALIGNMENT = re.compile(r"(?:\t\.loc\t.*\n|\t\.file\t.*\n|\.Ltmp\d+:\n)*((?:\t\.p2align\t.*\n)?)")
 """At the start of a block, after the debugger's note of where the last one ended."""
@@ -28,12 +28,12 @@ class Code:
     llc_flags: Sequence[str]
     target: Target
 
-    @cached_property
+    @CachedWithoutLock
     def listing(self) -> str:
         """With LLVM's own placement."""
         return self.assembly(*self.target.survey_flags)
 
-    @cached_property
+    @CachedWithoutLock
     def functions(self) -> dict[str, MachineFunction]:
         return {function.symbol: function for function in functions_in(self.listing, self.target)}
 
