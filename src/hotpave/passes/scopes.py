@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hotpave.analysis.invariants import Invariants, Scope, name_of
+from hotpave.analysis.invariants import LARGEST_SCOPE, Invariants, Scope, name_of
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Argument, Function, Value
 from hotpave.model.recipe import Change, Parameters
@@ -63,6 +63,9 @@ def named_scopes(
             return
         loops = Loops(function)
         loop = loops.headed_by(header) if header else None
+        # An earlier pass may have made it much larger than it was when it was offered.
+        if len((loop or function).instructions) > LARGEST_SCOPE:
+            continue
         if (roots := _named_roots(loops, loop, change)) and not scope_obstacle(function, Scope(loop)):
             yield Scope(loop), roots, change
 
