@@ -64,12 +64,6 @@ def propose(unit: Unit, profile: FunctionProfile, levels: Sequence[Level]) -> Pr
     late = before_late_passes(unit, Variant())
     widest = before_late_passes(unit, Variant(level=usable[-1])) if usable else late
     traits = _traits(widest.open())
-    for level in levels:
-        move = Move(level, "level", 0.15 if "vector" in traits else 0.02, level=level)
-        if level in usable:
-            proposals.moves.append(move)
-        elif function.module.is_x86:
-            proposals.refused.append(move.judged("not legal", level_obstacle(function, level) or ""))
 
     heat, changes = max(counted_heat(function, profile.blocks), 1), []
     for pass_ in PASSES.values():
@@ -87,6 +81,15 @@ def propose(unit: Unit, profile: FunctionProfile, levels: Sequence[Level]) -> Pr
             else:
                 changes.append(move)
     changes.sort(key=lambda move: -move.promise)
+    # An early pass may well let LLVM vectorize what it could not before.
+    if any(move.promise > 0.05 and PASSES[move.name].stage == "early" for move in changes):
+        traits.add("vector")
+    for level in levels:
+        move = Move(level, "level", 0.15 if "vector" in traits else 0.02, level=level)
+        if level in usable:
+            proposals.moves.append(move)
+        elif function.module.is_x86:
+            proposals.refused.append(move.judged("not legal", level_obstacle(function, level) or ""))
     proposals.moves += changes[:_MOST_CHANGES]
     proposals.refused += (
         move.judged("not timed", "others promised more") for move in changes[_MOST_CHANGES:]

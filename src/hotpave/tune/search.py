@@ -78,7 +78,8 @@ class Search:
         ideas = [*levels[1:], *(self._choice(indices) for indices in by_pass.values())]
         ideas.sort(key=lambda choice: -sum(self.moves[index].promise for index in choice))
         large = self._choice(index for index in changes if self.moves[index].promise > 0.03)
-        yield from (*ideas[:2], large, *ideas[2:], *levels[:1])
+        wide = [self._toggled(large, level) for level in levels[1:][-1:]]
+        yield from (*ideas[:2], large, *wide, *ideas[2:], *levels[:1])
         yield from (
             (index,) for index in sorted(range(len(self.moves)), key=lambda i: -self.moves[i].promise)
         )
@@ -86,6 +87,9 @@ class Search:
     def _later_ideas(self, count: int) -> Iterator[Choice]:
         means, deviations, best = self.belief.means, self.belief.deviations, self.best()
         yield self._all_above(means - 0.5 * deviations)
+        # What a level gains depends most on the other moves, so the best is tried at each, whatever the model says.
+        wide = [index for index, move in enumerate(self.moves) if move.level and index not in best][-2:]
+        yield from (self._toggled(best, [index]) for index in wide if self.moves[index].promise > 0.1)
         yield self._all_above(means + 0.3 * deviations * (means > 0))
         steps = self._steps(best, count)
         if not steps:

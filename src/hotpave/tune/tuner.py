@@ -56,10 +56,10 @@ class Tuner:
         )
         runs = 3 * _LEAST_RUNS if seldom_called > 0.3 else _LEAST_RUNS
         round_seconds = max(min(budget / 8, 25), 2 * runs * self._run_seconds)
-        while self._round(min(round_seconds, searching_ends - time.monotonic())):
-            if searching_ends - time.monotonic() < max(
-                round_seconds / 3, 1.5 * _LEAST_RUNS * self._run_seconds
-            ):
+        shortest = max(round_seconds / 3, 1.5 * _LEAST_RUNS * self._run_seconds)
+        # There is always one round, even if getting ready has used up a small budget.
+        while self._round(max(min(round_seconds, searching_ends - time.monotonic()), shortest)):
+            if searching_ends - time.monotonic() < shortest:
                 break
         return self._confirm(deadline)
 
