@@ -1,8 +1,8 @@
 """Small Hexagon functions for the scheduler's tests: a notation, a random generator and an interpreter.
 
-    entry: r2 = load r0 4; p0 = cmpeq r2 r1; branch p0 found next
-    next:  if !p0 r0 = addi r0 8; goto entry
-    found: return
+entry: r2 = load r0 4; p0 = cmpeq r2 r1; branch p0 found next
+next:  if !p0 r0 = addi r0 8; goto entry
+found: return
 """
 
 import random
@@ -59,7 +59,9 @@ MEANINGS = {
     "C2_cmpgtu": lambda a, b: a > b,
     "S2_tstbit_i": lambda a, bit: a >> bit & 1,
 }
-RETURN = instructions.transfer("PS_jmpret", Kind.LEAVE, "PS_jmpret $r31, implicit-def $pc", (1 << 31,), union(RESULTS), 0)
+RETURN = instructions.transfer(
+    "PS_jmpret", Kind.LEAVE, "PS_jmpret $r31, implicit-def $pc", (1 << 31,), union(RESULTS), 0
+)
 CALL = instructions.transfer("J2_call", Kind.CALL, "J2_call @f", (), RESULTS[0], CALLER_SAVED & 0x10000FF00)
 
 
@@ -73,7 +75,9 @@ def instruction(text):
     sources = tuple(REGISTERS[name] for name in operands.split() if name in REGISTERS)
     constants = tuple(int(number) for number in operands.split() if number not in REGISTERS)
     access = Access(ordered=bool(volatile)) if word.startswith(("load", "store")) else None
-    return instructions.make(OPCODES[word], results, sources, constants, guard, bool(guard and results), access)
+    return instructions.make(
+        OPCODES[word], results, sources, constants, guard, bool(guard and results), access
+    )
 
 
 def spell(made):
@@ -116,7 +120,9 @@ def parse(text):
 def region_of(text, outside=("out",), header=None):
     """A region of all blocks but those `outside`, and its blocks in their order, entries left out."""
     _, blocks = parse(text)
-    region = extract(MACHINE, [block for name, block in blocks.items() if name not in outside], blocks.get(header))
+    region = extract(
+        MACHINE, [block for name, block in blocks.items() if name not in outside], blocks.get(header)
+    )
     return region, [block for block in region.order() if block not in region.entries]
 
 
@@ -139,7 +145,12 @@ class _Generator:
     def statement(self):
         pick = self.chance.choice
         a, b, c = (f"r{self.chance.randrange(5)}" for _ in range(3))
-        pointer, other, offset, p = pick(("r5", "r6")), pick(("r5", "r6")), pick((0, 4, 8)), pick(("p0", "p1"))
+        pointer, other, offset, p = (
+            pick(("r5", "r6")),
+            pick(("r5", "r6")),
+            pick((0, 4, 8)),
+            pick(("p0", "p1")),
+        )
         guard = pick(("", "", "", f"if {p} ", f"if !{p} "))
         return pick((
             f"{guard}{a} = copy {b}",
