@@ -15,6 +15,7 @@ from hotpave.tune.moves import Move, variant_of
 # A move must gain this much to earn its place, since each makes the code larger and the recipe longer.
 _RENT = 0.002
 _WORTH_A_TRY = 0.008
+_GREATEST_HOPE = 0.2
 
 
 class Search:
@@ -59,6 +60,11 @@ class Search:
     def _bound(self, choice: Choice, deviations: float) -> float:
         gain = self.belief.gain(choice)
         return gain.mean + deviations * gain.deviation - _RENT * len(choice)
+
+    def hopes(self, choices: Sequence[Choice]) -> list[float]:
+        """How much each may well gain over the best so far."""
+        best = self._bound(self.best(), 0)
+        return [min(max(self._bound(choice, 1) - best, _WORTH_A_TRY), _GREATEST_HOPE) for choice in choices]
 
     def fresh(self, count: int) -> list[Choice]:
         """Untried variants, the most promising first."""

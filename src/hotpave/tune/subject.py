@@ -45,8 +45,6 @@ class Subject:
     favourites: dict[int, tuple[float, Choice]] = field(default_factory=dict)
     """For each workload that calls it: the largest gain that it has shown there, and the variant that did."""
     compile_seconds: float = 0.2
-    credit: float = 0.0
-    """The compile time that it has been granted and not yet spent."""
 
     def add_code(self, choice: Choice, code: bytes) -> bool:
         """Whether the code is new."""

@@ -97,7 +97,7 @@ class Tuner:
             for slot, s in self._subjects.items()
         }
         self._compile([(slot, choice) for slot, choices in again.items() for choice in choices])
-        ideas = self._share_out(compiling * self._workers.count, runs)
+        ideas = self._ideas(runs)
         if not ideas:
             return False
         new = self._compile(ideas, max(began + compiling, time.monotonic() + compiling / 2))
@@ -133,21 +133,17 @@ class Tuner:
         ]
         return math.ceil(max(wanted, default=0))
 
-    def _share_out(self, core_seconds: float, runs: int) -> list[tuple[Slot, Choice]]:
-        """Gives each function compile time in proportion to its heat, and orders the ideas by that."""
-        ideas = {}
+    def _ideas(self, runs: int) -> list[tuple[Slot, Choice]]:
+        """By what each may gain for the whole program, which is in proportion to heat, for its compile time."""
+        rated = []
         for slot, subject in self._subjects.items():
             if chunks := self._trial.chunks(slot):
-                ideas[slot] = subject.search.fresh(max(1, min(_MOST_NEW_ARMS, chunks * (runs - 1) - 5)))
-        total = sum(self._subjects[slot].hot.share for slot in ideas if ideas[slot])
-        turns = []
-        for slot in (slot for slot in ideas if ideas[slot]):
-            subject = self._subjects[slot]
-            grant = core_seconds * subject.hot.share / total
-            subject.credit = min(subject.credit, grant * 3) + grant
-            for number, choice in enumerate(ideas[slot], 1):
-                turns.append(((number * subject.compile_seconds - subject.credit) / grant, slot, choice))
-        return [(slot, choice) for _, slot, choice in sorted(turns)]
+                ideas = subject.search.fresh(max(1, min(_MOST_NEW_ARMS, chunks * (runs - 1) - 5)))
+                # A function's own ideas keep their order.
+                hopes = sorted(subject.search.hopes(ideas), reverse=True)
+                worth = subject.hot.share / subject.compile_seconds
+                rated += ((-worth * hope, slot, idea) for hope, idea in zip(hopes, ideas, strict=True))
+        return [(slot, idea) for _, slot, idea in sorted(rated, key=lambda each: each[0])]
 
     def _compile(
         self, wanted: Sequence[tuple[Slot, Choice]], deadline: float = float("inf")
@@ -170,8 +166,7 @@ class Tuner:
             if not outcome:
                 continue
             subject.search.tried.add(choice)
-            subject.credit -= outcome.seconds
-            subject.compile_seconds = (subject.compile_seconds + outcome.seconds) / 2
+            subject.compile_seconds = max((subject.compile_seconds + outcome.seconds) / 2, 0.1)
             if not outcome.answer:
                 self._fault(subject, choice, outcome.fault)
             elif subject.add_code(choice, outcome.answer.code):
