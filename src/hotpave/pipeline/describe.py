@@ -20,7 +20,7 @@ _DRAWN_SHARE = 0.01
 
 
 def describe(session: Session, hot: Hot, decision: Decision) -> HotFunction:
-    function, widest = hot.unit.open(), decision.variants[-1]
+    function, widest = hot.unit.open(), decision.shown
     places = {site: _relative(session, place) for site, place in places_of_sites(function).items()}
     after = optimize_variant(hot.unit, widest) if widest != Variant() else None
     place = function_location(function)
@@ -77,7 +77,7 @@ def _relative(session: Session, place: Location) -> Location:
 
 def dump(folder: Path, hot: Hot, decision: Decision) -> None:
     """The function after each stage, in its widest variant."""
-    name, variant = hot.unit.name, decision.variants[-1]
+    name, variant = hot.unit.name, decision.shown
     stem = name if len(name) < 200 else f"{name[:180]}{digest(name)[:8]}"
     late = optimize_variant(hot.unit, variant)
     final = late.open().module

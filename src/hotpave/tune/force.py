@@ -13,7 +13,7 @@ from hotpave.passes import driver
 from hotpave.passes.definition import Pass, Stage
 from hotpave.passes.table import PASSES
 from hotpave.tune.subject import Decision, Hot
-from hotpave.versions.levels import level_obstacle
+from hotpave.versions.levels import level_obstacle, levels_of_this_machine
 
 FORCEABLE = (*PASSES, CPU_CLONE, LAYOUT)
 
@@ -46,7 +46,12 @@ def force(hot: Hot, names: Sequence[str], levels: Sequence[Level]) -> Decision:
         if level == "baseline" or (level in wanted and not level_obstacle(function, level))
     ]
     candidates += (Candidate(name=level, verdict="kept", reason="forced") for level in usable[1:])
-    variants = tuple(Variant(level=level, changes=early + late) for level in usable)
+    # Each level costs a run of all the passes, so unless levels are named, only two of them get the changes.
+    runnable = [level for level in usable if level in levels_of_this_machine()]
+    changed = usable if levels else ["baseline", runnable[-1]]
+    variants = tuple(
+        Variant(level=level, changes=early + late if level in changed else ()) for level in usable
+    )
     return Decision(variants, candidates=tuple(candidates))
 
 

@@ -34,6 +34,11 @@ class Decision:
     saved: Interval | None = None
     candidates: tuple[Candidate, ...] = ()
 
+    @property
+    def shown(self) -> Variant:
+        """The variant that reports show: the widest that a pass has changed, or else the widest."""
+        return next((each for each in reversed(self.variants) if each.changes), self.variants[-1])
+
 
 @dataclass
 class Subject:
