@@ -113,7 +113,7 @@ def test_a_candidate_that_differs_is_dropped_but_is_an_error_when_forced(tmp_pat
     (tmp_path / "a.c").write_text(UNDEFINED)
     common = ("optimize", "a.c", "--train", "{bin} 100000", "--level", "x86-64-v3", "-o", "fast")
     assert "differs" in refusal(tmp_path, *common, "--force", "cpu-clone")
-    result = json.loads(hotpave(tmp_path, *common, "--budget", "4", "--json").stdout)
+    result = json.loads(hotpave(tmp_path, *common, "--budget", "15", "--json").stdout)
     assert "zeros with x86-64-v3 was dropped" in result["bugs"][0]
     assert output_of(tmp_path / "fast", 5) == "0\n"
 

@@ -81,11 +81,13 @@ class Search:
         for index in changes:
             by_pass.setdefault(self.moves[index].name, []).append(index)
         levels = [(index,) for index, move in enumerate(self.moves) if move.level]
-        ideas = [*levels[1:], *(self._choice(indices) for indices in by_pass.values())]
+        least = [choice for choice in levels if self.moves[choice[0]].level == LEVELS[1]]
+        levels = [choice for choice in levels if choice not in least]
+        ideas = [*levels, *(self._choice(indices) for indices in by_pass.values())]
         ideas.sort(key=lambda choice: -sum(self.moves[index].promise for index in choice))
         large = self._choice(index for index in changes if self.moves[index].promise > 0.03)
-        wide = [self._toggled(large, level) for level in levels[1:][-1:]]
-        yield from (*ideas[:2], large, *wide, *ideas[2:], *levels[:1])
+        wide = [self._toggled(large, level) for level in levels[-1:]]
+        yield from (*ideas[:2], large, *wide, *ideas[2:], *least)
         yield from (
             (index,) for index in sorted(range(len(self.moves)), key=lambda i: -self.moves[i].promise)
         )

@@ -18,6 +18,7 @@ from hotpave.tune.subject import Decision, Hot, Subject
 from hotpave.tune.trial import Effort, Measured, Slot, Trial, WrongArmsError
 from hotpave.tune.workers import Workers
 
+_LEAST_NEW_ARMS = 4
 _MOST_NEW_ARMS = 14
 _LEAST_RUNS = 4
 _MOST_RUNS = 64
@@ -100,7 +101,9 @@ class Tuner:
         ideas = self._ideas(runs)
         if not ideas:
             return False
-        new = self._compile(ideas, max(began + compiling, time.monotonic() + compiling / 2))
+        # However slow the machine, a round with nothing new to time would be wasted.
+        new = self._compile(ideas[:_LEAST_NEW_ARMS])
+        new += self._compile(ideas[_LEAST_NEW_ARMS:], began + compiling)
         field: Field = {}
         for slot, subject in self._subjects.items():
             fresh = [choice for owner, choice in new if owner == slot]
