@@ -102,8 +102,8 @@ __attribute__((noinline)) unsigned zeros(volatile unsigned *v, int n) {
 int main(int argc, char **argv) {
     static unsigned v[1000] = {1, 2, 3};
     unsigned sum = 0;
-    for (int round = 0; round < atoi(argv[1]); round++) sum += zeros(v, 1000);
-    printf("%d\n", sum == 32u * 997 * atoi(argv[1]) + 91u * atoi(argv[1]));
+    for (int round = 0; round < atoi(argv[1]); round++) sum += zeros(v, 1000) == 32 * 997 + 91;
+    printf("%u\n", sum);
 }
 """
 
@@ -111,9 +111,9 @@ int main(int argc, char **argv) {
 @x86_only
 def test_a_candidate_that_differs_is_dropped_but_is_an_error_when_forced(tmp_path):
     (tmp_path / "a.c").write_text(UNDEFINED)
-    common = ("optimize", "a.c", "--train", "{bin} 100000", "--level", "x86-64-v3", "-o", "fast")
+    common = ("optimize", "a.c", "--train", "{bin} 200000", "--level", "x86-64-v3", "-o", "fast")
     assert "differs" in refusal(tmp_path, *common, "--force", "cpu-clone")
-    result = json.loads(hotpave(tmp_path, *common, "--budget", "15", "--json").stdout)
+    result = json.loads(hotpave(tmp_path, *common, "--budget", "8", "--json").stdout)
     assert "zeros with x86-64-v3 was dropped" in result["bugs"][0]
     assert output_of(tmp_path / "fast", 5) == "0\n"
 
