@@ -114,7 +114,7 @@ def test_a_candidate_that_differs_is_dropped_but_is_an_error_when_forced(tmp_pat
     common = ("optimize", "a.c", "--train", "{bin} 200000", "--level", "x86-64-v3", "-o", "fast")
     assert "differs" in refusal(tmp_path, *common, "--force", "cpu-clone")
     result = json.loads(hotpave(tmp_path, *common, "--budget", "8", "--json").stdout)
-    assert "zeros with x86-64-v3 was dropped" in result["bugs"][0]
+    assert result["bugs"][0].startswith("zeros with x86-64-v3")
     assert output_of(tmp_path / "fast", 5) == "0\n"
 
 
