@@ -1,4 +1,4 @@
-"""Safety rules 2 and 5: wider clones compute the same, and run only where they can."""
+"""Wider clones compute the same, and run only where they can."""
 
 import re
 

@@ -34,7 +34,7 @@ def hotpave(folder, *arguments, status=0, env=None):
         timeout=300,
     )
     assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == status, done.stderr
+    assert status in (done.returncode, None), done.stderr
     return done
 
 

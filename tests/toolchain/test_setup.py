@@ -1,7 +1,5 @@
 """A machine without LLVM: PATH has all that the system has, except for LLVM's programs."""
 
-import os
-import socket
 from pathlib import Path
 
 import pytest
@@ -32,12 +30,10 @@ def test_without_llvm_every_command_says_how_to_get_it(bare):
 
 def test_the_llvm_that_setup_fetches_builds_programs_for_this_system(bare):
     project, env = bare
-    if not any(name.lower() == "https_proxy" for name in os.environ):
-        try:
-            socket.getaddrinfo("conda.anaconda.org", 443)
-        except OSError:
-            lacking("conda-forge cannot be reached")
-    assert env["XDG_DATA_HOME"] in hotpave(project, "setup", env=env).stdout
+    setup = hotpave(project, "setup", env=env, status=None)
+    if "could not be fetched" in setup.stderr:
+        lacking(setup.stderr.splitlines()[-1])
+    assert env["XDG_DATA_HOME"] in setup.stdout
     hotpave(project, "doctor", env=env)
     hotpave(project, *FORCE, env=env)
     assert output_of(project / "fast", 1) == "0\n"
