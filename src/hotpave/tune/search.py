@@ -97,7 +97,9 @@ class Search:
         yield self._all_above(means - 0.5 * deviations)
         # What a level gains depends most on the other moves, so the best is tried at each, whatever the model says.
         wide = [index for index, move in enumerate(self.moves) if move.level and index not in best][-2:]
-        yield from (self._toggled(best, [index]) for index in wide if self.moves[index].promise > 0.1)
+        # Its options stay behind: one that did no harm so far may cancel the level, as narrow vectors would.
+        changes = [index for index in best if self.moves[index].change]
+        yield from (self._choice([index, *changes]) for index in wide if self.moves[index].promise > 0.1)
         yield self._all_above(means + 0.3 * deviations * (means > 0))
         steps = self._steps(best, count)
         if not steps:
