@@ -44,7 +44,8 @@ def preload(loop: Loop, candidates: Sequence[Preload]) -> int:
         kind = each.load.type
         both = [speculative_load(builder, kind, address) for address in pair]
         chosen = firm_select(builder, builder.freeze(each.condition), *both)
-        loaded = plain.load(kind, plain.select(plain.freeze(each.condition), *pair), each.load.alignment)
+        address = plain.select(plain.freeze(each.condition), pair[0], pair[1])
+        loaded = plain.load(kind, address, each.load.alignment)
         following = Builder(again).phi(kind, [(chosen, builder.block), (loaded, apart)])
         carried = Builder(header).phi(kind, [(first, preheader), (following, again)], "preloaded")
         each.load.replace_uses(carried)
@@ -151,4 +152,4 @@ def _guarded(
     pair = [builder.freeze(first), builder.freeze(second)]
     one, other = (builder.resize(address, builder.context.i64) for address in pair)
     spread = [builder.binary("xor", a, builder.add(b, size - 1)) for a, b in ((one, other), (other, one))]
-    return pair, builder.icmp("ult", builder.or_(*spread), granule)
+    return pair, builder.icmp("ult", builder.or_(spread[0], spread[1]), granule)

@@ -106,7 +106,7 @@ def link(code: bytes, flags: Flags, output: Path) -> None:
         options = [part for word in flags.link for part in word.removeprefix("-Wl,").split(",")]
         run("ld.lld", "-static", source, *options, "-o", output)
     else:
-        zig = [zig_folder() / "zig", "cc", "-target", TARGET, LIBRARY_CPU, "-O2", "-static"]
+        zig = [str(zig_folder() / "zig"), "cc", "-target", TARGET, LIBRARY_CPU, "-O2", "-static"]
         done = subprocess.run([*zig, source, *flags.link, "-o", output], capture_output=True)
         if done.returncode:
             raise ToolError(f"the program does not link:{last_lines(done.stderr)}")

@@ -138,7 +138,7 @@ class Tuner:
 
     def _ideas(self, runs: int) -> list[tuple[Slot, Choice]]:
         """By what each may gain for the whole program, which is in proportion to heat, for its compile time."""
-        rated = []
+        rated: list[tuple[float, Slot, Choice]] = []
         for slot, subject in self._subjects.items():
             if chunks := self._trial.chunks(slot):
                 ideas = subject.search.fresh(max(1, min(_MOST_NEW_ARMS, chunks * (runs - 1) - 5)))
