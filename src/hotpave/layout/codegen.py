@@ -130,7 +130,7 @@ def _ordered_listing(code: Code, layouts: Mapping[str, FunctionLayout], scratch:
         lines += [f"f {symbol}", *("p " + " ".join(map(str, path)) for path in layout.paths)]
         lines.append(f"c {layout.order}")
     orders = as_file("\n".join([*lines, ""]).encode(), scratch, ".blocks")
-    return code.assembly(f"-basic-block-sections={orders}")
+    return code.assembly(f"-basic-block-sections={orders}", *code.target.padding_flags)
 
 
 def _is_as_ordered(made: MachineFunction, surveyed: MachineFunction, layout: FunctionLayout) -> bool:

@@ -26,6 +26,8 @@ class Target:
     branch_bytes: int
     survey_flags: tuple[str, ...] = ()
     """For llc, to leave out what depends on distances. That comes after blocks are ordered."""
+    padding_flags: tuple[str, ...] = ()
+    """For llc, to leave out what would overflow unnoticed when blocks are aligned afterwards."""
     assembler_flags: tuple[str, ...] = ()
     fragile_frames: bool = False
     """Whether LLVM describes frames rightly only if the prologue lies before all blocks that have a frame."""
@@ -70,6 +72,7 @@ AARCH64 = Target(
     probe=_aarch64_probe,
     branch_bytes=4,
     survey_flags=("-aarch64-enable-branch-relax=false", "-aarch64-enable-compress-jump-tables=false"),
+    padding_flags=("-aarch64-enable-compress-jump-tables=false",),
     assembler_flags=("-mattr=+all",),
     fragile_frames=True,
     near_tables=True,
