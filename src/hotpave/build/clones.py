@@ -13,7 +13,7 @@ from hotpave.toolchain.compile import generate_code, optimize
 from hotpave.versions.family import Clone, Family, changes_vector_passing
 from hotpave.versions.hooks import tell_number
 from hotpave.versions.levels import change_features
-from hotpave.versions.movable import moving_obstacle
+from hotpave.versions.movable import imported_versions, moving_obstacle
 
 # Under its own name, a local that becomes a hidden global could capture a reference from native code.
 _SHARED = ".local"
@@ -88,7 +88,7 @@ def _with_callees(program: Module, whole: bytes, family: Family, stubs: set[str]
     module = Module.parse(
         filter_through("llvm-extract", whole, "--recursive", "--keep-const-init", *selection, "-")
     )
-    module.asm = ""
+    module.asm = imported_versions(program)
     for function in module.definitions:
         if function.name in stubs:
             function.entry.erase()

@@ -16,6 +16,9 @@ from hotpave.versions.lookup import readable_name
 from hotpave.versions.movable import label_tables, moving_obstacle
 from hotpave.versions.sampling import note_tail_calls
 
+# Each gives a fused multiply-add, or implies a feature that does.
+_FUSING = frozenset(("fma", "fma4", "avx512f", "fullfp16"))
+
 
 @dataclass(frozen=True)
 class Clone:
@@ -87,6 +90,11 @@ def take_out(function: Function, spec: CloneSpec, index: int, clones: tuple[Clon
                 f"{name} cannot have a clone with {clone.options}: it would change the ABI, "
                 "since the function passes a vector of over 128 bits"
             )
+        if "strictfp" in function.attributes and _may_change_fusing(function, clone.target):
+            raise HotpaveError(
+                f"{name} cannot have a clone with {clone.options}: it could change how a * b + c rounds, "
+                "since the function depends on the floating-point environment"
+            )
     forget_inferences([function])
     note_tail_calls(function)
     tables = tuple(table.name for table in label_tables(function) or ())
@@ -103,6 +111,11 @@ def changes_vector_passing(function: Function, target: Target) -> bool:
     # Taking away one feature takes away all that build on it.
     removes = not has.isdisjoint(VECTOR_PASSING) and not has.isdisjoint(target.removed)
     return (adds or removes) and passes_wide_vector(function)
+
+
+def _may_change_fusing(function: Function, target: Target) -> bool:
+    """The multiply-adds of a `strictfp` function stay open, for the clone's target to decide."""
+    return not _FUSING.isdisjoint(target.added) or bool(target.removed and _FUSING & features(function))
 
 
 def _body(index: int) -> str:

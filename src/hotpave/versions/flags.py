@@ -69,6 +69,7 @@ _LLVM_TUNING = re.compile(
     r"|tail-merge|misched|post-misched|lsr|align-|x86-cmov|cgp-select|jump-thread|dfa-jump|ext-tsp|block-placement"
     r"|prefer-predicate|epilogue-vector|min-jump-table|two-entry-phi|phi-node|machine-licm|early-ifcvt)[\w=.-]*"
 )
+_LLVM_UNSAFE = re.compile(r"library|assume|thread-model")
 _LEVELS = {"-O": "O1", "-Og": "O1", "-O4": "O3"} | {f"-O{level}": f"O{level}" for level in "0123sz"}
 
 
@@ -103,6 +104,9 @@ class Flags:
         """Each once, since LLVM refuses an option that is given twice."""
         switched = [_SWITCHES[name][not on] for name, on in self.switches.items() if name in _SWITCHES]
         options = [*(option for options in switched for option in options), *self.llvm]
+        if any("force-vector-width" in option for option in options):
+            # LLVM takes a forced width for leave to reorder floating-point sums.
+            options.append("-hints-allow-reordering=false")
         return list({option.lstrip("-").partition("=")[0]: option for option in options}.values())
 
     @property
@@ -145,7 +149,7 @@ def _take(flags: Flags, flag: str, following: Iterator[str]) -> None:
         flags.passes = match[1]
     elif flag.partition("=")[0] == "-mllvm":
         option = flag.partition("=")[2] or next(following, "")
-        if not _LLVM_TUNING.fullmatch(option):
+        if not _LLVM_TUNING.fullmatch(option) or _LLVM_UNSAFE.search(option):
             raise HotpaveError(f"a clone cannot have -mllvm {option}: it is not known to only tune the code")
         flags.llvm.append(option)
     elif flag.startswith("-f") and switch in switches:

@@ -2,10 +2,11 @@
 
 import re
 
-from hotpave.ir import Call, Function, Instruction, Value, Variable
+from hotpave.ir import Call, Function, Instruction, Module, Value, Variable
 from hotpave.ir.values import Alias, BlockAddress, Global
 
 _FRAME_INTRINSICS = ("returnaddress", "frameaddress", "addressofreturnaddress", "sponentry", "eh.")
+_SYMBOL_VERSION = re.compile(r"(?:^|;)\s*(\.symver\s+([\w.$]+)\s*,\s*[\w.$]+@[\w.]+)", re.MULTILINE)
 
 
 def moving_obstacle(function: Function) -> str | None:
@@ -31,6 +32,12 @@ def is_pinned(function: Function) -> bool:
     """Whether an alias or file-level assembly, such as `.symver`, needs the symbol in its own object."""
     named = function.name in _words(function.module.asm)
     return named or any(isinstance(user, Alias) for user in function.users)
+
+
+def imported_versions(program: Module) -> str:
+    """The `.symver` lines that choose among a library's symbols. Each holds only for the object that it is in."""
+    defined = {symbol.name for symbol in program.globals if not symbol.is_declaration}
+    return "\n".join(line for line, name in _SYMBOL_VERSION.findall(program.asm) if name not in defined)
 
 
 def label_tables(function: Function) -> list[Variable] | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hotpave.ir import Builder, Function, Type, Value
 from hotpave.ir.strings import add_string
 from hotpave.model.errors import HotpaveError
+from hotpave.rewrite.error_number import errno_address
 from hotpave.versions.operands import c_type
 
 _HEAD = """\
@@ -70,8 +71,11 @@ class OwnCode:
         callee = module.find_function(name) or module.add_function(name, signature)
         if not _accepts(callee, signature):
             raise HotpaveError(f"{name} has to be declared as {_declared(prototype, name)}")
+        errno = errno_address(builder)
+        saved = builder.load(builder.context.i32, errno, 4)
         call = builder.call(callee, *arguments, signature=signature)
         call.attributes.add("nounwind")
+        builder.store(saved, errno, 4)
         return call
 
     def template(self, file_name: str) -> str:
