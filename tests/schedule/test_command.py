@@ -206,6 +206,30 @@ def test_awkward_c_with_a_library_behaves_as_in_llvms_build():
         assert status == int(argument) % 3 and output.count(b"\n") == 3
 
 
+NEIGHBOURS = r"""
+struct __attribute__((aligned(8))) pair { int a, b; } both = {2, 3};
+__attribute__((noinline)) int loads(struct pair *p, struct pair *q, int x) {
+    q->b = x * x * x;
+    return p->a * p->b;
+}
+__attribute__((noinline)) int stores(struct pair *p, struct pair *q, int x, int y) {
+    p->a = x * x * x; p->b = y;
+    return q->b * q->b;
+}
+void _start(void) {
+    int status = loads(&both, &both, 3);
+    status += stores(&both, &both, 2, 5);
+    __asm__ volatile("r0 = %0; r6 = #94; trap0(#1)" : : "r"(status) : "r0", "r6");
+}
+"""
+
+
+@pytest.mark.parametrize("options", [{"force": True}, {"scheduler": "llvm"}])
+def test_an_access_to_two_neighbouring_fields_keeps_its_order_with_one_to_the_second(options):
+    build(write("pair.c", NEIGHBOURS), "pair", **options)
+    assert emulate("pair")[0] == 2 * 27 + 5 * 5
+
+
 @pytest.mark.parametrize("seed", [1, 3, 4])
 def test_csmith_programs_give_the_same_checksum(seed):
     if not CSMITH_HEADERS.is_dir():

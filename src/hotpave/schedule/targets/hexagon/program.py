@@ -32,6 +32,9 @@ LEFT_TO_US = (
     "-disable-ifcvt-simple",  # nothing could be predicated across a conditional return
     "-disable-ifcvt-simple-false",
 )
+# LLVM 22 joins accesses to neighbouring fields under the alias tag of the first alone. Its own scheduler, which
+# runs before we take over, then reorders the joined access with one to the second field.
+NO_WIDENING = ("-disable-load-widen", "-disable-store-widen")
 GUESSED_MARGIN = 0.95
 
 
@@ -43,7 +46,7 @@ class Scheduled:
 
 class Program:
     def __init__(self, bitcode: bytes, flags: hexagon.Flags) -> None:
-        self._bitcode, self._flags = bitcode, flags
+        self._bitcode, self._flags = bitcode, replace(flags, llc=(*NO_WIDENING, *flags.llc))
 
     def llvm_assembly(self) -> bytes:
         return hexagon.llc(self._bitcode, self._flags)
