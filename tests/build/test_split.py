@@ -8,7 +8,7 @@ import hotpave
 from hotpave.toolchain import clang
 from support.commands import output_of
 from support.forcing import force
-from support.tools import need
+from support.tools import need, x86_only
 
 SOURCE = r"""
 #include <stdio.h>
@@ -121,3 +121,19 @@ int main() {
 
 def test_coroutines_and_exceptions_pass_through_clones(tmp_path):
     assert force(tmp_path, COROUTINE, "all", cflags="-std=c++20", suffix=".cpp").agrees() == "116795 5041"
+
+
+OLD_VERSION = r"""
+#include <stdio.h>
+#include <stdlib.h>
+__asm__(".symver realpath, realpath@GLIBC_2.2.5"); /* which refuses to allocate its result */
+__attribute__((noinline)) int fails(const char *path) { return !realpath(path, 0); }
+int main(int argc, char **argv) { printf("%d", fails(argv[1])); }
+"""
+
+
+@x86_only
+def test_a_hot_function_calls_the_symbol_version_that_the_source_chose(tmp_path):
+    forced = force(tmp_path, OLD_VERSION, "cpu-clone", "{bin} /", level="x86-64-v2")
+    assert forced.changes("fails") == ("x86-64-v2",)
+    assert forced.agrees("/") == "1"

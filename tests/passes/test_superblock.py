@@ -10,7 +10,7 @@ from hotpave.ir import Module
 from hotpave.model.errors import PassError
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
-from hotpave.passes.definition import Pass
+from hotpave.passes.definition import Finding, Pass
 from hotpave.pipeline.opt import transform
 from hotpave.rewrite.tails import tail
 from hotpave.toolchain import clang
@@ -174,3 +174,13 @@ def test_the_driver_names_the_pass_and_the_function_that_it_broke():
 
     with pytest.raises(PassError, match="the pass careless left f invalid"):
         driver.apply(Pass("careless", "late", "", SUPERBLOCK.find, break_it), diamond(9, 1), [])
+
+
+def test_a_pass_that_looks_for_too_long_is_stopped_and_keeps_its_findings():
+    def look_forever(function, profile):
+        yield Finding(1)
+        while True:
+            pass
+
+    endless = Pass("endless", "late", "", look_forever, SUPERBLOCK.apply)
+    assert driver.find(endless, diamond(9, 1), FunctionProfile(), seconds=0.05) == [Finding(1)]

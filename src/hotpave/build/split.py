@@ -14,7 +14,7 @@ from hotpave.profile.edges import set_weights
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import optimize
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
-from hotpave.versions.movable import is_pinned, label_tables
+from hotpave.versions.movable import imported_versions, is_pinned, label_tables
 
 # A local that two objects share becomes a hidden global. Under its own name it could capture a reference
 # from native code: a `static rand` would replace the C library's.
@@ -96,6 +96,7 @@ def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
     for name, symbol, unit in zip(names, symbols, extracted, strict=True):
         function = unit.function(symbol)
         assign_sites(function)
+        unit.asm = imported_versions(module)
         _restore(unit, declared, shared, renamed)
         units[name] = Unit(name, function.name, fingerprint(function), unit.bitcode(), program.codegen_flags)
     return Split(program, rest.bitcode(), units)

@@ -2,10 +2,11 @@
 
 import difflib
 import math
-import time
+import signal
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from hotpave.analysis.cpu import features
 from hotpave.ir import Function
@@ -41,14 +42,38 @@ def is_off_limits(function: Function) -> bool:
 def find(
     pass_: Pass, function: Function, profile: FunctionProfile, seconds: float = math.inf
 ) -> list[Finding]:
-    """Stops looking once it has used `seconds` of this thread's time."""
-    findings, deadline = [], time.thread_time() + seconds
-    with _blame(pass_, function):
+    """Returns what it has once it has used `seconds` of CPU time. The function may then be left half changed."""
+    findings: list[Finding] = []
+    with _blame(pass_, function), _at_most(seconds):
         for finding in () if is_off_limits(function) else pass_.find(function, profile):
             findings.append(finding)
-            if time.thread_time() > deadline:
-                break
     return findings
+
+
+class _TimeUpError(Exception):
+    pass
+
+
+@contextmanager
+def _at_most(seconds: float) -> Iterator[None]:
+    """Only a main thread gets signals. Any other has no limit."""
+    if math.isinf(seconds) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def interrupt(number: int, frame: object) -> None:
+        raise _TimeUpError
+
+    former = signal.signal(signal.SIGPROF, interrupt)
+    try:
+        with suppress(_TimeUpError):
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+            try:
+                yield
+            finally:
+                signal.setitimer(signal.ITIMER_PROF, 0)
+    finally:
+        signal.signal(signal.SIGPROF, former)
 
 
 def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:

@@ -16,9 +16,9 @@ from hotpave.analysis.footprints import Extent, Reach, clusters
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.steady_chains import Chain
-from hotpave.ir import Block, Builder, Instruction, Phi, Value
-from hotpave.rewrite.attributes import forget_inferences
+from hotpave.ir import Block, Builder, Phi, Value
 from hotpave.rewrite.edges import replace_terminator, split_block, split_edge
+from hotpave.rewrite.error_number import errno_address
 from hotpave.rewrite.guard import Guard, Span
 from hotpave.rewrite.ssa import Variable
 
@@ -63,7 +63,7 @@ def cache_chain(
     comparisons = [(bits, bits) for bits in (_bits(builder, value) for value in frozen.values())]
     if chain.watches_errno:
         # If errno is as the calls left it, another run would leave it so too, whether it sets errno or not.
-        errno = _errno_address(Builder(preheader.terminator))
+        errno = errno_address(Builder(preheader.terminator))
         comparisons.append((builder.load(test.context.i32, errno), end.load(test.context.i32, errno)))
     unchanged = [
         builder.icmp("eq", now, remembered(then, then.type.zero, "watched").at_end(test))
@@ -111,14 +111,3 @@ def _bits(builder: Builder, value: Value) -> Value:
     if value.type.is_integer or value.type.is_pointer:
         return value
     return builder.cast("bitcast", value, builder.context.integer(value.type.bits))
-
-
-def _errno_address(builder: Builder) -> Instruction:
-    """As <errno.h> gets it in glibc and in musl."""
-    module, signature = builder.function.module, builder.context.ptr.function()
-    locate = module.find_function("__errno_location") or module.add_function("__errno_location", signature)
-    call = builder.call(locate, signature=signature)
-    for attribute in ("nounwind", "willreturn", "memory"):
-        call.attributes.add(attribute)
-    forget_inferences([builder.function])
-    return call

@@ -19,7 +19,7 @@ from hotpave.passes.table import PASSES
 from hotpave.versions.levels import level_obstacle
 
 _MOST_CHANGES = 80
-_FINDING_SECONDS = 3
+_FINDING_SECONDS = 2.5
 
 
 @dataclass(frozen=True)
