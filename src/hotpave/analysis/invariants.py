@@ -8,7 +8,7 @@ A loop may load a root again and again, only because its stores might overwrite 
 invariant if migration could load it once, before the loop.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -17,7 +17,7 @@ from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.migration import plan_migration
-from hotpave.analysis.secrecy import is_secret
+from hotpave.analysis.secrecy import is_secret, secrets
 from hotpave.ir import Argument, Call, Constant, Instruction, Value
 
 Role = Literal["divisor", "bound", "length", "factor", "stride", "shift", "condition"]
@@ -79,14 +79,14 @@ def roots_of(*values: Value) -> tuple[Value, ...] | None:
     return tuple(roots)
 
 
-def may_be_secret(value: Value, user: Instruction) -> bool:
+def may_be_secret(value: Value, user: Instruction, secret: Callable[[Value], bool] = is_secret) -> bool:
     """LLVM drops the mark of a load that it merges or makes from a memcpy. What uses it may still tell."""
-    if is_secret(value):
+    if secret(value):
         return True
     roots = roots_of(value)
     # An argument with such a name stands for a load that LLVM has moved into the callers.
     loaded = roots is None or any(_is_loaded(root) or root.name.endswith(".val") for root in roots)
-    return loaded and any(map(is_secret, (user, *user.users)))
+    return loaded and any(map(secret, (user, *user.users)))
 
 
 class Invariants:
@@ -126,11 +126,12 @@ class Invariants:
             for role, operand in _foldable_operands(instruction)
         ]
         operands += (use for loop in loops for use in self._loop_operands(loop))
+        secret = secrets(self.loops.cfg.function).__contains__
         for instruction, role, values in operands:
             roots = roots_of(*values)
             if not roots or not all(_may_be_root(root) for root in roots):
                 continue
-            if role == "divisor" or not any(may_be_secret(root, instruction) for root in roots):
+            if role == "divisor" or not any(may_be_secret(root, instruction, secret) for root in roots):
                 yield Use(instruction, role, roots)
 
     def _loop_operands(self, loop: Loop) -> Iterator[tuple[Instruction, Role, list[Value]]]:

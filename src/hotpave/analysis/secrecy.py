@@ -38,6 +38,22 @@ def is_secret(value: Value) -> bool:
     return any(map(_is_marked, _slice([value])))
 
 
+def secrets(function: Function) -> set[Value]:
+    """All the function's values for which `is_secret` holds, in one pass."""
+    pending = [each for each in (*function.arguments, *function.instructions) if _is_marked(each)]
+    found = set(pending)
+    while pending:
+        new = [user for user in pending.pop().users if user not in found and _passes_on(user)]
+        found.update(new)
+        pending += new
+    return found
+
+
+def _passes_on(value: Value) -> bool:
+    """Whether its operands tell what it is computed from. Loads and calls of other functions hide that."""
+    return value.opcode != "load" and not (isinstance(value, Call) and value.callee_name and value.memory)
+
+
 def _is_marked(value: Value) -> bool:
     if isinstance(value, Instruction) and value.metadata(_MARK):
         return True
@@ -76,7 +92,5 @@ def _slice(values: Iterable[Value], seen: set[Value] | None = None) -> Iterator[
         if isinstance(value, Instruction | Argument) and value not in seen:
             seen.add(value)
             yield value
-            if value.opcode != "load" and not (
-                isinstance(value, Call) and value.callee_name and value.memory
-            ):
+            if _passes_on(value):
                 pending += value.operands
