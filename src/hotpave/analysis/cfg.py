@@ -1,4 +1,4 @@
-"""A snapshot of a function's control-flow graph, with dominators and post-dominators.
+"""A snapshot of a function's control-flow graph, with its dominators.
 
 Take a new one after changing any edge.
 """
@@ -55,16 +55,6 @@ class ControlFlow:
         """For every block but the entry."""
         parents = rustworkx.immediate_dominators(self._graph, 0)
         return {block: self.blocks[parents[index]] for index, block in enumerate(self.blocks) if index}
-
-    @cached_property
-    def immediate_post_dominator(self) -> dict[Block, Block]:
-        """For the blocks whose paths to the function's end all meet somewhere."""
-        graph = self._graph.copy()
-        end = graph.add_node(None)
-        graph.add_edges_from_no_data([(self.order[b], end) for b in self.blocks if not self.successors[b]])
-        graph.reverse()
-        parents = rustworkx.immediate_dominators(graph, end)
-        return {b: self.blocks[parents[i]] for i, b in enumerate(self.blocks) if parents.get(i, end) != end}
 
     @cached_property
     def _subtrees(self) -> dict[Block, range]:

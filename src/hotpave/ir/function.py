@@ -8,11 +8,11 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from hotpave.ir.api import encode, ffi, llvm, read_array, read_bytes
-from hotpave.ir.attributes import RESULT, WHOLE, Attributes
+from hotpave.ir.attributes import WHOLE, Attributes
 from hotpave.ir.context import Context
 from hotpave.ir.instructions import Call, Instruction, Phi
 from hotpave.ir.metadata import Node
-from hotpave.ir.values import Argument, BlockAddress, Global, Value
+from hotpave.ir.values import Argument, BlockAddress, Global, HasAttributes, Value
 
 if TYPE_CHECKING:
     from hotpave.ir.module import Module
@@ -89,7 +89,7 @@ class Block(Value):
         del self.handle
 
 
-class Function(Global):
+class Function(Global, HasAttributes):
     @property
     def module(self) -> Module:
         from hotpave.ir.module import Module
@@ -131,17 +131,6 @@ class Function(Global):
         if after:
             block.move_after(after)
         return block
-
-    @property
-    def attributes(self) -> Attributes:
-        return Attributes(self, WHOLE)
-
-    @property
-    def result_attributes(self) -> Attributes:
-        return Attributes(self, RESULT)
-
-    def parameter_attributes(self, index: int) -> Attributes:
-        return Attributes(self, index + 1)
 
     @property
     def calling_convention(self) -> int:

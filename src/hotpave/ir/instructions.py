@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hotpave.ir.api import llvm
-from hotpave.ir.attributes import READS, RESULT, WHOLE, WRITES, Attributes
+from hotpave.ir.attributes import READS, WHOLE, WRITES, Attributes
 from hotpave.ir.context import Context
 from hotpave.ir.metadata import Node
 from hotpave.ir.types import Type
-from hotpave.ir.values import Global, InlineAsm, User, Value
+from hotpave.ir.values import Global, HasAttributes, InlineAsm, User, Value
 
 if TYPE_CHECKING:
     from hotpave.ir.function import Block, Function
@@ -110,11 +110,6 @@ class Instruction(User):
     def allocated_type(self) -> Type:
         self._expect("alloca")
         return Type(llvm.GetAllocatedType(self.handle), self.context)
-
-    @property
-    def shuffle_mask(self) -> list[int]:
-        self._expect("shufflevector")
-        return [llvm.GetMaskValue(self.handle, lane) for lane in range(llvm.GetNumMaskElements(self.handle))]
 
     # Loads and stores
 
@@ -305,7 +300,7 @@ class Phi(Instruction):
         self.name, self.site, self.fast_math = name, site, fast_math
 
 
-class Call(Instruction):
+class Call(Instruction, HasAttributes):
     """A call, an invoke or a callbr."""
 
     @property
@@ -339,17 +334,6 @@ class Call(Instruction):
     @property
     def arguments(self) -> list[Value]:
         return self.operands[: llvm.GetNumArgOperands(self.handle)]
-
-    @property
-    def attributes(self) -> Attributes:
-        return Attributes(self, WHOLE)
-
-    @property
-    def result_attributes(self) -> Attributes:
-        return Attributes(self, RESULT)
-
-    def parameter_attributes(self, index: int) -> Attributes:
-        return Attributes(self, index + 1)
 
     def promises(self, attribute: str) -> bool:
         """Whether the call or its callee has the attribute."""

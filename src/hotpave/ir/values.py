@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hotpave.ir.api import encode, llvm, read_sized, sized, take_message
-from hotpave.ir.attributes import Attributes
+from hotpave.ir.attributes import RESULT, WHOLE, Attributes
 from hotpave.ir.context import Context
 from hotpave.ir.types import Type
 
@@ -82,6 +82,21 @@ class User(Value):
         return [value(operand(handle, index)) for index in range(llvm.GetNumOperands(handle))]
 
 
+class HasAttributes(Value):
+    """A function or a call."""
+
+    @property
+    def attributes(self) -> Attributes:
+        return Attributes(self, WHOLE)
+
+    @property
+    def result_attributes(self) -> Attributes:
+        return Attributes(self, RESULT)
+
+    def parameter_attributes(self, index: int) -> Attributes:
+        return Attributes(self, index + 1)
+
+
 class Argument(Value):
     @property
     def function(self) -> Function:
@@ -107,15 +122,6 @@ class InlineAsm(Value):
 
 
 class Constant(User):
-    @property
-    def is_zero(self) -> bool:
-        return bool(llvm.IsNull(self.handle))
-
-    @property
-    def is_undefined(self) -> bool:
-        """Undef or poison."""
-        return bool(llvm.IsUndef(self.handle))
-
     def element(self, index: int) -> Value | None:
         handle = llvm.GetAggregateElement(self.handle, index)
         return self.context.value(handle) if handle else None

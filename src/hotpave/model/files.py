@@ -4,6 +4,8 @@ import os
 import secrets
 from pathlib import Path
 
+PathLike = str | os.PathLike[str]
+
 
 def write_atomically(path: Path, content: bytes | str, *, executable: bool = False) -> None:
     raw = content.encode(errors="surrogateescape") if isinstance(content, str) else content

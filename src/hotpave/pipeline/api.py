@@ -1,9 +1,9 @@
 """The Python API: `hotpave.optimize`, `hotpave.apply` and `hotpave.clone`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
+from hotpave.model.files import PathLike
 from hotpave.model.progress import Progress
 from hotpave.model.result import Applied, Result
 from hotpave.model.settings import Settings
@@ -12,8 +12,6 @@ from hotpave.pipeline import optimize as optimizing
 from hotpave.pipeline.clone import clone
 
 __all__ = ["apply", "clone", "optimize"]
-
-PathLike = str | os.PathLike[str]
 
 
 def optimize(sources: Any = (), *, progress: Progress | None = None, **options: Any) -> Result:

@@ -14,7 +14,7 @@ from hotpave.capture.scratch import scratch_folder
 from hotpave.ir import Block
 from hotpave.measure.runner import Workload
 from hotpave.model.errors import HotpaveError, ToolError
-from hotpave.model.files import write_atomically
+from hotpave.model.files import PathLike, write_atomically
 from hotpave.model.program import Binaries, Source
 from hotpave.model.progress import Progress
 from hotpave.model.settings import Settings
@@ -32,8 +32,6 @@ from hotpave.versions.family import Family
 from hotpave.versions.own_code import OwnCode
 from hotpave.versions.specs import load_spec, spec_of
 from hotpave.versions.tree import describe, require_scikit_learn
-
-PathLike = str | os.PathLike[str]
 
 
 def clone(

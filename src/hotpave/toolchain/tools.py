@@ -8,21 +8,15 @@ from hotpave.toolchain.locate import find
 from hotpave.toolchain.turns import waiting
 
 
-def run_verbosely(
-    tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None
-) -> tuple[bytes, bytes]:
-    """Runs one of LLVM's programs and returns its stdout and stderr."""
+def run(tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None) -> bytes:
+    """Runs one of LLVM's programs and returns its stdout."""
     with waiting():
         done = subprocess.run([find().path(tool), *arguments], input=stdin, capture_output=True, cwd=cwd)
     if done.returncode:
         # After a crash the cause comes first and a long stack dump follows.
         cause = done.stderr.partition(b"PLEASE submit a bug report")[0]
         raise ToolError(f"{tool} failed with status {done.returncode}:{last_lines(cause)}")
-    return done.stdout, done.stderr
-
-
-def run(tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None) -> bytes:
-    return run_verbosely(tool, *arguments, stdin=stdin, cwd=cwd)[0]
+    return done.stdout
 
 
 def clang(*arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None, cxx: bool = False) -> bytes:
