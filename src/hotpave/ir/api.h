@@ -200,6 +200,7 @@ int LLVMIsFunctionVarArg(ref);
 int LLVMIsGlobalConstant(ref);
 int LLVMIsInBounds(ref);
 int LLVMIsThreadLocal(ref);
+int LLVMLinkModules2(ref, ref);
 unsigned LLVMLookupIntrinsicID(char *, size_t);
 ref LLVMMDNodeInContext2(ref, ref *, size_t);
 ref LLVMMDStringInContext2(ref, char *, size_t);

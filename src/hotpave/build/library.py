@@ -1,0 +1,68 @@
+"""Asks the linker which of a program's functions come from the C library, and notes that in the module."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from hotpave.analysis.library import GLIBC, LIBRARY, NOT_LIBRARY, OLD_GLIBC, OTHER, is_outside
+from hotpave.ir import Module
+from hotpave.model.errors import ToolError
+from hotpave.model.program import Program
+from hotpave.toolchain.compile import as_file, compile_c
+from hotpave.toolchain.link import link
+
+_ONLY_IN_GLIBC = "gnu_get_libc_version"
+_SINGLE_THREADED = "__libc_single_threaded"
+_SINGLE_THREADED_SINCE = 32
+_LIBRARY_FILE = re.compile(r"(.*/)?lib[cm](_nonshared|-[\d.]+)?\.(so[.\d]*|a\(.*\))")
+# The program's own code is missing from this link.
+_TOLERANT = (
+    "--unresolved-symbols=ignore-all",
+    "--undefined-version",
+    "--noinhibit-exec",
+    "--no-fatal-warnings",
+)
+
+
+def mark_library(module: Module, program: Program) -> None:
+    outside = [
+        function.name
+        for function in module.functions
+        if re.fullmatch(r"\w+", function.name, re.ASCII) and is_outside(function)
+    ]
+    try:
+        files, versions = _resolve(program, [*outside, _ONLY_IN_GLIBC])
+    except (ToolError, FileNotFoundError):
+        files, versions = {}, []
+    line = " ".join((*program.link.before, *program.link.after))
+    wrapped = re.findall(r"-wrap[= ](\w+)", line)
+    ours = {name for name, file in files.items() if _LIBRARY_FILE.fullmatch(file) and name not in wrapped}
+    is_recent = max(versions) >= _SINGLE_THREADED_SINCE if versions else _SINGLE_THREADED in ours
+    library = OTHER if _ONLY_IN_GLIBC not in ours else GLIBC if is_recent else OLD_GLIBC
+    ours.intersection_update(outside)
+    for function in (each for each in module.functions if not each.intrinsic):
+        if function.name not in ours:
+            function.attributes.add(NOT_LIBRARY, "")
+        if not function.is_declaration:
+            function.attributes.add(LIBRARY, library)
+
+
+def _resolve(program: Program, names: Sequence[str]) -> tuple[dict[str, str], list[int]]:
+    """The file that defines each symbol, and the minor versions of glibc that a dynamic binary needs."""
+    references = "".join(f'.quad \\"{name}\\"\\n' for name in names)
+    code = compile_c(f'__asm__(".section .data.hotpave,\\"awR\\"\\n{references}.previous");')
+    with tempfile.TemporaryDirectory() as folder:
+        output, table = Path(folder, "binary"), Path(folder, "map")
+        link(program, [as_file(code, Path(folder))], output, [*_TOLERANT, "--cref", f"-Map={table}"])
+        listed = table.read_text(errors="replace").partition("Cross Reference Table")[2]
+        return dict(re.findall(r"^(\w+) +(.*)", listed, re.MULTILINE)), _needed_versions(output)
+
+
+def _needed_versions(binary: Path) -> list[int]:
+    from elftools.elf.elffile import ELFFile
+
+    with binary.open("rb") as file:
+        sections = ELFFile(file).iter_sections("SHT_GNU_verneed")
+        names = [each.name for section in sections for _, own in section.iter_versions() for each in own]
+    return [int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", " ".join(names))]

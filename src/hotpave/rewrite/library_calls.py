@@ -1,0 +1,90 @@
+"""Puts functions of the C runtime in the place of, or in front of, calls to the C library.
+
+For early passes: LLVM's last pipeline inlines what the C file marks `always_inline`.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from hotpave.ir import Builder, Call, Function, Value
+from hotpave.ir.builder import Operand
+from hotpave.ir.linking import link_into
+from hotpave.rewrite.edges import replace_terminator, split_block, split_edge
+from hotpave.toolchain.cache import digest
+from hotpave.toolchain.runtime_ir import runtime_ir
+
+# The runtime is compiled for the caller's CPU, and hardened as the caller is.
+_INHERITED_TEXTS = (
+    "target-cpu", "target-features", "tune-cpu", "prefer-vector-width", "frame-pointer", "probe-stack",
+    "stack-protector-buffer-size", "zero-call-used-regs", "branch-target-enforcement", "sign-return-address",
+    "sign-return-address-key", "guarded-control-stack",
+)  # fmt: skip
+_INHERITED_NUMBERS = ("ssp", "sspstrong", "sspreq", "noredzone", "fn_ret_thunk_extern")
+_USUALLY = (2000, 1)
+
+
+class Runtime:
+    """One function's own copy of a C file."""
+
+    def __init__(self, functions: Mapping[str, Function]) -> None:
+        self.functions = functions
+
+    def call(self, builder: Builder, name: str, *arguments: Operand) -> Call:
+        return builder.call(self.functions[name], *arguments)
+
+    def try_first(self, call: Call, name: str, *arguments: Operand) -> None:
+        """Calls `bool name(RESULT *result, arguments...)`, and makes the original call only if that says no.
+
+        If the original returns nothing, there is no `result`.
+        """
+        builder = Builder(call)
+        slot = [] if call.type.kind == "void" else [builder.stack_slot(call.type)]
+        done = self.call(builder, name, *slot, *arguments)
+        bypass(call, done, builder.load(call.type, slot[0], call.type.size) if slot else None)
+
+
+@contextmanager
+def linked_runtime(
+    caller: Function, file: str, defines: Mapping[str, str | int] | None = None
+) -> Iterator[Runtime]:
+    """Links a file of runtime/ into the caller's module, and afterwards removes the functions left uncalled."""
+    module = caller.module
+    linked = link_into(module, runtime_ir(file, module.triple, defines or {}))
+    functions = {each.name: each for each in linked if isinstance(each, Function)}
+    # Layout tells functions apart by their names.
+    suffix = digest(caller.name, caller.attributes.text("target-features") or "")[:6]
+    for each in linked:
+        each.name, each.linkage = f"hotpave.{each.name}.{suffix}", "internal"
+    for function in functions.values():
+        _inherit(function, caller)
+    yield Runtime(functions)
+    remaining = list(functions.values())
+    while unused := [function for function in remaining if not function.users]:
+        remaining = [function for function in remaining if function not in unused]
+        for function in unused:
+            function.erase()
+
+
+def _inherit(function: Function, caller: Function) -> None:
+    for name in _INHERITED_TEXTS:
+        if (text := caller.attributes.text(name)) is not None:
+            function.attributes.add(name, text)
+    for name in _INHERITED_NUMBERS:
+        if name in caller.attributes:
+            function.attributes.add(name)
+
+
+def bypass(call: Call, done: Value, result: Value | None) -> None:
+    """Skips a call or an invoke where `done` holds, and takes `result` for what it would have returned."""
+    head = call.block
+    slow = split_block(call, "library")
+    if call.opcode == "invoke":
+        slow = split_edge(slow, call.successors[0], "library.returned")
+        join = split_block(slow.terminator, "library.done")
+    else:
+        join = split_block(call.next, "library.done")
+    replace_terminator(head, lambda builder: builder.branch(done, join, call.block, _USUALLY))
+    if result:
+        merged = Builder(join).phi(call.type)
+        call.replace_uses(merged)
+        merged.set_incoming([(result, head), (call, slow)])
