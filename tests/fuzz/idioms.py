@@ -119,6 +119,7 @@ IN_LOOPS = {
         "<var:1> = ((u64)<var:1> * <odd> - x) & 4095; out[i] = <var:1>;",
         "dot = (i16)(dot * <small> + (i16)x); <var> += dot;",
         "<var:1> = (u32)<var:1> + (u8)x; if (<var:1> >= 251) <var:1> -= 251;",
+        "<var:1> += x & 127; if (<var:1> >= 251) <var:1> -= 251;",
         "<var:1> = (unsigned __int128)<var:1> * <odd> + x >> <small>;",
     ],
     "sums": [
@@ -205,6 +206,8 @@ WHOLE_LOOPS = [
     "{ long j = 1; for (; j < n && a[j - 1] != a[j]; j++) out[j] = a[j] + (u64)k; <var> += j; }",
     "{ long j = n; while (j > 0 && out[j - 1] != 7) out[j] = out[j - 1], j--; out[j] = k; }",
     "for (long j = 0; j < n; j++) <var> += b[io->order[j]];",
+    "{ u32 rest = <steady>; for (long j = 0; j < n; j++) { rest += a[j] & 127; if (rest >= 241) rest -= 241; }"
+    " <var> += rest; }",
     "{ <counter> u = 0, v = 0; while (u < n && v < n)"
     " if (a[u] <compare> (A)z[v]) out[u + v] = a[u], u++; else out[u + v] = z[v], v++; <var> += u; }",
     "{ A *u = a, *v = a + n; while (u < v) if (*u <compare> v[-1]) <var> += *u++; else <var> ^= *--v; }",

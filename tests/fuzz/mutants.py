@@ -74,7 +74,7 @@ MUTANTS = {
     ),
     "unroll: leftover iterations": Mutant("rewrite.guard.Guard.require", _skipped, "i < n; i++"),
     "recurrence: residues": Mutant(
-        "passes.recurrence._unproved_starts", lambda _: lambda *arguments: [], ">= 251"
+        "passes.recurrence._unproved_starts", lambda _: lambda *arguments: [], ">= 241"
     ),
     "prefetch: page": Mutant(
         "passes.prefetch.readable_beside",

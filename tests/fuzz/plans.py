@@ -8,6 +8,9 @@ from hotpave.passes.table import PASSES
 from hotpave.tune.force import force
 from hotpave.versions.levels import level_obstacle, levels_of_this_machine
 
+_COMMON = {"migrate", "specialize", "predicate", "fuse-exits", "peel", "unroll", "expand", "tree-height"}
+"""These find something in most programs, so the others are usually asked first."""
+
 
 def everything(hot, random, names):
     """What `--force` does, at times with one more CPU level."""
@@ -30,7 +33,10 @@ def some(hot, random, names):
 def _changes(hot, random, names, stage, fresh):
     passes = [PASSES[name] for name in names if PASSES[name].stage == stage]
     wanted, changes = random.choice([1, 2, 2, 3]), []
-    for pass_ in random.sample(passes, len(passes)):
+    random.shuffle(passes)
+    if random.random() < 0.7:
+        passes.sort(key=lambda pass_: pass_.name in _COMMON)
+    for pass_ in passes:
         findings = driver.find(pass_, fresh(), hot.profile)
         found: list[Change] = driver.wherever_legal(pass_, random.sample(findings, len(findings)))
         changes += found

@@ -67,7 +67,8 @@ def record_link(folder):
     captured = capture(Source(files=("empty.c",), cflags="-lm"), folder, folder / "capture", Progress())
     captured.workspace.close()
     clang("-O2", "-w", "-fno-strict-aliasing", "-fexceptions", "-c", HARNESS, "-o", folder / "harness.o")
-    return captured.programs[0]
+    (program,) = captured.programs
+    return replace(program, link=replace(program.link, after=(*program.link.after, "--threads=1")))
 
 
 class Road:
@@ -180,7 +181,7 @@ def try_case(case, empty, folder: Path, random, names):
     """How often each pass was applied, in the build that applied it most. Raises Failure or Unusable."""
     road = Road(case, empty, folder, random)
     road.study(names)
-    road.check(plans.some, names, layout=random.random() < 0.07)
+    road.check(plans.some, names, layout=random.random() < 0.08)
     if random.random() < 0.25:
         road.check(plans.everything, names)
     return road.applied

@@ -61,24 +61,27 @@ def _await(connection, process, job, folder, seconds):
 def _serve(connection, folder, passes, mutant, seconds):
     # A cache of its own keeps thousands of programs out of the user's.
     os.environ["HOTPAVE_CACHE"] = str(folder / "cache")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     crash = (folder / "crash").open("w")
     faulthandler.enable(crash)
     faulthandler.register(signal.SIGXCPU, crash, chain=True)
     from fuzz import road
+    from fuzz.forks import Forks
     from hotpave.passes.table import PASSES
 
     if mutant:
         (MUTANTS | FAULTS)[mutant].planted().start()
     empty = road.record_link(folder)
+    forks = Forks(folder)
     connection.send("ready")
     while True:
         source, seed = connection.recv()
-        began = os.times()
+        began, forks.seconds = os.times(), 0
         limit = int(began.user + began.system) + 1 + seconds
         resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.getrlimit(resource.RLIMIT_CPU)[1]))
         outcome = _attempt(road, source, seed, empty, folder, list(passes or PASSES))
-        outcome.seconds = round(sum(os.times()[:4]) - sum(began[:4]), 2)
+        outcome.seconds = round(sum(os.times()[:4]) - sum(began[:4]) + forks.seconds, 2)
         connection.send(outcome)
 
 
