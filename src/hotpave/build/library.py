@@ -15,13 +15,14 @@ from hotpave.toolchain.link import link
 _ONLY_IN_GLIBC = "gnu_get_libc_version"
 _SINGLE_THREADED = "__libc_single_threaded"
 _SINGLE_THREADED_SINCE = 32
-_LIBRARY_FILE = re.compile(r"(.*/)?lib[cm](_nonshared|-[\d.]+)?\.(so[.\d]*|a\(.*\))")
+_LIBRARY_FILE = re.compile(r"(.*/)?lib([cm]|stdc\+\+)(_nonshared|-[\d.]+)?\.(so[.\d]*|a\(.*\))")
 # The program's own code is missing from this link.
 _TOLERANT = (
     "--unresolved-symbols=ignore-all",
     "--undefined-version",
     "--noinhibit-exec",
     "--no-fatal-warnings",
+    "--no-demangle",
 )
 
 

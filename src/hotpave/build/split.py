@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hotpave.analysis.sites import assign_sites, fingerprint
+from hotpave.analysis.sorts import sorts_in
 from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Global, Module
 from hotpave.model.profile import EdgeCounts
@@ -14,7 +15,7 @@ from hotpave.profile.edges import set_weights
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import optimize
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
-from hotpave.versions.movable import imported_versions, is_pinned, label_tables
+from hotpave.versions.movable import imported_versions, is_pinned, label_tables, moving_obstacle
 
 # A local that two objects share becomes a hidden global. Under its own name it could capture a reference
 # from native code: a `static rand` would replace the C library's.
@@ -81,11 +82,13 @@ def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
     moving = [_unpinned(module.function(name)) for name in names]
     symbols = [function.name for function in moving]
     tables = [[table.name for table in label_tables(function) or ()] for function in moving]
+    comparators = [_comparators(function) for function in moving]
     declared = {each.name: (each.linkage, each.visibility) for each in module.globals}
     locals_ = {each.name for each in module.globals if each.is_local}
     whole = module.bitcode()
 
-    extracted = in_parallel(lambda pair: _extract(whole, *pair), list(zip(symbols, tables, strict=True)))
+    parts = list(zip(symbols, tables, comparators, strict=True))
+    extracted = in_parallel(lambda part: _extract(whole, *part), parts)
     rest = Module.parse(
         filter_through("llvm-extract", whole, "--delete", *_selection(symbols, _flat(tables)), "-")
     )
@@ -113,10 +116,24 @@ def _unpinned(function: Function) -> Function:
     return function
 
 
-def _extract(whole: bytes, symbol: str, tables: list[str]) -> Module:
-    arguments = ("--keep-const-init", *_selection([symbol], tables), "-")
+def _comparators(function: Function) -> list[str]:
+    """Those that it hands to `qsort`. Its unit gets their bodies, for inlining only."""
+    return [
+        each.name
+        for each in dict.fromkeys(comparator for _, comparator in sorts_in(function))
+        if each is not function
+        and not (each.is_interposable or moving_obstacle(each) or "noinline" in each.attributes)
+        and not any(block.address_is_taken for block in each.blocks)
+    ]
+
+
+def _extract(whole: bytes, symbol: str, tables: list[str], comparators: list[str]) -> Module:
+    arguments = ("--keep-const-init", *_selection([symbol, *comparators], tables), "-")
     module = Module.parse(filter_through("llvm-extract", whole, *arguments))
     module.asm = ""
+    for comparator in map(module.function, comparators):
+        comparator.leave_comdat()
+        comparator.linkage = "available_externally"
     for variable in module.variables:
         if variable.name in tables:
             variable.leave_comdat()

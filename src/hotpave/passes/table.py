@@ -3,8 +3,11 @@
 from hotpave.passes import (
     cold_branch,
     divide,
+    exact_math,
     expand,
     fuse_exits,
+    inline_cxx,
+    inline_sort,
     migrate,
     narrow,
     path_superblock,
@@ -13,6 +16,7 @@ from hotpave.passes import (
     prefetch,
     recurrence,
     short_move,
+    short_string,
     specialize,
     speculative_licm,
     superblock,
@@ -36,6 +40,11 @@ _EARLY = (
     short_move.PASS,
     cold_branch.PASS,
     recurrence.PASS,
+    # These come last, since their branches would hide a loop's shape from the others.
+    short_string.PASS,
+    exact_math.PASS,
+    inline_cxx.PASS,
+    inline_sort.PASS,
 )
 _LATE = (
     prefetch.PASS,

@@ -7,6 +7,7 @@ import numpy as np
 
 from hotpave.analysis.heat import counted_heat
 from hotpave.analysis.sites import name_blocks
+from hotpave.analysis.sorts import sorting_heat
 from hotpave.ir import Function, Module
 from hotpave.measure.runner import Workload
 from hotpave.model.profile import FunctionProfile
@@ -76,10 +77,14 @@ def _executed(base: bytes) -> dict[str, Function]:
 
 
 def _shares(functions: Sequence[tuple[str, Function]], so_far: Sequence[Profiles]) -> list[float]:
-    totals = [[counted_heat(f, each[program][f.name].blocks) for each in so_far] for program, f in functions]
+    totals = [[_heat(f, each[program]) for each in so_far] for program, f in functions]
     heats = np.diff(np.array(totals, dtype=float).reshape(-1, len(so_far)), prepend=0)
     shares: list[float] = (heats / np.maximum(heats.sum(axis=0), 1)).mean(axis=1).tolist()
     return shares
+
+
+def _heat(function: Function, profiles: Mapping[str, FunctionProfile]) -> int:
+    return counted_heat(function, profiles[function.name].blocks) + sorting_heat(function, profiles)
 
 
 def _obstacle(function: Function) -> str | None:

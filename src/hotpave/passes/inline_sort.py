@@ -1,0 +1,97 @@
+"""Gives a call of `qsort` its own merge sort, with the comparator inlined and the element size constant.
+
+The sort is in runtime/sort.c.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.library import OTHER, library_obstacle, library_of
+from hotpave.analysis.sorts import comparator_of
+from hotpave.ir import Call, Function
+from hotpave.ir.attributes import READS, WRITES
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change
+from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.places import named_instructions
+from hotpave.rewrite.library_calls import linked_runtime
+
+_CYCLES_SAVED = 10
+"""For each comparison."""
+
+
+def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    for call in function.calls:
+        if not call.site or call.callee_name != "qsort":
+            continue
+        comparator = comparator_of(call)
+        if (reason := obstacle(call)) or not comparator:
+            yield Finding(call.site, obstacle=reason)
+            continue
+        doubt = None if Frequencies(ControlFlow(function)).count(call.block) else "it never ran"
+        saving = _CYCLES_SAVED * (comparator.entry_count or 0)
+        yield from (Finding(call.site, {"merge": each}, saving, doubt=doubt) for each in _merges(comparator))
+
+
+def obstacle(call: Call) -> str | None:
+    if reason := library_obstacle(call, "vpllp"):
+        return reason
+    if library_of(call.function) == OTHER:
+        return "only glibc's order of equal elements is known"
+    if not (comparator := comparator_of(call)):
+        return "its comparator is not known"
+    if (call.arguments[2].integer or 0) <= 0:
+        return "the size of its elements is no constant"
+    if call.opcode == "invoke" and "nounwind" not in comparator.attributes:
+        return "its comparator may throw"
+    return None
+
+
+def _merges(comparator: Function) -> tuple[str, ...]:
+    return ("paired", "branch") if _is_pure(comparator) else ("select", "branch")
+
+
+def _is_pure(comparator: Function) -> bool:
+    """Whether nothing can tell in which order it was called."""
+    attributes = comparator.attributes
+    effects = attributes.number("memory")
+    writes = (READS | WRITES if effects is None else effects) & WRITES
+    return not writes and "nounwind" in attributes and not comparator.is_interposable
+
+
+def apply(function: Function, changes: Sequence[Change]) -> int:
+    count = 0
+    for call, change in named_instructions(function, changes):
+        if isinstance(call, Call) and (comparator := comparator_of(call)) and not obstacle(call):
+            _write_sort(call, comparator, change)
+            count += 1
+    return count
+
+
+def _write_sort(call: Call, comparator: Function, change: Change) -> None:
+    elements, count, size, _ = call.arguments
+    merge = change.parameters.get("merge")
+    defines = {
+        "SIZE": size.integer or 0,
+        "UNPREDICTABLE": int(merge != "branch"),
+        "PAIRED": int(merge == "paired" and _is_pure(comparator)),
+    }
+    with linked_runtime(call.function, "sort.c", defines) as runtime:
+        placeholder = call.function.module.function("hotpave_comparator")
+        placeholder.replace_uses(comparator)
+        placeholder.erase()
+        # Without a count LLVM may take the sort for cold code, and make it small.
+        for each in runtime.functions.values() if comparator.entry_count else ():
+            each.set_entry_count(comparator.entry_count or 0)
+        runtime.try_first(call, "fast_qsort", elements, count)
+
+
+PASS = Pass(
+    "inline-sort",
+    "early",
+    "gives a call of qsort its own merge sort, with the comparator inlined",
+    find,
+    apply,
+    counts="sorts inlined",
+)

@@ -1,0 +1,78 @@
+"""What the passes share that put fast paths in front of library functions.
+
+A function may call one routine in many places. Those calls make one change, so that one variant times them all.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.library import library_obstacle
+from hotpave.analysis.sites import by_site
+from hotpave.ir import Call, Function
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change, Parameters
+from hotpave.passes.definition import Finding, Pass
+
+_LEAST_SHARE = 0.02
+"""Of the count of the most frequent call of its kind."""
+_MOST_CALLS = 64
+
+
+@dataclass(frozen=True)
+class Routine:
+    signature: str
+    """As `library_obstacle` takes it."""
+    cycles: float
+    """A guess at what the fast path saves in one call."""
+    write: Callable[[Call, Change], None]
+    obstacle: Callable[[Call], str | None] = lambda _: None
+    choices: Callable[[Call], Sequence[Parameters]] = lambda _: ({},)
+    """The likeliest first. There are none where LLVM does as well."""
+
+
+def routine_pass(name: str, summary: str, routines: Mapping[str, Routine]) -> Pass:
+    def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+        groups: dict[tuple[str, str], list[Call]] = {}
+        for call in function.calls:
+            routine = routines.get(call.callee_name)
+            if call.site and routine and (choices := routine.choices(call)):
+                if reason := _obstacle(routine, call):
+                    yield Finding(call.site, obstacle=reason)
+                else:
+                    groups.setdefault((call.callee_name, repr(choices)), []).append(call)
+        if groups:
+            frequencies = Frequencies(ControlFlow(function))
+            for (callee, _), calls in groups.items():
+                yield from _findings(routines[callee], calls, frequencies)
+
+    def apply(function: Function, changes: Sequence[Change]) -> int:
+        sites, count = by_site(function), 0
+        for change in changes:
+            named = [each for site in (change.site, *change.numbers("also")) for each in sites.pop(site, [])]
+            for call in (each for each in named if isinstance(each, Call)):
+                routine = routines.get(call.callee_name)
+                if routine and routine.choices(call) and not _obstacle(routine, call):
+                    routine.write(call, change)
+                    count += 1
+        return count
+
+    return Pass(name, "early", summary, find, apply, counts="calls given a fast path")
+
+
+def _obstacle(routine: Routine, call: Call) -> str | None:
+    return library_obstacle(call, routine.signature) or routine.obstacle(call)
+
+
+def _findings(routine: Routine, calls: Sequence[Call], frequencies: Frequencies) -> Iterator[Finding]:
+    counts = {call.site or 0: frequencies.count(call.block) for call in calls}
+    ranked = sorted(counts, key=lambda site: -counts[site])
+    first, *others = [s for s in ranked[:_MOST_CALLS] if counts[s] >= _LEAST_SHARE * counts[ranked[0]]]
+    saving = routine.cycles * sum(counts[site] for site in (first, *others))
+    also: Parameters = {"also": tuple(sorted(others))} if others else {}
+    choices = routine.choices(calls[0])
+    for parameters in choices:
+        yield Finding(first, parameters | also, saving, doubt=None if saving else "it never ran")
+    for site in ranked[1 + len(others) :]:
+        yield Finding(site, choices[0], doubt="other calls like it run far more often")
