@@ -10,6 +10,7 @@ from hotpave.versions.adaptive import dispatch_adaptively
 from hotpave.versions.tree import Branch, Samples, learn
 from support.cloning import calls, cloned, run
 from support.machines import Specimen, on_each_machine
+from support.tools import x86_only
 
 THREADS = r"""
 #include <pthread.h>
@@ -113,6 +114,40 @@ def test_adaptive_settles_and_follows_a_change(tmp_path):
     cloned(tmp_path, {"a.c": PHASES}, PHASES_SPEC)
     # The machine may be busy, which can mislead any one run.
     assert any(min(shares_right(tmp_path, 5, 500, 7, 900)) > 0.7 for _ in range(5))
+
+
+@x86_only
+def test_adaptive_may_be_interrupted_by_a_handler_that_calls_the_function(tmp_path):
+    """The trap flag raises a signal after each instruction. New threads try each one as the place of the call."""
+    source = r"""
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+static volatile long left, wrong;
+long f(long x) { return 3 * x; }
+static void step(int number) {
+    if (!left--)
+        for (volatile long i = 0; i < 300; i++) wrong += f(i) != 3 * i;
+}
+static void *work(void *unused) {
+    __asm__ volatile("pushf; orq $256, (%%rsp); popf" ::: "memory");
+    for (volatile long i = 0; left >= 0; i++) wrong += f(i) != 3 * i;
+    __asm__ volatile("pushf; andq $~256, (%%rsp); popf" ::: "memory");
+    return 0;
+}
+int main(void) {
+    signal(SIGTRAP, step);
+    for (long place = 0; place < 200; place++) {
+        pthread_t thread;
+        left = place;
+        pthread_create(&thread, 0, work, 0), pthread_join(thread, 0);
+    }
+    printf("%ld\n", wrong);
+}
+"""
+    spec = '[[clone]]\nfunction = "f"\noptions = ["-O3", "-O0"]\n'
+    cloned(tmp_path, {"a.c": source}, spec, cflags="-pthread -mno-red-zone")
+    assert run(tmp_path / "prog").stdout == "0\n"
 
 
 def test_learned_generalizes_from_several_workloads(tmp_path):

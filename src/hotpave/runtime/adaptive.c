@@ -1,4 +1,5 @@
 /* The adaptive selector. Each thread has its own state, so nothing is shared and nothing is locked.
+   A signal handler that interrupts the selector gets the clone that is serving, and changes nothing.
 
    Calls are cut into chunks, each served by one clone. A contest is a series of rounds, in which every clone
    that is still in it gets a chunk; one that falls clearly behind is dropped. The winner then serves until
@@ -24,14 +25,14 @@ struct contender {
 struct adaptive { /* the dispatcher reads the first two fields, and comes here when `countdown` is 0 */
     int64_t countdown;
     void *current;
-    int64_t settled, count, period, chunks;
+    int64_t busy, settled, count, period, chunks;
     int64_t began, timing, last_call_is_next;          /* the chunk */
     int64_t round, round_began, first, turn, serving;  /* the contest */
     int64_t contest_began, next_contest, debt;
     int64_t window_ticks, window_calls, pace, surprises;
     struct contender contenders[];
 };
-_Static_assert(sizeof(struct adaptive) == 21 * 8, "versions/adaptive.py makes room for it");
+_Static_assert(sizeof(struct adaptive) == 22 * 8, "versions/adaptive.py makes room for it");
 
 static int64_t calls_in(int64_t microseconds, int64_t calls, int64_t ticks) {
     return hotpave_clamp(hotpave_microseconds(microseconds) * calls / (ticks > 0 ? ticks : 1), 1, LONGEST_CHUNK);
@@ -112,8 +113,7 @@ void hotpave_adaptive_close(struct adaptive *state, int64_t chunk) {
     state->timing = 0;
 }
 
-/* Sets `current` for this call, and returns the chunk to close after it, or 0. */
-int64_t hotpave_adaptive_open(struct adaptive *state, void *const *clones, int64_t count) {
+static int64_t open_chunk(struct adaptive *state, void *const *clones, int64_t count) {
     if (state->last_call_is_next) {
         state->last_call_is_next = 0;
         return state->chunks;
@@ -132,4 +132,16 @@ int64_t hotpave_adaptive_open(struct adaptive *state, void *const *clones, int64
     }
     state->countdown = state->period - 2, state->last_call_is_next = 1;
     return 0;
+}
+
+/* Sets `current` for this call, and returns the chunk to close after it, or 0. */
+int64_t hotpave_adaptive_open(struct adaptive *state, void *const *clones, int64_t count) {
+    if (!state->current) state->current = clones[0];
+    if (state->busy) return 0;
+    state->busy = 1;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    int64_t chunk = open_chunk(state, clones, count);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    state->busy = 0;
+    return chunk;
 }

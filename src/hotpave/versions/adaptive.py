@@ -7,7 +7,7 @@ from hotpave.versions.dispatch import declare_clone, start_dispatcher
 from hotpave.versions.sampling import add_state, call_runtime, dispatch_sampling, word
 
 RUNTIME = ("adaptive.c",)
-_STATE_WORDS, _CONTENDER_WORDS = 21, 2
+_STATE_WORDS, _CONTENDER_WORDS = 22, 2
 
 
 def dispatch_adaptively(declaration: Function, linkage: str, symbols: Sequence[str]) -> tuple[str, ...]:
