@@ -35,6 +35,14 @@ def test_options_of_llvm_that_change_the_meaning_are_refused(option):
         parse_flags(f"-mllvm {option}")
 
 
+@pytest.mark.parametrize(
+    "name", ["lower-atomic", "lower-invoke", "forceattrs", "internalize", "asan", "strip"]
+)
+def test_passes_that_do_more_than_optimize_are_refused(name):
+    with pytest.raises(HotpaveError, match=f"'{name}'"):
+        parse_flags(f"-passes=default<O1>,function(sroa<modify-cfg>,loop-mssa(licm),{name})")
+
+
 @x86_only
 def test_a_function_that_depends_on_the_environment_cannot_gain_fusing(tmp_path):
     source = """

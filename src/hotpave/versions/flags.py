@@ -12,6 +12,7 @@ from hotpave.passes.driver import unknown
 from hotpave.toolchain import clang
 from hotpave.toolchain.cache import cached
 from hotpave.versions.features import testable
+from hotpave.versions.harmless import checked_option, checked_pipeline
 
 _REFUSED = {
     "change frame pointers": r"-[fm](no-)?omit-(leaf-)?frame-pointer|-pg",
@@ -64,12 +65,6 @@ _VECTORIZERS = {
     "tree-slp-vectorize": "slp-vectorizer",
 }
 _INLINING = ("inline", "inline-functions")
-_LLVM_TUNING = re.compile(
-    r"--?(enable-|disable-|force-|max-)?(unroll|inline|vector|interleave|slp|loop|licm|gvn|unswitch|tail-dup"
-    r"|tail-merge|misched|post-misched|lsr|align-|x86-cmov|cgp-select|jump-thread|dfa-jump|ext-tsp|block-placement"
-    r"|prefer-predicate|epilogue-vector|min-jump-table|two-entry-phi|phi-node|machine-licm|early-ifcvt)[\w=.-]*"
-)
-_LLVM_UNSAFE = re.compile(r"library|assume|thread-model")
 _LEVELS = {"-O": "O1", "-Og": "O1", "-O4": "O3"} | {f"-O{level}": f"O{level}" for level in "0123sz"}
 
 
@@ -146,12 +141,10 @@ def _take(flags: Flags, flag: str, following: Iterator[str]) -> None:
     if flag in _LEVELS:
         flags.level = _LEVELS[flag]
     elif match := re.fullmatch(r"--?passes=(.+)", flag, re.DOTALL):
-        flags.passes = match[1]
+        flags.passes = checked_pipeline(match[1])
     elif flag.partition("=")[0] == "-mllvm":
         option = flag.partition("=")[2] or next(following, "")
-        if not _LLVM_TUNING.fullmatch(option) or _LLVM_UNSAFE.search(option):
-            raise HotpaveError(f"a clone cannot have -mllvm {option}: it is not known to only tune the code")
-        flags.llvm.append(option)
+        flags.llvm.append(checked_option(option))
     elif flag.startswith("-f") and switch in switches:
         flags.switches[switch] = not flag.startswith("-fno-")
     elif match := re.fullmatch(
