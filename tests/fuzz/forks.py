@@ -19,7 +19,7 @@ class Forks:
         self._library, self._servers, self._turn = folder / "forks.so", {}, threading.Lock()
         source = Path(__file__).with_name("forks.c")
         clang("-O1", "-w", "-shared", "-fPIC", "-fuse-ld=lld", source, "-o", self._library)
-        self._streams = [open(os.memfd_create(name), "r+b", 0) for name in ("in", "out", "err")]  # noqa: SIM115
+        self._streams = [os.fdopen(os.memfd_create(name), "r+b", 0) for name in ("in", "out", "err")]
         tools.subprocess = self
 
     def run(self, command, *, input, capture_output, cwd):
