@@ -20,7 +20,7 @@ class Forks:
         source = Path(__file__).with_name("forks.c")
         clang("-O1", "-w", "-shared", "-fPIC", "-fuse-ld=lld", source, "-o", self._library)
         self._streams = [os.fdopen(os.memfd_create(name), "r+b", 0) for name in ("in", "out", "err")]
-        tools.subprocess = self
+        tools.subprocess, tools._TIED = self, ()
 
     def run(self, command, *, input, capture_output, cwd):
         with self._turn:

@@ -1,5 +1,6 @@
 """Starts LLVM's programs."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -7,11 +8,15 @@ from hotpave.model.errors import ToolError, last_lines
 from hotpave.toolchain.locate import find
 from hotpave.toolchain.turns import waiting
 
+_TIED = (path, "--pdeathsig", "KILL") if (path := shutil.which("setpriv")) else ()
+"""Makes a tool end with hotpave, even if that is killed."""
+
 
 def run(tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None) -> bytes:
     """Runs one of LLVM's programs and returns its stdout."""
+    command = [*_TIED, find().path(tool), *arguments]
     with waiting():
-        done = subprocess.run([find().path(tool), *arguments], input=stdin, capture_output=True, cwd=cwd)
+        done = subprocess.run(command, input=stdin, capture_output=True, cwd=cwd)
     if done.returncode:
         # After a crash the cause comes first and a long stack dump follows.
         cause = done.stderr.partition(b"PLEASE submit a bug report")[0]
