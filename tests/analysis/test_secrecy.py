@@ -18,11 +18,15 @@ int branches(const int *v, int n) {
 int indexes(const int *v, const int *table) { return table[v[0]]; }
 static int saturate(int x) { if (x > 99) return 99; return x; }
 int hands_on(const int *v) { return saturate(v[0] * v[1]); }
+__attribute__((noinline)) static int is_handed(int key, int n) { int sum = 1; while (n--) sum *= key; return sum; }
+__attribute__((noinline)) static int between(int key, int n) { return is_handed(key + 1, n) ^ n; }
+int hands_over(const int *key, int n) { return between(*key, n); }
 """
 
 
 @pytest.mark.parametrize(
-    ("name", "secret"), [("inlines_it", True), ("branches", False), ("indexes", False), ("hands_on", False)]
+    ("name", "secret"),
+    [("inlines_it", True), ("branches", False), ("indexes", False), ("hands_on", False), ("is_handed", True)],
 )
 def test_only_data_that_the_source_never_reveals_is_secret(tmp_path, name, secret):
     (tmp_path / "a.c").write_text(SOURCE)

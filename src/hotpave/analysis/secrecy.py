@@ -1,7 +1,8 @@
 """Keeps code that may be constant-time on purpose that way.
 
 A function whose source neither branches on the data that it loads nor indexes by it has that data marked as
-secret before inlining, apart from what it hands to a function that does. No pass may add a branch on a secret.
+secret before inlining, apart from what it hands to a function that does. So are the parameters through which it
+hands that data to other such functions. No pass may add a branch on a secret.
 """
 
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,26 @@ def mark_secrets(module: Module) -> None:
             if not instruction.metadata(_MARK) and instruction.type.kind != "void":
                 instruction.mark(_MARK)
                 pending += instruction.users
+    _mark_parameters(candidates, revealed)
+
+
+def _mark_parameters(candidates: list[Function], revealed: dict[Function, set[Value]]) -> None:
+    """Such a mark is lost on inlining, so a helper's copies in other callers stay free of it."""
+    quiet: dict[Value, Function] = {function: function for function in candidates}
+    pending = list(candidates)
+    while pending:
+        caller = pending.pop()
+        calls = [(call, quiet[call.callee]) for call in caller.calls if call.callee in quiet]
+        secret = secrets(caller) if calls else set()
+        for call, helper in calls:
+            new = [
+                parameter
+                for value, parameter in zip(call.arguments, helper.arguments, strict=False)
+                if value in secret and parameter not in revealed[helper] and _MARK not in parameter.attributes
+            ]
+            for parameter in new:
+                parameter.attributes.add(_MARK, "")
+            pending += [helper] if new else []
 
 
 def mark_secret(instruction: Instruction) -> None:
@@ -56,6 +77,8 @@ def _passes_on(value: Value) -> bool:
 
 def _is_marked(value: Value) -> bool:
     if isinstance(value, Instruction) and value.metadata(_MARK):
+        return True
+    if isinstance(value, Argument) and _MARK in value.attributes:
         return True
     # LLVM drops the mark of a load that it merges, or moves into the callers and replaces by an argument so named.
     was_load = _is_data(value) or (isinstance(value, Argument) and value.name.endswith(".val"))

@@ -25,7 +25,8 @@ _WITH_SITE = frozenset(
 )
 # What changes in a function's text when only other functions, or only comments, were edited.
 _INCIDENTAL = re.compile(
-    r"^\s*#dbg_.*\n|,? ![\w.]+ !\d+|[!#]\d+|\s*;.*|(?<=@)(?P<name>[\w.$]+?)\.\d+\b", re.MULTILINE
+    r'^\s*#dbg_.*\n|,? ![\w.]+ !\d+|[!#]\d+| "hotpave.secret"|\s*;.*|(?<=@)(?P<name>[\w.$]+?)\.\d+\b',
+    re.MULTILINE,
 )
 
 
