@@ -201,6 +201,11 @@ WHOLE_LOOPS = [
     "for (long j = 0; j + 8 <= n; j++) out[j] = ("
     + " + ".join(f"(long)(i16)a[j + {tap}] * (i16)b[{tap}]" for tap in range(8))
     + ") >> 3;",
+    "for (long j = n; j-- > 0 && j != (u8)m;) <var> <fold> (u64)a[j] * b[n - j];",
+    "for (long j = 0; j < n; j++) <var> += (u32)a[n - 1 - j] ^ (u32)b[j];",
+    "for (long i = 0; i < n; i++) { u64 x = a[i]; __builtin_memmove(<bytes>, <bytes>, <length>); }",
+    "for (long i = 0; i < n; i++) { u64 x = a[i]; O *to = out + i, *from = to - (long)(m & 63);"
+    " for (u8 left = <length>; left--;) *to++ = *from++; }",
     "{ u8 j = k, left = 200; while (left && b[j] != 7) j++, left--; <var> += j; }",
     "{ long j = 0, was = -1; for (; j < n && <miss>; j++) was = j; <var> += was; }",
     "{ long j = 1; for (; j < n && a[j - 1] != a[j]; j++) out[j] = a[j] + (u64)k; <var> += j; }",
