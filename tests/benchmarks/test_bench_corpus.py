@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks import cache, generators
 from benchmarks.corpus import CASES, PROGRAMS
-from benchmarks.debian import source_list
+from hotpave.toolchain.debian import source_list
 
 
 def test_nothing_is_timed_on_its_training_input():

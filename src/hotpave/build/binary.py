@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hotpave.build.allocator import with_mimalloc
+from hotpave.build.huge_pages import HUGE_PAGES, with_huge_pages
 from hotpave.build.parallel import in_parallel
 from hotpave.build.pieces import make_pieces
 from hotpave.build.split import Split
@@ -34,8 +36,10 @@ class Linker:
     """Builds binaries from the same pieces, which differ in layout only."""
 
     def __init__(self, split: Split, recipe: ProgramRecipe) -> None:
-        self.program = split.program
+        self.program = with_memory(split.program, recipe)
         self.pieces = make_pieces(split, recipe.functions)
+        whole = {HUGE_PAGES: recipe.huge_pages is not None, recipe.allocator: recipe.allocator != "system"}
+        self.applied = self.pieces.applied + Counter(name for name, is_on in whole.items() if is_on)
         target = target_of(self.program.triple)
         self.codes = [Code(piece.bitcode, piece.llc_flags, target) for piece in self.pieces.modules]
 
@@ -44,7 +48,7 @@ class Linker:
             self.link(
                 in_parallel(lambda code: generate_code(code.bitcode, *code.llc_flags), self.codes), output
             )
-            return Built(self.pieces.applied)
+            return Built(self.applied)
 
         def lay_out(code: Code, shift: int) -> LaidOutCode:
             own = {symbol: each for symbol, each in layout.functions.items() if symbol in code.functions}
@@ -57,7 +61,7 @@ class Linker:
         refused = {symbol: "no longer exists" for symbol in layout.functions if symbol not in done}
         refused |= {symbol: reason for code in made for symbol, reason in code.refused.items()}
         done = {symbol: done[symbol] for symbol in layout.functions if symbol in done}
-        applied = self.pieces.applied + Counter({LAYOUT: len(done)})
+        applied = self.applied + Counter({LAYOUT: len(done)})
         return Built(applied, Layout(functions=done, order=layout.order), refused)
 
     def link(self, objects: Sequence[bytes], output: Path, order: Sequence[str] = ()) -> None:
@@ -65,6 +69,13 @@ class Linker:
         shifts = {piece.symbol: piece.shift for piece in self.pieces.modules if piece.symbol}
         placed = [(symbol, shifts.get(symbol)) for symbol in dict.fromkeys([*order, *shifts])]
         link_placed(self.program, [*objects, *map(runtime_object, self.pieces.runtime)], placed, output)
+
+
+def with_memory(program: Program, recipe: ProgramRecipe) -> Program:
+    """The program, linked with the recipe's allocator and huge pages."""
+    if recipe.huge_pages:
+        program = with_huge_pages(program, recipe.huge_pages)
+    return with_mimalloc(program) if recipe.allocator == "mimalloc" else program
 
 
 def build(split: Split, recipe: ProgramRecipe, output: Path, stale: list[str] | None = None) -> Counter[str]:

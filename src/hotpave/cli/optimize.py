@@ -41,6 +41,9 @@ def optimize(
     keep: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Leave this function to LLVM.")
     ] = None,
+    allocator: Annotated[
+        str | None, typer.Option(metavar="system|mimalloc", help="The malloc to link in. [default: system]")
+    ] = None,
     dump: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write hot functions' IR and assembly here.")
     ] = None,

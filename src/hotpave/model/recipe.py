@@ -17,6 +17,8 @@ Parameters = dict[
 Level = Literal["baseline", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
 LEVELS: tuple[Level, ...] = ("baseline", "x86-64-v2", "x86-64-v3", "x86-64-v4")
 Road = Literal["hotpave", "pgo", "O3"]
+Allocator = Literal["system", "mimalloc"]
+LARGEST_HEAP = 1024
 
 
 class Change(Record):
@@ -60,9 +62,20 @@ class FunctionRecipe(Record):
     calls: int = 0
 
 
+class HugePages(Record):
+    """How many MiB may get huge pages."""
+
+    heap: int = Field(ge=0, le=LARGEST_HEAP)
+    """At the start of the C library's heap."""
+    blocks: int = Field(ge=2, le=1 << 20)
+    """In large blocks elsewhere, and in static arrays."""
+
+
 class ProgramRecipe(Record):
     functions: tuple[FunctionRecipe, ...] = ()
     layout: Layout | None = None
+    huge_pages: HugePages | None = None
+    allocator: Allocator = "system"
     pgo: str = ""
     """LLVM's profile in its text form, compressed with zlib and written in base 64."""
 

@@ -54,6 +54,16 @@ class HotFunction(Record):
     after: Graph | None = Field(default=None, exclude=True)
 
 
+class HugePageFigures(Record):
+    kept: bool = False
+    speedup: Interval | None = None
+    """Of the -O3 build with them over that without. None if there was a problem."""
+    problem: str | None = None
+    peak_before: int
+    peak_after: int
+    """Resident bytes, without mapped files."""
+
+
 class Seconds(Record):
     compiling: float
     running: float
@@ -78,6 +88,9 @@ class Result(Record):
     compared: tuple[Compared, ...]
     functions: tuple[HotFunction, ...]
     layout: LayoutFigures | None
+    huge_pages: HugePageFigures | None = None
+    mimalloc_gain: Interval | None = None
+    """What `--allocator mimalloc` would add, where that was measured. It is no part of `speedups`."""
     bugs: tuple[str, ...]
     notes: tuple[str, ...]
     seconds: Seconds

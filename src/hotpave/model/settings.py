@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Source
-from hotpave.model.recipe import Level
+from hotpave.model.recipe import Allocator, Level
 from hotpave.model.record import Record, explain
 
 
@@ -46,6 +46,7 @@ class Settings(Record):
     force: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     level: Annotated[tuple[Level, ...], BeforeValidator(_names)] = ()
     keep: Texts = ()
+    allocator: Allocator = "system"
     dump: Path | None = None
     cluster: str | None = None
 

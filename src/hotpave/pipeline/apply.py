@@ -14,6 +14,7 @@ from hotpave.model.program import Binaries, Program
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe, Recipe
 from hotpave.model.result import Applied
+from hotpave.pipeline.allocator import check_allocators
 from hotpave.pipeline.outputs import Outputs
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.stored import load_recipe
@@ -56,6 +57,7 @@ def _follow(session: Session, recipe: Recipe) -> tuple[Binaries, Counter[str], l
         for name, program in session.programs.items():
             build_pgo(program, prepared[name], counts[name], binaries[name])
         return binaries, applied, stale
+    check_allocators(session, recipes)
     for name, base in make_bases(session, prepared, counts).items():
         pieces, current = resume(session.programs[name], base, recipes[name], stale)
         applied += build(pieces, current, binaries[name], stale)

@@ -1,6 +1,7 @@
 """`hotpave optimize`: capture, profile, tune, lay out, verify, race, report."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from hotpave.model.recipe import ProgramRecipe, Recipe
 from hotpave.model.result import Result
 from hotpave.model.settings import Settings
 from hotpave.pipeline import stored, verify
+from hotpave.pipeline.allocator import check_allocators, first_recipes, mimalloc_gain
 from hotpave.pipeline.describe import describe
 from hotpave.pipeline.outputs import Outputs
 from hotpave.pipeline.own import OwnBuild
@@ -37,6 +39,7 @@ def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
         Cluster(settings.cluster).close()
     with open_session(source, root, progress) as session:
         outputs.check_tree(session)
+        check_allocators(session, first_recipes(session, settings.allocator))
         commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)
         own = OwnBuild(session, settings, train(session, commands, settings.keep, timed=not forced))
         finish, binaries = _force(own) if forced else _tune(own)
@@ -73,7 +76,13 @@ def _tune(own: OwnBuild) -> tuple[verify.Finish, Binaries]:
         contenders["baseline"] = {**training.plain, next(iter(pgo)): own.settings.baseline.absolute()}
     with session.stopwatch.during("running"):
         finish = verify.final_race(session, contenders, training.workloads)
-    return finish, contenders[finish.winner]
+    binaries, timed = contenders[finish.winner], verify.raced_on(training.workloads)
+    if own.settings.allocator == "system" and own.binaries and own.settings.budget:
+        with suppress(KeyboardInterrupt):
+            own.mimalloc_gain = mimalloc_gain(session, own.study.splits, own.recipes, binaries, timed)
+    elif own.settings.allocator != "system" and finish.winner != "hotpave":
+        session.notes.append(f"Only hotpave's own build had {own.settings.allocator}, so this one does not.")
+    return finish, binaries
 
 
 def _announce(session: Session, training: Training) -> None:
@@ -118,6 +127,8 @@ def _deliver(own: OwnBuild, outputs: Outputs, finish: verify.Finish, binaries: B
         compared=compared,
         functions=functions,
         layout=own.layout,
+        huge_pages=own.huge_pages,
+        mimalloc_gain=own.mimalloc_gain,
         bugs=tuple(session.bugs),
         notes=tuple(session.notes),
         seconds=session.stopwatch.read(),

@@ -3,17 +3,22 @@
 import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from hotpave.build.binary import LAYOUT, build
+from hotpave.build.binary import LAYOUT, build, with_memory
+from hotpave.build.huge_pages import HUGE_PAGES
 from hotpave.model.errors import PassError, ToolError
 from hotpave.model.layout import LayoutFigures
 from hotpave.model.program import Binaries
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
+from hotpave.model.result import HugePageFigures
 from hotpave.model.settings import Settings
+from hotpave.model.timing import Interval
 from hotpave.passes.table import PASSES
 from hotpave.pipeline import choose, hot, verify
+from hotpave.pipeline.allocator import first_recipes
 from hotpave.pipeline.describe import dump
+from hotpave.pipeline.huge_pages import force_huge_pages, race_huge_pages
 from hotpave.pipeline.layout import lay_out
 from hotpave.pipeline.session import Session
 from hotpave.pipeline.study import Study, Training, cut_out, deepen
@@ -21,7 +26,10 @@ from hotpave.profile.table import DEEPER_PROBES
 from hotpave.tune.force import expand
 from hotpave.tune.subject import Decision
 from hotpave.tune.trial import Slot
+from hotpave.tune.tuner import least_budget
 
+_HUGE_PAGE_SHARE = 0.2
+_HUGE_PAGE_RUNS = 14
 _LAYOUT_SHARE = 0.15
 _LAYOUT_PROFILE_RUNS = 15
 _LAYOUT_RACE_RUNS = 15
@@ -38,6 +46,8 @@ class OwnBuild:
     decisions: Mapping[Slot, Decision] = field(default_factory=dict)
     recipes: dict[str, ProgramRecipe] = field(default_factory=dict)
     layout: LayoutFigures | None = None
+    huge_pages: HugePageFigures | None = None
+    mimalloc_gain: Interval | None = None
     applied: Counter[str] = field(default_factory=Counter)
     binaries: Binaries | None = None
 
@@ -47,7 +57,9 @@ class OwnBuild:
         self.study = deepen(session, cut_out(session, bases, workloads, hot.FOR_FORCING), workloads, probes)
         if session.bugs:
             raise PassError(session.bugs[0])
-        self._adopt(choose.by_force(session, self.study, names, self.settings.level))
+        recipes = first_recipes(session, self.settings.allocator)
+        recipes = force_huge_pages(session, recipes) if HUGE_PAGES in names else recipes
+        self._adopt(recipes, choose.by_force(session, self.study, names, self.settings.level))
         if LAYOUT in names:
             self._lay_out(forced=True, seconds=0)
         self._link_and_verify()
@@ -64,16 +76,35 @@ class OwnBuild:
         self.study = deepen(session, self.study, workloads, DEEPER_PROBES if budget else ())
         with session.stopwatch.during("tuning"):
             deadline = time.monotonic() + budget
-            decisions, interrupted = choose.by_timing(
-                session, self.study, workloads, self.settings, budget - reserved
-            )
-            self._adopt(decisions)
+            recipes, decisions, interrupted = self._decide(budget - reserved)
+            self._adopt(recipes, decisions)
             left = deadline - time.monotonic()
             if not interrupted and (reserved or left > least):
                 self._try_layout(max(left, least) - overhead)
         self._link_and_verify()
 
-    def _adopt(self, decisions: Mapping[Slot, Decision]) -> None:
+    def _decide(self, budget: float) -> tuple[Mapping[str, ProgramRecipe], Mapping[Slot, Decision], bool]:
+        """Memory comes first, since it changes what the functions wait for. Also says whether Ctrl-C ended it."""
+        session, workloads, deadline = self.session, self.training.trained_on, time.monotonic() + budget
+        recipes = first_recipes(session, self.settings.allocator)
+        run_seconds = sum(each.wall_seconds for each in workloads)
+        wanted = max(_HUGE_PAGE_SHARE * budget, _HUGE_PAGE_RUNS * run_seconds)
+        seconds = min(wanted, (budget - least_budget(run_seconds)) / 2)
+        try:
+            recipes, self.huge_pages = race_huge_pages(session, recipes, self.training.workloads, seconds)
+        except ToolError as error:
+            session.bugs.append(f"huge pages were dropped: {error}")
+        except KeyboardInterrupt:
+            session.progress.note(choose.INTERRUPTED)
+            return recipes, {}, True
+        splits = {
+            name: replace(split, program=with_memory(split.program, recipes[name]))
+            for name, split in self.study.splits.items()
+        }
+        study, left = replace(self.study, splits=splits), deadline - time.monotonic()
+        return recipes, *choose.by_timing(session, study, workloads, self.settings, left)
+
+    def _adopt(self, recipes: Mapping[str, ProgramRecipe], decisions: Mapping[Slot, Decision]) -> None:
         self.decisions = decisions
         functions: dict[str, list[FunctionRecipe]] = {name: [] for name in self.study.splits}
         for slot, each in self.study.hot.items():
@@ -90,7 +121,10 @@ class OwnBuild:
             )
             if self.settings.dump:
                 dump(self.settings.dump, each, decision)
-        self.recipes = {name: ProgramRecipe(functions=tuple(own)) for name, own in functions.items()}
+        self.recipes = {
+            name: recipes[name].model_copy(update={"functions": tuple(own)})
+            for name, own in functions.items()
+        }
 
     def _try_layout(self, seconds: float) -> None:
         try:

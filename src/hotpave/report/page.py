@@ -9,6 +9,7 @@ from hotpave.model.result import Candidate, HotFunction, Result, Verdict
 from hotpave.report.graph import draw
 from hotpave.report.html import render
 from hotpave.report.layout import layout_section
+from hotpave.report.memory import memory_lines
 from hotpave.report.tables import deeper_tables
 
 _TIMED = ("kept", "beaten", "bug", "slower", "no gain")
@@ -22,6 +23,7 @@ def result_page(result: Result) -> str:
         candidates=_candidates,
         deeper=deeper_tables,
         layout_section=layout_section,
+        memory_lines=memory_lines,
     )
 
 

@@ -2,6 +2,7 @@
 
 from hotpave.model.result import Applied, Result
 from hotpave.report import layout, words
+from hotpave.report.memory import memory_lines
 
 _MOST_FUNCTIONS = 8
 _MOST_BUGS = 5
@@ -14,6 +15,7 @@ def summary(result: Result) -> str:
     )
     lines += [f"  {words.outcome(result)}", *_changes(result)]
     lines += [layout.verdict(result.layout)] if result.layout and result.written == "hotpave" else []
+    lines += memory_lines(result)
     lines.append(words.verification(result))
     lines += (f"  {each.command}: {words.comparison(each)}" for each in result.compared)
     lines += (f"Note: {note}" for note in result.notes)

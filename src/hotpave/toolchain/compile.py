@@ -9,6 +9,10 @@ from hotpave.toolchain.cache import cached, digest, filter_through
 from hotpave.toolchain.tools import clang, run
 
 RUNTIME = Path(__file__).parent.parent / "runtime"
+# One object without these marks would switch off branch protection for the whole binary.
+BRANCH_PROTECTION = (
+    "-fcf-protection=full" if platform.machine() == "x86_64" else "-mbranch-protection=standard"
+)
 
 
 def optimize(bitcode: bytes, pipeline: str, *flags: str) -> bytes:
@@ -23,9 +27,7 @@ def generate_code(bitcode: bytes, *flags: str, level: int = 3, form: str = "obj"
 
 def compile_c(source: str, defines: Mapping[str, str | int] | None = None) -> bytes:
     """Compiles code that is linked into users' programs. It may include files from runtime/."""
-    # One object without these marks would switch off branch protection for the whole binary.
-    protection = "-fcf-protection=full" if platform.machine() == "x86_64" else "-mbranch-protection=standard"
-    flags = ["-O2", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-fno-ident", protection]
+    flags = ["-O2", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-fno-ident", BRANCH_PROTECTION]
     flags += [f"-D{name}={value}" for name, value in (defines or {}).items()]
     arguments = (*flags, f"-I{RUNTIME}", "-c", "-x", "c", "-", "-o", "-")
     includes = [path.read_bytes() for path in sorted(RUNTIME.glob("*.[ch]"))]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from hotpave.build.binary import LAYOUT
+from hotpave.build.huge_pages import HUGE_PAGES
 from hotpave.build.pieces import CPU_CLONE
 from hotpave.build.variants import before_late_passes
 from hotpave.ir import Function
@@ -15,7 +16,7 @@ from hotpave.passes.table import PASSES
 from hotpave.tune.subject import Decision, Hot
 from hotpave.versions.levels import level_obstacle, levels_of_this_machine
 
-FORCEABLE = (*PASSES, CPU_CLONE, LAYOUT)
+FORCEABLE = (*PASSES, CPU_CLONE, LAYOUT, HUGE_PAGES)
 
 
 def expand(names: Sequence[str]) -> tuple[str, ...]:

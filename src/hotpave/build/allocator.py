@@ -1,0 +1,53 @@
+"""Links mimalloc into a program, in place of the C library's allocator."""
+
+import re
+from pathlib import Path
+
+from hotpave import toolchain
+from hotpave.capture import elf
+from hotpave.ir import Module
+from hotpave.model.errors import ToolError
+from hotpave.model.program import Program
+from hotpave.toolchain.compile import as_file, generate_code, optimize
+from hotpave.toolchain.link import extended, link
+from hotpave.toolchain.mimalloc import mimalloc_object
+
+_C_LIBRARY = re.compile(r"(.*/)?(libc\.(so[.\d]*|a\(.*\))|ld-.*)")
+_CORE = ("malloc", "calloc", "realloc", "free")
+
+
+def with_mimalloc(program: Program) -> Program:
+    return extended(program, mimalloc_object(), ["--as-needed", "-lpthread"])
+
+
+def allocator_obstacle(program: Program, output: Path) -> str | None:
+    """Why its allocator cannot be replaced. Completes "it ..."."""
+    if program.is_library:
+        return "is a shared library, and the allocator belongs to the program that loads it"
+    if any(each.name in _CORE for each in Module.parse(program.bitcode).globals if not each.is_declaration):
+        return "has its own malloc"
+    traced = link(program, [_plain_code(program, output)], output, ["--trace-symbol=malloc"])
+    definers = re.findall(r"^(.*): (?:shared )?definition of malloc$", traced, re.MULTILINE)
+    if others := [Path(file).name for file in definers if not _C_LIBRARY.fullmatch(file)]:
+        return f"has its own malloc, from {others[0]}"
+    return None
+
+
+def linking_obstacle(program: Program, output: Path) -> str | None:
+    """The same, for what only a link with mimalloc shows."""
+    replaced = with_mimalloc(program)
+    try:
+        link(replaced, [_plain_code(program, output)], output)
+    except ToolError as error:
+        return f"cannot be linked with it: {error}"
+    if (linked := elf.inspect(output)) and linked.needed:
+        exported = toolchain.run("llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", output)
+        if not {name.partition(b"@")[0] for name in exported.split()}.issuperset(map(str.encode, _CORE)):
+            return "hides its symbols, so its libraries would go on with another allocator"
+    return None
+
+
+def _plain_code(program: Program, output: Path) -> Path:
+    return as_file(
+        generate_code(optimize(program.bitcode, "default<O3>"), *program.codegen_flags), output.parent
+    )

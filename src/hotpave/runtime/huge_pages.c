@@ -1,0 +1,212 @@
+/* Asks Linux for transparent huge pages. The program keeps its allocator, and no byte's value changes.
+
+   HOTPAVE_HEAP bytes of glibc's heap are set aside at the start, so that blocks of any size lie packed in huge
+   pages, at no cost to a call of malloc. Large blocks elsewhere are advised one by one, by the linker's wrappers
+   (WRAP_malloc and so on), until they have covered HOTPAVE_FRAMES frames of 2 MiB. */
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "syscall.h"
+
+#define PAGE 4096ul
+#define FRAME (2ul << 20)
+#define SMALL_START (256ul << 10) /* So much of the heap keeps small pages: a tiny run clears no huge one. */
+
+/* Linux's and glibc's numbers. Their headers are left out, so that this builds against any C library. */
+enum { AT_FDCWD = -100, O_CLOEXEC = 0x80000, RLIMIT_DATA = 2, RLIMIT_AS = 9 };
+enum { MADV_DONTNEED = 4, MADV_HUGEPAGE = 14, MADV_NOHUGEPAGE = 15 };
+enum { READ_WRITE = 3, PRIVATE_ANONYMOUS = 0x22 };
+enum { M_TRIM_THRESHOLD = -1, M_TOP_PAD = -2, M_MMAP_THRESHOLD = -3 };
+enum { USUAL_TOP_PAD = 128 << 10, LARGEST_MMAP_THRESHOLD = 32 << 20 };
+
+static uintptr_t heap_start, heap_end;
+static _Bool on_request; /* Whether the system gives huge pages to those who ask, and only to them. */
+
+static uintptr_t down(uintptr_t address, uintptr_t unit) { return address & -unit; }
+static uintptr_t up(uintptr_t address, uintptr_t unit) { return down(address + unit - 1, unit); }
+
+static long advise(uintptr_t start, uintptr_t end, int advice) {
+    return hotpave_syscall(__NR_madvise, start, end - start, advice, 0, 0, 0);
+}
+
+/* The frames ever advised outside the heap, as a hash set. A freed block's addresses come back, and count once. */
+static _Atomic uintptr_t frames[2 * HOTPAVE_FRAMES];
+static _Atomic size_t frames_asked_for;
+
+static _Bool claim(uintptr_t frame, _Bool may_add) {
+    for (size_t slot = frame * 0x9e3779b97f4a7c15 >> 32;; slot++) {
+        _Atomic uintptr_t *place = &frames[slot % (2 * HOTPAVE_FRAMES)];
+        uintptr_t found = *place;
+        if (!found && (!may_add || frames_asked_for++ >= HOTPAVE_FRAMES)) return 0;
+        if (!found && atomic_compare_exchange_strong(place, &found, frame)) return 1;
+        if (found == frame) return 1;
+    }
+}
+
+static _Bool in_heap(uintptr_t start, size_t size) { return start >= heap_start && start + size <= heap_end; }
+
+/* Takes in the pages at both ends, and the one that glibc may add: a mapping cut in two cannot be moved by mremap. */
+static void advise_block(uintptr_t start, size_t size, int advice) {
+    advise(down(start, PAGE), up(start + size + (start % PAGE ? sizeof size : 0), PAGE), advice);
+}
+
+/* Says whether the block is within the bounds. */
+static _Bool offer(uintptr_t start, size_t size) {
+    if (!on_request || !start || in_heap(start, size)) return 1;
+    if (size > HOTPAVE_FRAMES * FRAME) return 0;
+    for (uintptr_t frame = start / FRAME; frame <= (start + size) / FRAME; frame++)
+        if (!claim(frame, 1)) return 0;
+    advise_block(start, size, MADV_HUGEPAGE);
+    return 1;
+}
+
+static void *offered(void *block, size_t size) {
+    offer((uintptr_t)block, size);
+    return block;
+}
+
+#pragma GCC visibility push(default)
+void *__real_malloc(size_t), *__real_calloc(size_t, size_t), *__real_realloc(void *, size_t);
+void *__real_aligned_alloc(size_t, size_t), *__real__Znwm(size_t), *__real__Znam(size_t);
+void *__real_mmap(void *, size_t, int, int, int, long), *__real_mmap64(void *, size_t, int, int, int, long);
+int __real_posix_memalign(void **, size_t, size_t);
+/* Only glibc has them all. */
+__attribute__((weak)) void *malloc(size_t), *__libc_malloc(size_t), __libc_free(void *);
+__attribute__((weak)) int mallopt(int, int), *__errno_location(void);
+#pragma GCC visibility pop
+
+/* A small request costs a comparison and a jump. */
+#define WRAP(name, parameters, ...)                                                                    \
+    __attribute__((noinline, cold)) static void *large_##name parameters {                             \
+        return offered(__real_##name(__VA_ARGS__), size);                                              \
+    }                                                                                                  \
+    void *__wrap_##name parameters { return size < FRAME ? __real_##name(__VA_ARGS__) : large_##name(__VA_ARGS__); }
+
+#define WRAP_MAPPING(name)                                                                             \
+    void *__wrap_##name(void *hint, size_t size, int access, int flags, int file, long offset) {       \
+        void *block = __real_##name(hint, size, access, flags, file, offset);                          \
+        _Bool is_plain = access == READ_WRITE && flags == PRIVATE_ANONYMOUS && block != (void *)-1;    \
+        return is_plain && size >= FRAME ? offered(block, size) : block;                               \
+    }
+
+#ifdef WRAP_malloc
+WRAP(malloc, (size_t size), size)
+#define malloc __real_malloc
+#endif
+#ifdef WRAP__Znwm
+WRAP(_Znwm, (size_t size), size)
+#endif
+#ifdef WRAP__Znam
+WRAP(_Znam, (size_t size), size)
+#endif
+#ifdef WRAP_aligned_alloc
+WRAP(aligned_alloc, (size_t alignment, size_t size), alignment, size)
+#endif
+#ifdef WRAP_mmap
+WRAP_MAPPING(mmap)
+#endif
+#ifdef WRAP_mmap64
+WRAP_MAPPING(mmap64)
+#endif
+
+#ifdef WRAP_posix_memalign
+int __wrap_posix_memalign(void **block, size_t alignment, size_t size) {
+    int error = __real_posix_memalign(block, alignment, size);
+    if (!error && size >= FRAME) offer((uintptr_t)*block, size);
+    return error;
+}
+#endif
+
+#ifdef WRAP_realloc
+/* A mapping that grows takes its advice along, which must not carry it past the bound. */
+__attribute__((noinline, cold)) static void *large_realloc(void *old, size_t size) {
+    _Bool was_advised = old && claim((uintptr_t)old / FRAME, 0);
+    void *block = __real_realloc(old, size);
+    if (!offer((uintptr_t)block, size) && was_advised) advise_block((uintptr_t)block, size, MADV_NOHUGEPAGE);
+    return block;
+}
+
+void *__wrap_realloc(void *old, size_t size) {
+    return size < FRAME ? __real_realloc(old, size) : large_realloc(old, size);
+}
+#endif
+
+#ifdef WRAP_calloc
+/* In the heap, glibc would write all the zeros at once. Whole frames can get theirs when they are first used. */
+__attribute__((noinline, cold)) static void *large_calloc(size_t count, size_t each, size_t size) {
+    if (HOTPAVE_HEAP && size < heap_end - heap_start) {
+        uintptr_t start = (uintptr_t)__libc_malloc(size), end = start + size;
+        uintptr_t first = up(start, FRAME), last = down(end, FRAME);
+        if (in_heap(start, size) && !advise(first, last, MADV_DONTNEED)) {
+            __builtin_memset((void *)start, 0, first - start);
+            __builtin_memset((void *)last, 0, end - last);
+            return (void *)start;
+        }
+        __libc_free((void *)start);
+    }
+    return offered(__real_calloc(count, each), size);
+}
+
+void *__wrap_calloc(size_t count, size_t each) {
+    size_t size;
+    if (__builtin_mul_overflow(count, each, &size) || size < FRAME) return __real_calloc(count, each);
+    return large_calloc(count, each, size);
+}
+#endif
+
+/* The character after `mark` in one of the kernel's settings, or with no mark the first. 0 if there is none. */
+static char setting(const char *path, char mark) {
+    char text[32];
+    long file = hotpave_syscall(__NR_openat, AT_FDCWD, (long)path, O_CLOEXEC, 0, 0, 0);
+    if (file < 0) return 0;
+    long length = hotpave_syscall(__NR_read, file, (long)text, sizeof text, 0, 0, 0);
+    hotpave_syscall(__NR_close, file, 0, 0, 0, 0, 0);
+    for (long index = 0; index + 1 < length; index++)
+        if (!mark || text[index] == mark) return text[index + !!mark];
+    return 0;
+}
+
+static _Bool is_limited(int resource) {
+    uint64_t limits[2];
+    return hotpave_syscall(__NR_getrlimit, resource, (long)limits, 0, 0, 0, 0) || limits[0] != UINT64_MAX;
+}
+
+static uintptr_t program_break(void) { return hotpave_syscall(__NR_brk, 0, 0, 0, 0, 0, 0); }
+
+/* One request with a large pad makes glibc grow the heap, and it serves all that fits from there before it maps more. */
+static void reserve_heap(void) {
+    static void *volatile filler; /* Never touched. It takes the heap to just before a frame. */
+    if (!mallopt || !__libc_malloc || !__libc_free || malloc != __libc_malloc) return;
+    /* Untouched addresses are free only where nobody counts them. */
+    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) || setting("/proc/sys/vm/overcommit_memory", 0) == '2') return;
+    int unused = 0, *error = __errno_location ? __errno_location() : &unused, saved = *error;
+    uintptr_t start = program_break(), first = up(start + 2 * SMALL_START, FRAME);
+    /* Any setting stops glibc from raising its thresholds as large blocks are freed, so they start at the top. */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_MMAP_THRESHOLD);
+    mallopt(M_TRIM_THRESHOLD, HOTPAVE_HEAP + 2 * LARGEST_MMAP_THRESHOLD);
+    mallopt(M_TOP_PAD, HOTPAVE_HEAP);
+    filler = __libc_malloc(first - SMALL_START - start);
+    mallopt(M_TOP_PAD, USUAL_TOP_PAD);
+    uintptr_t end = program_break();
+    if (end > first && (uintptr_t)filler < first) {
+        heap_start = (uintptr_t)filler, heap_end = end;
+        advise(first, down(end, FRAME), MADV_HUGEPAGE);
+    } else
+        __libc_free(filler);
+    *error = saved;
+}
+
+extern char __bss_start[] __attribute__((weak, visibility("hidden"))), _end[] __attribute__((weak, visibility("hidden")));
+
+__attribute__((constructor(3))) static void start_huge_pages(void) {
+#ifndef __x86_64__
+    /* With larger base pages, a huge one has 32 or 512 MiB. */
+    if (setting("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", 0) != '2') return;
+#endif
+    char mode = setting("/sys/kernel/mm/transparent_hugepage/enabled", '[');
+    on_request = mode == 'm';
+    if (HOTPAVE_HEAP && (on_request || mode == 'a')) reserve_heap();
+    uintptr_t first = up((uintptr_t)__bss_start + SMALL_START, FRAME), last = down((uintptr_t)_end, FRAME);
+    if (first < last) offer(first, last - first);
+}
