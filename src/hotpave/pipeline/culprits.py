@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from hotpave.build.binary import LAYOUT
+from hotpave.build.huge_pages import HUGE_PAGES
 from hotpave.model.layout import Layout
 from hotpave.model.recipe import Change, FunctionRecipe, ProgramRecipe, Variant
 
@@ -21,7 +22,7 @@ class Step:
 
     program: str
     function: str
-    """Empty for the order of functions, which belongs to none."""
+    """Empty for what belongs to the whole program, such as the order of functions."""
     what: Change | str
     """A change, or the name of a CPU level, of an LLVM option or of layout."""
 
@@ -36,6 +37,10 @@ def steps_of(recipes: Recipes) -> list[Step]:
 
 
 def _steps(program: str, recipe: ProgramRecipe) -> Iterator[Step]:
+    if recipe.allocator != "system":
+        yield Step(program, "", recipe.allocator)
+    if recipe.huge_pages:
+        yield Step(program, "", HUGE_PAGES)
     for function in recipe.functions:
         variants = function.variants
         decisions: list[Change | str] = [each.level for each in variants if each.level != "baseline"]
@@ -76,6 +81,8 @@ def _restricted(program: str, recipe: ProgramRecipe, kept: set[Step]) -> Program
         update={
             "functions": tuple(map(restricted, recipe.functions)),
             "layout": Layout(functions=blocks, order=order) if blocks or order else None,
+            "huge_pages": recipe.huge_pages if Step(program, "", HUGE_PAGES) in kept else None,
+            "allocator": recipe.allocator if Step(program, "", recipe.allocator) in kept else "system",
         }
     )
 
