@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hotpave.analysis.linear import linear
-from hotpave.ir import Constant, Instruction, Value, Variable
+from hotpave.ir import Call, Constant, Instruction, Value, Variable
 
 _LONGEST = 256
 _SIGN_TESTS = {("sgt", 0), ("sge", 0), ("slt", 0), ("sle", 0), ("sgt", -1), ("slt", 1)}
@@ -42,6 +42,8 @@ def _tests_zero(user: Instruction) -> bool:
 
 
 def _tests_sign(user: Instruction) -> bool:
+    if isinstance(user, Call):
+        return user.intrinsic == "scmp" and user.arguments[1].integer == 0
     if user.opcode in ("lshr", "ashr"):
         return user.operands[1].integer == user.type.bits - 1
     return user.opcode == "icmp" and (user.predicate, user.operands[1].integer) in _SIGN_TESTS

@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.library import OTHER, library_obstacle, library_of
+from hotpave.analysis.sites import assign_sites, remove_sites
 from hotpave.analysis.sorts import comparator_of
 from hotpave.ir import Call, Function
 from hotpave.ir.attributes import READS, WRITES
 from hotpave.model.profile import FunctionProfile
-from hotpave.model.recipe import Change
+from hotpave.model.recipe import Change, Parameters
+from hotpave.passes import short_string
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
 from hotpave.rewrite.library_calls import linked_runtime
@@ -31,7 +33,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             continue
         doubt = None if Frequencies(ControlFlow(function)).count(call.block) else "it never ran"
         saving = _CYCLES_SAVED * (comparator.entry_count or 0)
-        yield from (Finding(call.site, {"merge": each}, saving, doubt=doubt) for each in _merges(comparator))
+        yield from (Finding(call.site, each, saving, doubt=doubt) for each in _choices(comparator))
 
 
 def obstacle(call: Call) -> str | None:
@@ -48,8 +50,20 @@ def obstacle(call: Call) -> str | None:
     return None
 
 
-def _merges(comparator: Function) -> tuple[str, ...]:
-    return ("paired", "branch") if _is_pure(comparator) else ("select", "branch")
+def _choices(comparator: Function) -> Iterator[Parameters]:
+    for strings in ({"strings": True}, {}) if _string_changes(comparator) else ({},):
+        for merge in ("paired" if _is_pure(comparator) else "select", "branch"):
+            yield {"merge": merge, **strings}
+
+
+def _string_changes(comparator: Function) -> list[Change]:
+    """One for each call that `short-string` could take. The comparator's copy gets sites for this."""
+    if comparator.linkage != "available_externally":
+        return []
+    assign_sites(comparator)
+    legal = [each for each in short_string.PASS.find(comparator, FunctionProfile()) if not each.obstacle]
+    first = {each.site: each.parameters for each in reversed(legal)}
+    return [Change(name=short_string.PASS.name, site=site, parameters=first[site]) for site in sorted(first)]
 
 
 def _is_pure(comparator: Function) -> bool:
@@ -64,9 +78,19 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     count = 0
     for call, change in named_instructions(function, changes):
         if isinstance(call, Call) and (comparator := comparator_of(call)) and not obstacle(call):
+            _prepare(comparator, change)
             _write_sort(call, comparator, change)
             count += 1
     return count
+
+
+def _prepare(comparator: Function, change: Change) -> None:
+    if change.number("strings", 0):
+        short_string.PASS.apply(comparator, _string_changes(comparator))
+        remove_sites(comparator)
+    # `return a - b` may overflow. On its own it wraps, and inlined it should give the same order.
+    for instruction in comparator.instructions:
+        instruction.set_flag("nsw", False)
 
 
 def _write_sort(call: Call, comparator: Function, change: Change) -> None:

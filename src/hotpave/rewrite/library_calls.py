@@ -6,7 +6,7 @@ For early passes: LLVM's last pipeline inlines what the C file marks `always_inl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from hotpave.ir import Builder, Call, Function, Value
+from hotpave.ir import Builder, Call, Function, Instruction, Value
 from hotpave.ir.builder import Operand
 from hotpave.ir.linking import link_into
 from hotpave.rewrite.edges import replace_terminator, split_block, split_edge
@@ -32,7 +32,7 @@ class Runtime:
     def call(self, builder: Builder, name: str, *arguments: Operand) -> Call:
         return builder.call(self.functions[name], *arguments)
 
-    def try_first(self, call: Call, name: str, *arguments: Operand) -> None:
+    def try_first(self, call: Instruction, name: str, *arguments: Operand) -> None:
         """Calls `bool name(RESULT *result, arguments...)`, and makes the original call only if that says no.
 
         If the original returns nothing, there is no `result`.
@@ -74,7 +74,7 @@ def _inherit(function: Function, caller: Function) -> None:
             function.attributes.add(name)
 
 
-def bypass(call: Call, done: Value, result: Value | None) -> None:
+def bypass(call: Instruction, done: Value, result: Value | None) -> None:
     """Skips a call or an invoke where `done` holds, and takes `result` for what it would have returned."""
     head = call.block
     slow = split_block(call, "library")
