@@ -4,10 +4,19 @@ from collections.abc import Mapping
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.stdio_calls import fast_path
 from hotpave.ir import Block, Call, Function, Instruction
 
 _FREE = ("phi", "alloca", "getelementptr", "zext", "trunc", "bitcast", "freeze", "ptrtoint", "inttoptr")
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem", "fdiv", "frem")
+_LIBRARY_CALL = 20
+_DEAR_CALLS = {
+    **dict.fromkeys(("malloc", "calloc", "free", "_Znwm", "_Znam", "_ZdlPv", "_ZdlPvm", "_ZdaPv"), 50),
+    **dict.fromkeys(("exp", "log", "log2", "log10", "sin", "cos", "tan", "atan", "fmod"), 50),
+    **dict.fromkeys(("realloc", "pow", "atan2", "sincos"), 100),
+    "qsort": 1000,
+}
+"""In instructions. `fast_path` knows the stream and conversion functions."""
 
 
 def block_heat(block: Block) -> int:
@@ -22,7 +31,7 @@ def instruction_heat(instruction: Instruction) -> int:
             return 4
         if callee.intrinsic.startswith(("lifetime", "assume", "experimental.noalias")):
             return 0
-        return 1 if callee.intrinsic and not callee.intrinsic.startswith("mem") else 20
+        return 1 if callee.intrinsic and not callee.intrinsic.startswith("mem") else _LIBRARY_CALL
     return 0 if instruction.opcode in _FREE else 8 if instruction.opcode in _DIVISIONS else 1
 
 
@@ -36,5 +45,18 @@ def function_heat(function: Function) -> float:
 
 
 def counted_heat(function: Function, counts: Mapping[str, int]) -> int:
-    """From exact counts, by the blocks' names."""
-    return sum(count * block_heat(block) for block in function.blocks if (count := counts.get(block.name)))
+    """From exact counts, by the blocks' names, and with what dear library calls really cost.
+
+    The other estimates leave that out. They steer inlining, on which the fingerprints in recipes depend.
+    """
+    ran = ((block, count) for block in function.blocks if (count := counts.get(block.name)))
+    return sum(count * (block_heat(block) + sum(map(_surcharge, block))) for block, count in ran)
+
+
+def _surcharge(call: Instruction) -> int:
+    if not (isinstance(call, Call) and isinstance(call.callee, Function) and call.callee.is_declaration):
+        return 0
+    path = fast_path(call)
+    # A cycle holds about two instructions.
+    cost = 2 * path.cycles if path else _DEAR_CALLS.get(call.intrinsic or call.callee_name, 0)
+    return max(cost - _LIBRARY_CALL, 0)

@@ -32,15 +32,13 @@ def mark_library(module: Module, program: Program) -> None:
         for function in module.functions
         if re.fullmatch(r"\w+", function.name, re.ASCII) and is_outside(function)
     ]
-    try:
-        files, versions = _resolve(program, [*outside, _ONLY_IN_GLIBC])
-    except (ToolError, FileNotFoundError):
-        files, versions = {}, []
+    files, versions = _resolve(program, [*outside, _ONLY_IN_GLIBC])
     line = " ".join((*program.link.before, *program.link.after))
     wrapped = re.findall(r"-wrap[= ](\w+)", line)
     ours = {name for name, file in files.items() if _LIBRARY_FILE.fullmatch(file) and name not in wrapped}
-    is_recent = max(versions) >= _SINGLE_THREADED_SINCE if versions else _SINGLE_THREADED in ours
-    library = OTHER if _ONLY_IN_GLIBC not in ours else GLIBC if is_recent else OLD_GLIBC
+    library = OTHER if _ONLY_IN_GLIBC not in ours else GLIBC if _is_recent(program, versions) else OLD_GLIBC
+    if any(name.startswith("register_printf_") for name in outside):
+        ours = {name for name in ours if "printf" not in name}
     ours.intersection_update(outside)
     for function in (each for each in module.functions if not each.intrinsic):
         if function.name not in ours:
@@ -49,13 +47,22 @@ def mark_library(module: Module, program: Program) -> None:
             function.attributes.add(LIBRARY, library)
 
 
+def _is_recent(program: Program, versions: Sequence[int]) -> bool:
+    if versions:
+        return max(versions) >= _SINGLE_THREADED_SINCE
+    return _SINGLE_THREADED in _resolve(program, [_SINGLE_THREADED])[0]
+
+
 def _resolve(program: Program, names: Sequence[str]) -> tuple[dict[str, str], list[int]]:
     """The file that defines each symbol, and the minor versions of glibc that a dynamic binary needs."""
     references = "".join(f'.quad \\"{name}\\"\\n' for name in names)
     code = compile_c(f'__asm__(".section .data.hotpave,\\"awR\\"\\n{references}.previous");')
     with tempfile.TemporaryDirectory() as folder:
         output, table = Path(folder, "binary"), Path(folder, "map")
-        link(program, [as_file(code, Path(folder))], output, [*_TOLERANT, "--cref", f"-Map={table}"])
+        try:
+            link(program, [as_file(code, Path(folder))], output, [*_TOLERANT, "--cref", f"-Map={table}"])
+        except ToolError:
+            return {}, []
         listed = table.read_text(errors="replace").partition("Cross Reference Table")[2]
         return dict(re.findall(r"^(\w+) +(.*)", listed, re.MULTILINE)), _needed_versions(output)
 

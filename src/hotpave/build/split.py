@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from hotpave.analysis.sites import assign_sites, fingerprint
 from hotpave.analysis.sorts import sorts_in
+from hotpave.build.library import mark_library
 from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Global, Module
 from hotpave.model.profile import EdgeCounts
@@ -79,6 +80,7 @@ def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
     if not names:
         return Split(program, base, {})
     module = Module.parse(base)
+    mark_library(module, program)
     moving = [_unpinned(module.function(name)) for name in names]
     symbols = [function.name for function in moving]
     tables = [[table.name for table in label_tables(function) or ()] for function in moving]

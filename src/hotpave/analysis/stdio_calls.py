@@ -1,0 +1,83 @@
+"""The C library's stream and conversion functions that have a fast path in runtime/."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hotpave.analysis.library import GLIBC, OTHER, letter, library_obstacle, library_of
+from hotpave.ir import Call, Variable
+from hotpave.ir.strings import read_string
+
+STREAMS, PRINTING, SCANNING, CLASSES = "streams.c", "printing.c", "scanning.c", "classes.c"
+
+
+class FastPath(NamedTuple):
+    file: str
+    name: str
+    """Without its "try_"."""
+    signature: str
+    cycles: int
+    """Roughly what the library takes for a short call."""
+    uses_stream: bool
+
+
+def _paths() -> Iterator[FastPath]:
+    for names, signature, cycles in (
+        ("getc feof ferror", "ip", 10), ("putc ungetc", "iip", 12), ("getchar", "i", 10), ("putchar", "ii", 12),
+        ("fwrite fread", "lpllp", 50), ("fread_chk", "lplllp", 50), ("fputs", "ipp", 60), ("puts", "ip", 70),
+        ("fgets", "ppip", 70), ("fgets_chk", "pplip", 70), ("getline", "lppp", 70), ("getdelim", "lppip", 70),
+    ):  # fmt: skip
+        yield from (FastPath(STREAMS, name, signature, cycles, True) for name in names.split())
+    for name, first in (
+        ("printf", ""), ("printf_chk", "i"), ("fprintf", "p"), ("fprintf_chk", "pi"), ("sprintf", "p"),
+        ("sprintf_chk", "pil"), ("snprintf", "pl"), ("snprintf_chk", "plil"),
+        ("scanf", ""), ("fscanf", "p"), ("sscanf", "p"),
+    ):  # fmt: skip
+        file, uses_stream = SCANNING if "scanf" in name else PRINTING, not re.match("s[nps]", name)
+        yield FastPath(file, name, f"i{first}p.", 300, uses_stream)
+        yield FastPath(file, f"v{name}", f"i{first}pp", 300, uses_stream)
+    for name, signature, cycles in (
+        ("strtol", "lppi", 50), ("atol", "lp", 50), ("atoi", "ip", 50),
+        ("strtod", "dpp", 250), ("strtof", "fpp", 250), ("atof", "dp", 250),
+    ):  # fmt: skip
+        yield FastPath(SCANNING, name, signature, cycles, False)
+    classes = "upper lower alpha xdigit space print graph blank cntrl punct alnum"
+    for name in ("tolower", "toupper", *(f"is{each}" for each in classes.split())):
+        yield FastPath(CLASSES, name, "ii", 6, False)
+
+
+_PATHS = {path.name: path for path in _paths()}
+_SYNONYMS = {
+    "fgetc": "getc", "fputc": "putc", "atoll": "atol",
+    **dict.fromkeys(("strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax"), "strtol"),
+}  # fmt: skip
+# Headers rename functions in these ways, none of which matters to what the fast paths accept.
+_DECORATION = re.compile(r"^(__isoc99_|__isoc23_|_IO_|__)|_unlocked")
+_KNOWN_FIELDS = {
+    PRINTING: re.compile(r"%%|%[-+ 0]*(\*|\d*)(\.(\*|\d*))?((hh?|ll?|[zjt])?[diuxXo]|l?[feEgG]|[cs])"),
+    SCANNING: re.compile(r"%\*?((h|ll?|z)?[duin]|l?[feg]|\d*s|c)"),
+}
+
+
+def fast_path(call: Call) -> FastPath | None:
+    """By the callee's name alone."""
+    name = _DECORATION.sub("", call.callee_name)
+    return _PATHS.get(_SYNONYMS.get(name, name))
+
+
+def fast_path_obstacle(call: Call, path: FastPath) -> str | None:
+    if obstacle := library_obstacle(call, path.signature):
+        return obstacle
+    if not call.function.module.triple.endswith("-gnu") or library_of(call.function) == OTHER:
+        return "the C library is not glibc"
+    if path.uses_stream and library_of(call.function) != GLIBC:
+        return "testing for a single thread takes glibc 2.32, which this binary does not need so far"
+    for index, argument in enumerate(call.arguments):
+        if letter(argument.type) == "?" or "byval" in call.parameter_attributes(index):
+            return f"{call.callee_name} is given something other than plain numbers and pointers"
+    if path.name.removesuffix("_chk").endswith(("printf", "scanf")):
+        text = call.arguments[len(path.signature) - 3]
+        is_text = isinstance(text, Variable) and text.is_constant and str(text.value_type).endswith(" x i8]")
+        if is_text and text.initializer and "%" in _KNOWN_FIELDS[path.file].sub("", read_string(text)):
+            return "its format has a conversion that is left to the library"
+    return None
