@@ -62,6 +62,15 @@ def split_edge(source: Block, target: Block, name: str) -> Block:
     return merge_edges([source], target, name)
 
 
+def bypass_block(block: Block) -> None:
+    """Undoes `split_edge`. The block's one predecessor must not already lead to its successor."""
+    (source,), (target,) = block.predecessors, block.successors
+    retarget(source, block, target)
+    block.terminator.erase()
+    refresh_phis(target, lambda _: block)
+    block.erase()
+
+
 def split_block(first: Instruction, name: str) -> Block:
     """Moves `first` and all after it to a new block, to which the old one jumps."""
     head = first.block

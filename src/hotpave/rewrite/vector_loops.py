@@ -13,16 +13,14 @@ before.
 
 from collections.abc import Mapping
 
-from hotpave.analysis.cpu import features, vector_bytes
-from hotpave.analysis.expressions import EXTREMES
+from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range
 from hotpave.analysis.reductions import ReductionLoop
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
-from hotpave.ir.metadata import Node
 from hotpave.rewrite.edges import replace_terminator, split_edge
 from hotpave.rewrite.guard import Guard
-from hotpave.rewrite.lanes import allow_widest_vectors, combined
+from hotpave.rewrite.lanes import allow_widest_vectors, combine, combined, has_masks, leave_alone
 from hotpave.rewrite.vector_steps import Iterations, Live, Part, Step, parts_of
 
 Totals = Mapping[Phi, Value]
@@ -46,7 +44,7 @@ def vectorize(found: ReductionLoop, trips: float, most_lanes: int) -> None:
     count = _count(found, guard)
     count = guard.builder.add(count, 1) if results else count
     widths = _widths(found, most_lanes)
-    masked = "avx512bw" in features(function) and "avx512vl" in features(function)
+    masked = has_masks(function)
     guard.require(guard.builder.icmp("uge", count, 1 if masked else widths[-1]))
     condition = guard.builder.freeze(guard.condition)
     join, merges = _join_after(loop, results) if results else _join_before(loop)
@@ -71,7 +69,7 @@ def vectorize(found: ReductionLoop, trips: float, most_lanes: int) -> None:
     allow_widest_vectors(function)
     loop.latches[0].terminator.mark(DONE)
     if not found.is_checked:
-        _leave_alone(loop.latches[0].terminator)
+        leave_alone(loop.latches[0].terminator)
 
 
 def _join_before(loop: Loop) -> tuple[Block, dict[Phi, Phi]]:
@@ -117,14 +115,6 @@ def _widths(found: ReductionLoop, most_lanes: int) -> list[int]:
     sizes = [size for size in (64, 32, 16) if size <= vector_bytes(found.loop.function)]
     widths = list(dict.fromkeys(max(4, size // lane_bytes) for size in sizes))
     return [lanes for lanes in widths if lanes <= most_lanes] or widths[-1:]
-
-
-def _leave_alone(back_edge: Instruction) -> None:
-    """Keeps LLVM from unrolling or vectorizing a loop that has only a few iterations."""
-    context = back_edge.context
-    whole = Node.of(context, ["llvm.loop.unroll.disable"])
-    done = Node.of(context, ["llvm.loop.isvectorized", context.i32.constant(1)])
-    back_edge.set_metadata("llvm.loop", Node.distinct(context, [whole, done]))
 
 
 class _Tier:
@@ -189,17 +179,17 @@ class _Tier:
             vector = step.vector(part)
             neutral = vector.type.constant(part.neutral)
             accumulator = builder.phi(vector.type, [(neutral, entry)])
-            accumulator.add(total := _combine(builder, part.operation, accumulator, vector), body)
+            accumulator.add(total := combine(builder, part.operation, accumulator, vector), body)
             totals.append(Builder(tail).phi(vector.type, [(neutral, entry), (total, body)]))
         index.add(following := builder.add(index, self.lanes), body)
         back_edge = builder.branch(builder.icmp("ne", following, whole), body, tail, weights)
         if trips <= _VECTORS_PER_BET * self.lanes:
-            _leave_alone(back_edge)
+            leave_alone(back_edge)
 
         builder, scalars = self._builder(tail), []
         step = self._last_step(builder, whole, end)
         for part, total in zip(self.parts, totals, strict=True):
-            vector = _combine(builder, part.operation, total, step.vector(part))
+            vector = combine(builder, part.operation, total, step.vector(part))
             scalars.append((part, combined(builder, part.operation, vector)))
         return builder, scalars
 
@@ -220,7 +210,7 @@ def _accumulated(builder: Builder, before: Totals, scalars: Scalars) -> Totals:
         if part.reduction and not part.is_magnitude:
             phi = part.reduction.phi
             amount = builder.mul(builder.resize(scalar, phi.type), part.factor)
-            totals[phi] = _combine(builder, part.operation, totals[phi], amount)
+            totals[phi] = combine(builder, part.operation, totals[phi], amount)
     return totals
 
 
@@ -247,9 +237,3 @@ def _stays_inside(builder: Builder, window: Range, first: Value, totals: Scalars
             builder.icmp("ule", fall, builder.sub(start, window.low)),
         ]
     )
-
-
-def _combine(builder: Builder, operation: str, left: Value, right: Value) -> Value:
-    if operation in EXTREMES:
-        return builder.intrinsic(operation, [left.type], left, right)
-    return builder.binary(operation, left, right)

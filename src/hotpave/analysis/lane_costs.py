@@ -1,0 +1,69 @@
+"""Guesses what a loop costs as it is and in lockstep, in cycles over the whole profile."""
+
+from hotpave.analysis.carried import cycle_of
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.heat import block_heat, instruction_heat
+from hotpave.analysis.lockstep import DIVISIONS, Lockstep, is_square_root
+from hotpave.analysis.loops import Loop
+from hotpave.ir import Instruction
+
+_PER_CYCLE = 3
+"""Instructions."""
+_VECTOR_BYTES = 32
+_SHORT_LOOP = 48
+
+
+def widest_bytes(plan: Lockstep) -> int:
+    """Of the data that varies between the lanes. Indices and pointers do not count."""
+    flow = plan.flow
+    varying = [each for each in flow.instructions if plan.divergence.stride(each) is None]
+    kinds = [each.accessed_type if each.is_plain_access else each.type for each in varying]
+    accessed = (each.accessed_type for each in varying if each.is_plain_access)
+    return max([4, *(kind.size for kind in kinds if kind.is_float), *(kind.size for kind in accessed)])
+
+
+def scalar_cycles(loop: Loop, frequencies: Frequencies) -> float:
+    return sum(frequencies.count(block) * block_heat(block) for block in loop.blocks) / _PER_CYCLE
+
+
+def lockstep_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
+    flow = plan.flow
+    serial = {each for phi in (*plan.carried.leading, *plan.carried.trailing) for each in cycle_of(flow, phi)}
+    width = min(plan.lanes, _VECTOR_BYTES // widest_bytes(plan))
+    total = 0.0
+    for block in flow.blocks:
+        # A block runs whenever any lane needs it.
+        runs = min(frequencies.count(block) * plan.lanes, frequencies.count(flow.around(block).header))
+        total += runs * sum(_share(plan, each, width, each in serial) for each in block)
+    return total / _PER_CYCLE
+
+
+def _share(plan: Lockstep, instruction: Instruction, width: int, serial: bool) -> float:
+    """Of one lane, in instructions."""
+    heat = instruction_heat(instruction)
+    if plan.divergence.stride(instruction) is not None:
+        return heat / plan.lanes
+    if serial:
+        return heat * (1.5 if instruction.opcode not in ("select", "fcmp", "icmp") else 0.4)
+    if _is_scattered(plan, instruction):
+        return 3.5
+    divides = instruction.opcode in DIVISIONS and instruction.operands[1].integer is None
+    return heat + 2 if divides else heat / width
+
+
+def _is_scattered(plan: Lockstep, instruction: Instruction) -> bool:
+    if not instruction.is_plain_access:
+        return False
+    stride = plan.divergence.stride(instruction.address)
+    return stride is None or stride.number is None or abs(stride.number) > 8 * instruction.accessed_type.size
+
+
+def novelty(plan: Lockstep, trips: float) -> bool:
+    """Whether it has something that keeps LLVM's vectorizer away, or makes it choose badly."""
+    flow, carried = plan.flow, plan.carried
+    if flow.inner or flow.left_out or carried.leading or carried.trailing or trips < _SHORT_LOOP:
+        return True
+    accesses = [each for each in flow.instructions if each.is_plain_access]
+    strides = [(plan.divergence.stride(each.address), each.accessed_type.size) for each in accesses]
+    irregular = any(stride is None or stride.number not in (0, size, -size) for stride, size in strides)
+    return irregular or len(plan.memory.rows) > 2 or any(map(is_square_root, flow.instructions))

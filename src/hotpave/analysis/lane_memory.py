@@ -1,0 +1,136 @@
+"""Plans the memory accesses of a step of several iterations, whose stores are all held back until its end.
+
+A cell is a place that each lane stores to, at an address that is known when the step begins. Cells at fixed
+distances form a row. A load reads a cell, or is proved to miss the rows, or is tested against them as it runs.
+"""
+
+from dataclasses import dataclass, field
+
+from hotpave.analysis.aliasing import may_ever_alias
+from hotpave.analysis.divergence import UNIFORM, Divergence
+from hotpave.analysis.effects import is_speculatable
+from hotpave.analysis.linear import Decomposer, Linear
+from hotpave.analysis.step_flow import NoLockstep, StepFlow
+from hotpave.ir import Instruction, Type, Value
+
+_MOST_TESTS = 48
+
+
+@dataclass(eq=False)
+class Cell:
+    offset: int
+    """From the row's anchor."""
+    kind: Type
+    stores: list[Instruction] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Row:
+    anchor: Value
+    """The address of its first store."""
+    form: Linear
+    stride: Linear
+    cells: list[Cell] = field(default_factory=list)
+
+    @property
+    def low(self) -> int:
+        return min(cell.offset for cell in self.cells)
+
+    @property
+    def size(self) -> int:
+        return max(cell.offset + cell.kind.size for cell in self.cells) - self.low
+
+    def may_alias(self, access: Instruction) -> bool:
+        return any(may_ever_alias(store, access) for cell in self.cells for store in cell.stores)
+
+
+class LaneMemory:
+    def __init__(self, flow: StepFlow, divergence: Divergence, lanes: int) -> None:
+        self._flow, self._divergence, self._lanes = flow, divergence, lanes
+        self.forms = Decomposer()
+        self.rows: list[Row] = []
+        self.cells: dict[Instruction, Cell] = {}
+        """For the stores, and the loads that read what they may have written."""
+        self.suspects: dict[Instruction, list[Row]] = {}
+        """The rows that each load has to be tested against."""
+        for store in (each for each in flow.instructions if each.opcode == "store"):
+            self._add_store(store)
+        for load in (each for each in flow.instructions if each.opcode == "load"):
+            self.suspects[load] = [row for row in self.rows if self._is_suspect(load, row)]
+        self.rivals = [
+            (row, other)
+            for index, row in enumerate(self.rows)
+            for other in self.rows[:index]
+            if any(row.may_alias(store) for cell in other.cells for store in cell.stores)
+        ]
+        """Rows that have to be tested against each other."""
+        tests = {(self.origin(load), row) for load, rows in self.suspects.items() for row in rows}
+        if len(tests) + len(self.rivals) > _MOST_TESTS:
+            raise NoLockstep("too many of its accesses may overlap")
+
+    def origin(self, access: Instruction) -> Linear:
+        """Accesses with the same origin are a known distance apart."""
+        return Linear(self.forms.exact(access.address).terms)
+
+    def _offset(self, access: Instruction, row: Row) -> int | None:
+        same_stride = self._divergence.stride(access.address) == row.stride
+        return (self.forms.exact(access.address) - row.form).number if same_stride else None
+
+    def _add_store(self, store: Instruction) -> None:
+        stride, kind = self._divergence.stride(store.address), store.accessed_type
+        if stride == UNIFORM:
+            raise NoLockstep("every iteration stores to the same place", may_migrate=True)
+        if stride is None or not self._is_known_ahead(store.address):
+            raise NoLockstep("where it stores is not known when an iteration begins", may_migrate=True)
+        row = next((row for row in self.rows if self._offset(store, row) is not None), None)
+        if not row:
+            self.rows.append(row := Row(store.address, self.forms.exact(store.address), stride))
+        offset = self._offset(store, row) or 0
+        if not (cell := _cell_at(row, offset, kind)):
+            row.cells.append(cell := Cell(offset, kind))
+        for other in row.cells:
+            distances = self._distances(row, offset, kind, other)
+            if any(distance or other is not cell for distance in distances):
+                raise NoLockstep("its iterations store over each other")
+        cell.stores.append(store)
+        self.cells[store] = cell
+
+    def _is_known_ahead(self, address: Value, *, may_load: bool = True) -> bool:
+        """The first iteration's own loads are safe, unless one of its stores first has to give them an address."""
+        flow = self._flow
+        if not isinstance(address, Instruction) or address not in flow or flow.is_carried(address):
+            return True
+        if address.opcode == "load":
+            certain = flow.loop.runs_every_iteration(address.block)
+            return may_load and certain and self._is_known_ahead(address.address, may_load=False)
+        operands = (self._is_known_ahead(each, may_load=may_load) for each in address.operands)
+        return is_speculatable(address) and all(operands)
+
+    def _is_suspect(self, load: Instruction, row: Row) -> bool:
+        if (offset := self._offset(load, row)) is None:
+            return row.may_alias(load)
+        own = _cell_at(row, offset, load.type)
+        if own:
+            self.cells[load] = own
+        elif row.stride.number is None:
+            return row.may_alias(load)
+        for cell in row.cells:
+            # To read what a later iteration overwrites is harmless, since stores come last.
+            distances = self._distances(row, offset, load.type, cell)
+            if any(distance > 0 or (distance == 0 and cell is not own) for distance in distances):
+                raise NoLockstep("an iteration reads what one shortly before it has stored")
+        return False
+
+    def _distances(self, row: Row, offset: int, kind: Type, cell: Cell) -> list[int]:
+        """How many lanes after the cell's lane an access touches it. An unknown stride is tested to clear the row."""
+        stride = row.stride.number
+        distances = range(1 - self._lanes, self._lanes) if stride else [0]
+        apart = offset - cell.offset
+        return [each for each in distances if -kind.size < apart + each * (stride or 0) < cell.kind.size]
+
+
+def _cell_at(row: Row, offset: int, kind: Type) -> Cell | None:
+    alike = (
+        each for each in row.cells if (each.kind.size, each.kind.is_pointer) == (kind.size, kind.is_pointer)
+    )
+    return next((cell for cell in alike if cell.offset == offset), None)

@@ -1,0 +1,152 @@
+"""Decides whether several iterations of a loop can run in lockstep, one in each lane of a vector.
+
+A step changes nothing until its end, and can be abandoned for the original loop at any point before. So what
+has to be proved is little: that nothing in it can fault or hang where the original would not.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from hotpave.analysis.aliasing import may_clobber
+from hotpave.analysis.carried import Carried, sort_carried
+from hotpave.analysis.divergence import Divergence
+from hotpave.analysis.effects import (
+    is_barrier,
+    is_hint,
+    is_speculatable,
+    may_not_return,
+    may_write,
+    only_sets_errno,
+)
+from hotpave.analysis.induction import CountedExit, Induction
+from hotpave.analysis.lane_memory import LaneMemory
+from hotpave.analysis.library import library_obstacle
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.step_flow import NoLockstep, StepFlow
+from hotpave.ir import Block, Call, Instruction, Type
+
+CASTS = (
+    "trunc", "zext", "sext", "fptoui", "fptosi", "uitofp", "sitofp", "fptrunc", "fpext", "ptrtoint", "inttoptr",
+    "bitcast",
+)  # fmt: skip
+DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+FLAGGED_INTRINSICS = ("abs", "ctlz", "cttz")
+"""Their last argument only says whether some input gives poison."""
+_SQUARE_ROOTS = {"sqrt": "dd", "sqrtf": "ff"}
+_INTRINSICS = (
+    *FLAGGED_INTRINSICS, "smin", "smax", "umin", "umax", "sadd.sat", "ssub.sat", "uadd.sat", "usub.sat", "ctpop",
+    "bswap", "bitreverse", "fshl", "fshr", "fabs", "copysign", "sqrt", "fma", "floor", "ceil", "trunc", "round",
+    "rint", "nearbyint", "minnum", "maxnum",
+)  # fmt: skip
+_OPERATIONS = (
+    *CASTS, *DIVISIONS, "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "fadd", "fsub", "fmul",
+    "fdiv", "fneg", "icmp", "fcmp", "select", "freeze", "getelementptr", "phi", "br",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Lockstep:
+    flow: StepFlow
+    lanes: int
+    exit_: CountedExit
+    carried: Carried
+    divergence: Divergence
+    memory: LaneMemory
+
+
+def plan_lockstep(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
+    """Raises NoLockstep. Steps that reach a `rare` block are left to the original loop."""
+    flow = StepFlow(loops, loop, rare)
+    exits = Induction(loop, assume=True).counted_exits()
+    if not exits or exits[0].test is not flow.latch.terminator.condition:
+        raise NoLockstep("its number of iterations is not known when it begins", may_migrate=True)
+    for instruction in loop.instructions:
+        if may_not_return(instruction) or (is_barrier(instruction) and not only_sets_errno(instruction)):
+            raise NoLockstep("it has a call, an atomic or a volatile access")
+        if isinstance(instruction, Call) and instruction.intrinsic.startswith("lifetime"):
+            raise NoLockstep("each iteration has an array of its own")
+    for instruction in flow.instructions:
+        if not _has_vector_form(instruction):
+            what = instruction.callee_name if isinstance(instruction, Call) else f"its {instruction.opcode}"
+            raise NoLockstep(f"there is no vector form of {what or 'its call'}")
+    carried = sort_carried(flow)
+    divergence = Divergence(flow, carried.steps)
+    plan = Lockstep(flow, lanes, exits[0], carried, divergence, LaneMemory(flow, divergence, lanes))
+    _check_waiting_stores(plan)
+    _check_outdated(plan)
+    return plan
+
+
+def is_square_root(instruction: Instruction) -> bool:
+    """The library's, which sets errno for a negative argument."""
+    if not isinstance(instruction, Call) or instruction.callee_name not in _SQUARE_ROOTS:
+        return False
+    signature = _SQUARE_ROOTS[instruction.callee_name]
+    return only_sets_errno(instruction) and not library_obstacle(instruction, signature)
+
+
+def _has_vector_form(instruction: Instruction) -> bool:
+    if is_hint(instruction):
+        return True
+    values = instruction.arguments if isinstance(instruction, Call) else instruction.operands
+    kinds = [value.type for value in (instruction, *values) if not isinstance(value, Block)]
+    if not all(kind.kind == "void" or _fits_lane(kind) for kind in kinds):
+        return False
+    if isinstance(instruction, Call):
+        return instruction.intrinsic in _INTRINSICS or is_square_root(instruction)
+    if instruction.is_plain_access:
+        return instruction.accessed_type.bits in (8, 16, 32, 64)
+    return instruction.opcode in _OPERATIONS
+
+
+def _fits_lane(kind: Type) -> bool:
+    if kind.is_integer:
+        return kind.bits <= 64
+    return str(kind) in ("float", "double", "ptr")
+
+
+def _check_waiting_stores(plan: Lockstep) -> None:
+    """A store of a trailing recurrence's result has no value yet while the body runs."""
+    waiting = set()
+    for access in plan.flow.instructions:
+        cell = plan.memory.cells.get(access)
+        if cell and access in plan.carried.waiting:
+            waiting.add(cell)
+        elif cell in waiting:
+            raise NoLockstep("it goes on to use the place where it stored a recurrence")
+
+
+def _check_outdated(plan: Lockstep) -> None:
+    """Until a lane is seen to reach a rare block, the lanes after it work with what that block would change."""
+    flow = plan.flow
+    writers = [each for block in flow.left_out for each in block if may_write(each)]
+    outdated: list[Instruction] = [phi for phi, step in plan.carried.steps.items() if step.number == 0]
+    loads = (each for each in flow.instructions if each.opcode == "load")
+    outdated += (load for load in loads if any(may_clobber(writer, load) for writer in writers))
+    unsure = flow.dependents(outdated)
+    if any(plan.memory.cells.get(each) for each in unsure if each.opcode == "store"):
+        unsure |= flow.dependents([each for each in plan.memory.cells if each.opcode == "load"])
+    exposed = _before_last_abandoning(flow)
+    misled = [block for block in exposed if block.terminator in unsure]
+    for block in exposed:
+        certain = flow.around(block) is flow.loop and flow.loop.runs_every_iteration(block)
+        risky = [each for each in block.body if each.opcode in ("load", *DIVISIONS)]
+        risky = [each for each in risky if not is_speculatable(each)]
+        if (
+            any(operand in unsure for each in risky for operand in each.operands)
+            or (misled and not certain and (risky or flow.around(block) is not flow.loop))
+            or (block in misled and not flow.abandons(block))
+        ):
+            raise NoLockstep("its rare path changes what later iterations read")
+
+
+def _before_last_abandoning(flow: StepFlow) -> list[Block]:
+    """The blocks that may run before a step learns that it reaches a rare one."""
+    exposed: list[Block] = []
+    passed: list[Block] = []
+    for item in flow.items(flow.loop):
+        blocks = [item] if isinstance(item, Block) else [block for block in item.blocks if block in flow]
+        passed += blocks
+        if any(map(flow.abandons, blocks)):
+            exposed = list(passed)
+    return exposed

@@ -1,0 +1,173 @@
+"""The body of a loop as a step of several iterations passes through it, one in each lane.
+
+Blocks that are too rare are left out: a step in which a lane reaches one is abandoned. The rest is a list of
+blocks and inner loops in which every edge leads forward, and so is the body of each inner loop.
+"""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.ir import Block, Instruction, Phi, Value
+
+
+class NoLockstep(Exception):
+    """Why a loop's iterations cannot run side by side, in words for the report."""
+
+    def __init__(self, reason: str, *, may_migrate: bool = False) -> None:
+        super().__init__(reason)
+        self.may_migrate = may_migrate
+        """Whether keeping its fields and globals in registers might help."""
+
+
+class StepFlow:
+    """The loops must be in LLVM's simplified and loop-closed form."""
+
+    def __init__(self, loops: Loops, loop: Loop, rare: Collection[Block]) -> None:
+        self.loops, self.loop, self.cfg = loops, loop, loop.cfg
+        self.latch = loop.latches[0]
+        if len(loop.latches) > 1 or [source for source, _ in loop.exits] != [self.latch]:
+            raise NoLockstep("it can be left in the middle of an iteration")
+        self.blocks = self._frequent(rare)
+        self._members = set(self.blocks)
+        self.inner = [each for each in loops if each is not loop and each.header in self._members]
+        for each in (loop, *self.inner):
+            if len(each.latches) > 1 or len(each.entries) > 1 or len(each.entries[0].successors) > 1:
+                raise NoLockstep("it has a computed goto")
+        for block in self.blocks:
+            self._check_edges(block)
+
+    def _frequent(self, rare: Collection[Block]) -> list[Block]:
+        """Those on some way from the header to the latch that avoids the rare ones."""
+        allowed = {block for block in self.loop.blocks if block not in rare}
+        forward = _reachable(self.loop.header, self.cfg.successors, allowed)
+        backward = _reachable(self.latch, self.cfg.predecessors, allowed)
+        if self.latch not in forward:
+            raise NoLockstep("none of its paths is frequent")
+        return [block for block in self.loop.blocks if block in forward and block in backward]
+
+    def _check_edges(self, block: Block) -> None:
+        if block.terminator.opcode != "br":
+            raise NoLockstep("it has a switch, or a call that may throw")
+        around = self.around(block)
+        for target in self.successors(block):
+            if target is not around.header and self.cfg.order[target] <= self.cfg.order[block]:
+                raise NoLockstep("it has a cycle with several entries")
+            if target not in around and self.around(target) is not around.parent:
+                raise NoLockstep("a jump leaves two loops at once")
+
+    def __contains__(self, value: Value) -> bool:
+        return (value.block if isinstance(value, Instruction) else value) in self._members
+
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        return [instruction for block in self.blocks for instruction in block]
+
+    @property
+    def left_out(self) -> list[Block]:
+        return [block for block in self.loop.blocks if block not in self]
+
+    def around(self, block: Block) -> Loop:
+        return self.loops.around(block) or self.loop
+
+    def successors(self, block: Block) -> list[Block]:
+        """Within one iteration."""
+        return [] if block is self.latch else [each for each in block.successors if each in self]
+
+    def predecessors(self, block: Block) -> list[Block]:
+        return [each for each in self.cfg.predecessors[block] if each in self]
+
+    def abandons(self, block: Block) -> bool:
+        """Whether it may branch to a block that is left out."""
+        return block is not self.latch and any(each not in self for each in block.successors)
+
+    def incoming(self, phi: Phi) -> list[tuple[Value, Block]]:
+        return [(value, source) for value, source in phi.incoming if source in self]
+
+    def operands(self, instruction: Instruction) -> list[Value]:
+        if isinstance(instruction, Phi):
+            return [value for value, _ in self.incoming(instruction)]
+        return instruction.operands
+
+    def users(self, value: Instruction) -> list[Instruction]:
+        return [user for user in value.users if user in self and value in self.operands(user)]
+
+    def is_carried(self, value: Value) -> bool:
+        """Whether it is a variable that one iteration hands to the next."""
+        return isinstance(value, Phi) and value.block is self.loop.header
+
+    def following(self, phi: Phi) -> Value:
+        return phi.value_from(self.latch)
+
+    def dependents(self, values: Collection[Instruction]) -> set[Instruction]:
+        """With the values themselves."""
+        found, pending = set(values), list(values)
+        while pending:
+            new = [user for user in self.users(pending.pop()) if user not in found]
+            found.update(new)
+            pending += new
+        return found
+
+    def sources(self, values: Collection[Value]) -> set[Instruction]:
+        """What the values are computed from in this and earlier iterations, and the values themselves."""
+        found: set[Instruction] = set()
+        pending = list(values)
+        while pending:
+            if isinstance(value := pending.pop(), Instruction) and value in self and value not in found:
+                found.add(value)
+                pending += self.operands(value)
+        return found
+
+    def items(self, loop: Loop) -> Iterator[Block | Loop]:
+        """The loop's own blocks and the loops directly inside it, in order."""
+        for block in self.blocks:
+            around = self.around(block)
+            if around is loop:
+                yield block
+            elif around.header is block and around.parent is loop:
+                yield around
+
+    @cached_property
+    def twins(self) -> dict[Block, Block]:
+        """For a block that exactly the lanes of an earlier block reach, that earlier one."""
+        twins = {}
+        for loop in (self.loop, *self.inner):
+            following = {_first(item): self._following(item, loop) for item in self.items(loop)}
+            before: dict[Block, set[Block]] = {loop.header: set()}
+            for block, targets in following.items():
+                for target in filter(None, targets):
+                    through = before[block] | {block}
+                    before[target] = before.get(target, through) & through
+            after: dict[Block | None, set[Block]] = {None: set()}
+            for block, targets in reversed(following.items()):
+                after[block] = set.intersection(*(after[target] for target in targets)) | {block}
+            own = [block for block in following if self.around(block) is loop]
+            for block in own:
+                if twin := next((b for b in own if b in before[block] and block in after[b]), None):
+                    twins[block] = twin
+        return twins
+
+    def _following(self, item: Block | Loop, loop: Loop) -> list[Block | None]:
+        """None stands for the end of the loop's iteration."""
+        if isinstance(item, Block):
+            targets = self.successors(item)
+        else:
+            targets = [target for source, target in item.exits if source in self and target in self]
+        return [each if each in loop and each is not loop.header else None for each in targets] or [None]
+
+    def always_runs(self, block: Block) -> bool:
+        """Whether every lane passes through it once, in a step that is not abandoned."""
+        return self.twins.get(block, block) is self.loop.header
+
+
+def _first(item: Block | Loop) -> Block:
+    return item if isinstance(item, Block) else item.header
+
+
+def _reachable(start: Block, edges: dict[Block, list[Block]], allowed: set[Block]) -> set[Block]:
+    found, pending = {start}, [start]
+    while pending:
+        new = [block for block in edges[pending.pop()] if block in allowed and block not in found]
+        found.update(new)
+        pending += new
+    return found

@@ -1,0 +1,153 @@
+"""Puts a loop of steps in lockstep ahead of the original loop, which takes whatever they leave.
+
+enter <------------------------------.
+  |                                   | after one step's worth
+whole steps --- abandoned ---> the original loop
+  |                              ^    |
+a partial step, or else ---------'    |
+  |                                   |
+exit <--------------------------------'
+"""
+
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.lockstep import Lockstep
+from hotpave.ir import Block, Builder, Phi, Value
+from hotpave.rewrite.edges import add_edge, replace_terminator, split_edge
+from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.lane_step import Step
+from hotpave.rewrite.lane_values import LaneValues, Slots
+from hotpave.rewrite.lanes import allow_widest_vectors, combined, leave_alone
+from hotpave.rewrite.trees import identity
+
+_LEFT = "iterations left"
+
+
+def run_in_lockstep(plan: Lockstep, *, partial: bool, gathers: bool) -> None:
+    """With `partial`, the last few iterations run as a step under a mask."""
+    _Writer(plan, gathers).write(partial)
+    allow_widest_vectors(plan.flow.loop.function)
+
+
+class _Writer:
+    def __init__(self, plan: Lockstep, gathers: bool) -> None:
+        self._plan, self._gathers, self._loop = plan, gathers, plan.flow.loop
+        self._frequencies = Frequencies(self._loop.cfg)
+        self._trips = self._frequencies.trips(self._loop)
+        (self._preheader,) = self._loop.entries
+        ((_, self._exit),) = self._loop.exits
+        self._phis = self._loop.header.phis
+        self._setup = Guard(Builder(self._preheader.terminator))
+        self._builder = Builder(self._preheader, like=plan.flow.latch.terminator)
+        self._slots = Slots(self._builder)
+
+    def _block(self, name: str) -> Block:
+        return self._loop.function.add_block(f"lockstep.{name}", after=self._preheader)
+
+    def write(self, partial: bool) -> None:
+        builder, slots, lanes = self._builder, self._slots, self._plan.lanes
+        count = self._setup.builder.add(self._setup.last_iteration(self._plan.exit_), 1)
+        resume = split_edge(self._preheader, self._loop.header, "lockstep.resume")
+        finish, abandoned, rest, step, enter = map(
+            self._block, ("finish", "abandoned", "rest", "step", "enter")
+        )
+        builder.place = self._preheader.terminator
+        for phi in self._phis:
+            slots[phi] = phi.value_from(resume)
+        slots[_LEFT] = count
+
+        builder.place = enter
+        for phi, operation in self._plan.carried.totals.items():
+            slots[phi, "lanes"] = builder.insert(identity(operation, phi.type.vector(lanes)), slots[phi], 0)
+        steps = max(self._trips / lanes, 0.1)
+        builder.branch(builder.icmp("uge", slots[_LEFT], lanes), step, rest, [3 * steps, 1.0])
+        self._whole_step(step, abandoned, rest, steps)
+        builder.place = rest
+        if partial:
+            self._partial_step(finish)
+        else:
+            builder.jump(finish)
+        self._resume(resume, enter, {abandoned: lanes, finish: 0})
+
+        # Only now are all the conditions known. If one fails, no iteration is left for the steps.
+        builder.place = self._preheader.terminator
+        slots[_LEFT] = builder.freeze(builder.select(self._setup.condition, count, 0))
+        replace_terminator(self._preheader, lambda builder: builder.jump(enter))
+
+    def _step(self, abandoned: Block, mask: Value | None) -> LaneValues:
+        values = LaneValues(self._plan, self._builder, self._setup, abandoned)
+        totals = self._plan.carried.totals
+        states = {phi: self._slots[(phi, "lanes") if phi in totals else phi] for phi in self._phis}
+        Step(values, self._frequencies, mask, gathers=self._gathers).write(states)
+        for phi in totals:
+            after = values.vector(self._plan.flow.following(phi))
+            self._slots[phi, "lanes"] = self._builder.select(mask, after, states[phi]) if mask else after
+        return values
+
+    def _whole_step(self, step: Block, abandoned: Block, rest: Block, steps: float) -> None:
+        builder, slots, plan = self._builder, self._slots, self._plan
+        builder.place = step
+        values = self._step(abandoned, None)
+        for phi in self._phis:
+            if (growth := plan.carried.steps.get(phi)) is None:
+                slots[phi] = values.lane(plan.flow.following(phi), plan.lanes - 1)
+            elif growth.number != 0:
+                slots[phi] = values.advanced(slots[phi], builder.mul(values.amount(growth), plan.lanes))
+        slots[_LEFT] = left = builder.sub(slots[_LEFT], plan.lanes)
+        done, fewer = values.new_block("done"), values.new_block("fewer")
+        leave_alone(
+            builder.branch(builder.icmp("uge", left, plan.lanes), step, fewer, [max(steps - 1, 0.3), 1.0])
+        )
+        builder.place = fewer
+        builder.branch(builder.icmp("eq", left, 0), done, rest, [1, 1])
+        builder.place = done
+        self._leave(values, left.type.constant(plan.lanes - 1))
+
+    def _partial_step(self, finish: Block) -> None:
+        builder, left, lanes = self._builder, self._slots[_LEFT], self._plan.lanes
+        step = builder.function.add_block("lockstep.partial", after=builder.block)
+        builder.branch(builder.icmp("ugt", left, 1), step, finish, [4, 1])
+        builder.place = step
+        numbers = builder.context.i8.vector(lanes).constants(list(range(lanes)))
+        mask = builder.icmp("ult", numbers, builder.splat(builder.resize(left, builder.context.i8), lanes))
+        self._leave(self._step(finish, mask), builder.sub(left, 1))
+
+    def _total(self, phi: Phi) -> Value:
+        return combined(self._builder, self._plan.carried.totals[phi], self._slots[phi, "lanes"])
+
+    def _leave(self, values: LaneValues, last_lane: Value) -> None:
+        flow = self._plan.flow
+        totals = {flow.following(phi): phi for phi in self._plan.carried.totals}
+
+        def result(phi: Phi) -> Value:
+            value = phi.value_from(flow.latch)
+            if value in totals:
+                return self._total(totals[value])
+            return self._builder.extract(values.vector(value), last_lane)
+
+        add_edge(self._builder.block, self._exit, result)
+        self._builder.jump(self._exit)
+
+    def _resume(self, resume: Block, enter: Block, stretches: dict[Block, int]) -> None:
+        """The original loop returns to the steps after a stretch of iterations. One of 0 never ends."""
+        builder, slots, header, latch = self._builder, self._slots, self._loop.header, self._plan.flow.latch
+        for block, stretch in stretches.items():
+            builder.place = block
+            slots["stretch"] = builder.context.i64.constant(stretch)
+            builder.jump(resume)
+        builder.place = resume.terminator
+        for phi in self._phis:
+            state = self._total(phi) if phi in self._plan.carried.totals else slots[phi]
+            phi.set_incoming(
+                [(state if source is resume else value, source) for value, source in phi.incoming]
+            )
+        counting = split_edge(latch, header, "lockstep.count")
+        back = builder.function.add_block("lockstep.back", after=counting)
+        builder.place = counting.terminator
+        slots["stretch"] = remaining = builder.sub(slots["stretch"], 1)
+        ends = builder.icmp("eq", remaining, 0)
+        replace_terminator(counting, lambda builder: builder.branch(ends, back, header, [1, 100]))
+        builder.place = back
+        for phi in self._phis:
+            slots[phi] = phi.value_from(counting)
+        slots[_LEFT] = builder.sub(slots[_LEFT], self._plan.lanes)
+        builder.jump(enter)
