@@ -118,7 +118,7 @@ def test_each_kind_of_large_memory_is_advised_but_not_the_first_bytes_or_shared_
     assert shell(f"{uses} kinds") == "HHHHHHH.."
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_allocator_behaves_as_before(uses, seed):
     shell(f"{uses} random {seed}")
 

@@ -1,0 +1,81 @@
+"""The runs and their memory are real. Only who wins is given, since no test depends on speed."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from hotpave.build.references import build_plain
+from hotpave.measure.duel import WITH, WITHOUT
+from hotpave.measure.race import Race
+from hotpave.model.program import Source
+from hotpave.model.progress import Progress
+from hotpave.model.recipe import HugePages, ProgramRecipe
+from hotpave.pipeline import huge_pages
+from hotpave.pipeline.session import open_session
+from support.commands import hotpave
+from support.projects import write_tree
+
+SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+pytestmark = pytest.mark.skipif(
+    not SETTING.exists() or "[madvise]" not in SETTING.read_text(), reason="needs huge pages in madvise mode"
+)
+
+SOURCE = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    long size = atol(argv[1]) << 20, step = atol(argv[2]);
+    volatile char *block = malloc(size);
+    for (long at = 0; at < size; at += step) block[at] = 1;
+    usleep(100000);
+    /* Asked to, it relies on where its block lies. */
+    printf("%d\n", argc > 3 && labs((long)block - (long)main) < 1l << 32);
+}
+"""
+RECIPES = {"program": ProgramRecipe()}
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    root = write_tree(tmp_path_factory.mktemp("race"), {"a.c": SOURCE})
+    with open_session(Source(files=("a.c",)), root, Progress()) as session:
+        yield session
+
+
+def decide(session, monkeypatch, train, check=None, times=1.0):
+    race = Race({WITH: [[1, 1.01, 1.02, 1]], WITHOUT: [[times] * 4]}, {})
+    monkeypatch.setattr(huge_pages, "duel", lambda *_: race)
+    plain = {"program": build_plain(session.programs["program"], session.path("program", "O3"))}
+    workloads = [
+        session.runner.learn(f"{{bin}} {each}", plain, held_out=each is check, timed=False)
+        for each in filter(None, (train, check))
+    ]
+    recipes, figures = huge_pages.race_huge_pages(session, RECIPES, workloads, seconds=60)
+    return recipes["program"].huge_pages, figures
+
+
+def test_they_stay_only_if_they_win(session, monkeypatch):
+    pages, figures = decide(session, monkeypatch, "40 4096", times=1.2)
+    assert pages == HugePages(heap=256, blocks=256)
+    assert 39 << 20 < figures.peak_before < 43 << 20
+    assert decide(session, monkeypatch, "40 4096", times=1.01)[0] is None
+
+
+def test_a_small_program_is_not_raced(session, monkeypatch):
+    assert decide(session, monkeypatch, "1 99999", times=2) == (None, None)
+
+
+def test_a_sparse_workload_refuses_them_even_if_it_is_held_out(session, monkeypatch):
+    pages, figures = decide(session, monkeypatch, "8 4096", "100 1000000", times=2)
+    assert pages is None
+    assert "100 1000000` needs too much more memory" in figures.problem
+
+
+def test_bisect_names_them(session):
+    workloads = ("--train", "{bin} 8 4096", "--check", "{bin} 8 4096 where")
+    found = hotpave(
+        session.root, "bisect", "a.c", *workloads, "--force", "huge-pages,unroll", "--json", status=None
+    )
+    assert [each["name"] for each in json.loads(found.stdout)["culprits"]] == ["huge-pages"]
