@@ -8,6 +8,10 @@ from support.kernels.widen import program
 
 EIGHT = " && ".join(["AT(++p) == AT(++b)"] * 8)
 MISMATCH = "long i = 0; while (i < n && AT(a + i) == AT(b + i)) i++; return i;"
+CLASSES = "static const char classes[256] = {['a' ... 'z'] = 3, [' '] = 1, ['A'] = 2, [253] = 1};"
+SPARSE = (
+    "static const short kept[256] = {[97 ... 122] = 256, [1] = 256, [10] = 256, [35] = 256, [253] = 256};"
+)
 KERNELS = {
     "mismatch": Kernel(MISMATCH, overlaps=True),
     "mismatch_words": Kernel(MISMATCH, "uint64_t"),
@@ -38,6 +42,34 @@ KERNELS = {
         "int32_t",
         writes=True,
     ),
+    "character_class": Kernel(f"{SPARSE} T *p = a; while (kept[AT(p)] & 256) p++; return p - a;"),
+    "chosen_class": Kernel(
+        f"{CLASSES} long i = 0; while (i < n && classes[AT(a + i)] & (n % 3 ? 1 : 2)) i++; return i;"
+    ),
+    "escapes": Kernel(
+        "long i = 0, extra = 0; for (; i < n; i++) if (AT(a + i) == c) extra += getpid() > 0, i++;"
+        "else if (AT(a + i) < 32) extra = extra * 3 + i; return extra * 1000 + i;"
+    ),
+    "unescape": Kernel(
+        "T *p = a, *end = b + n; while (b < end) if (AT(b) != c) AT(p++) = AT(b++);"
+        "else b++, AT(p++) = AT(b++) + 1; return p - a;",
+        writes=True,
+        overlaps=True,
+    ),
+    "lines": Kernel(
+        "int line = 1, column = 0; for (T x; (x = AT(a++));) line += x == 10, column = x == 10 ? 0 : column + 1;"
+        "return line * 1000 + column;"
+    ),
+    "offset_in_memory": Kernel(
+        "static struct { long offset, length; } state, *volatile hidden = &state; __typeof__(state) *s = hidden;"
+        "s->offset = n % 3, s->length = n; hidden; while (s->offset < s->length && AT(a + s->offset) > 32) s->offset++;"
+        "return hidden->offset;"
+    ),
+    "counter_among_the_elements": Kernel(
+        "T *p = b, count = 'a'; for (; p < b + n && AT(p) > 'c'; p++) AT(a) = count--; return p - b;",
+        writes=True,
+        overlaps=True,
+    ),
 }
 
 
@@ -64,7 +96,9 @@ def test_bytes_are_compared_in_vectors(forced):
 
 
 def test_aarch64(tmp_path):
-    assert run_on_aarch64(tmp_path, KERNELS, "widen") >= len(KERNELS)
+    # This run has no profile to say which iterations are the usual ones.
+    kernels = {name: kernel for name, kernel in KERNELS.items() if name not in ("escapes", "unescape")}
+    assert run_on_aarch64(tmp_path, kernels, "widen") >= len(kernels)
 
 
 def test_random_scans(tmp_path):
@@ -101,6 +135,7 @@ def test_stores_to_a_small_array_are_not_taken_for_dead(tmp_path):
         ("while (a[i] == 1 || b[i]) i++;", "in some iterations only"),
         ("while (a[i] != 3) a[i + 4] = a[i] + 1, i++;", "has just written"),
         ("while (a[i]) i++, opaque();", "makes a call"),
+        ("static const char half[128] = {1, 0, 1, [70] = 1, [90] = 1}; while (half[a[i]]) i++;", "such as a table"),
     ],
 )
 def test_near_misses_are_explained(loop, reason):

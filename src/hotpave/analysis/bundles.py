@@ -10,13 +10,14 @@ from typing import NamedTuple
 from hotpave.analysis.induction import INVERSE, SWAPPED
 from hotpave.analysis.linear import Decomposer
 from hotpave.analysis.streams import Position, locate
+from hotpave.analysis.tables import Table
 from hotpave.ir import Call, Instruction, Phi, Type, Value
 
 CASTS = ("zext", "sext", "trunc")
 SHIFTS = ("shl", "lshr", "ashr")
 INTRINSICS = ("smin", "smax", "umin", "umax", "abs", "fabs")
 _LANEWISE = ("add", "sub", "mul", "and", "or", "xor", "select", "icmp", "fcmp", "freeze", *CASTS, *SHIFTS)
-_DEPTH_LIMIT = 10
+_DEPTH_LIMIT = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +44,12 @@ class Elements:
 @dataclass(frozen=True, eq=False)
 class Operation:
     name: str
-    """An opcode, an intrinsic, or `not`."""
+    """An opcode, an intrinsic, `not`, a test for being a `member` of a set, or a `lookup` in a table."""
     operands: tuple[Bundle, ...]
     result: Type
     predicate: str = ""
+    members: frozenset[int] = frozenset()
+    table: Table | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,9 @@ class Bundler:
         raise NotImplementedError
 
     def join(self, phi: Phi) -> Bundle | None:
+        return None
+
+    def lookup(self, loads: Sequence[Instruction]) -> Bundle | None:
         return None
 
     def position(self, access: Instruction) -> Position:
@@ -122,7 +128,7 @@ class Bundler:
         if isinstance(first, Phi):
             return self.join(first) if len(values) == 1 else None
         if name == "load":
-            return self._elements(instructions)
+            return self._elements(instructions) or self.lookup(instructions)
         if name == "icmp":
             return self._comparison([Outcome(each, True) for each in values])
         if name not in (*_LANEWISE, *INTRINSICS):
@@ -185,7 +191,7 @@ def elements_of(bundles: Iterable[Bundle]) -> list[Elements]:
     return [each for each in parts(bundles) if isinstance(each, Elements)]
 
 
-def parts(bundles: Iterable[Bundle]) -> Iterator[Bundle]:
+def parts(bundles: Iterable[Bundle], *, past_carried: bool = True) -> Iterator[Bundle]:
     """The bundles and all that they are computed from, each once."""
     seen, pending = set(), list(bundles)[::-1]
     while pending:
@@ -194,7 +200,7 @@ def parts(bundles: Iterable[Bundle]) -> Iterator[Bundle]:
             yield bundle
             if isinstance(bundle, Operation):
                 pending += bundle.operands[::-1]
-            elif isinstance(bundle, Carried):
+            elif isinstance(bundle, Carried) and past_carried:
                 pending.append(bundle.following)
 
 

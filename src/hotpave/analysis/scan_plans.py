@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from hotpave.analysis.bundles import Elements, is_movable
 from hotpave.analysis.exit_merging import MergedExit
 from hotpave.analysis.exit_runs import Head, is_two_way, may_reveal_secret
-from hotpave.analysis.scans import NoScan, Scan, Scanner
+from hotpave.analysis.scan_flow import NoScan
+from hotpave.analysis.scans import Scan, Scanner
 from hotpave.analysis.streams import Counter, Leeway, Position, Window, leeways, stride
-from hotpave.ir import Block, Instruction
+from hotpave.ir import Block, Instruction, Value
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Plan:
     lanes: int
     after_first: bool
     """Whether the first iteration is left to the original, so that a step can rest on the iteration before."""
+    steady: set[Value]
+    """What a step takes from that iteration, since the loop never changes it."""
     windows: Sequence[Window]
     hazards: Sequence[tuple[Instruction, range]]
     """For each load, the distances from it to the store at which a step would read what it should write."""
@@ -41,16 +44,16 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
     lanes = max(step_bytes // scan.element_size, 2)
     if lanes < scan.unrolled:
         raise NoScan("one iteration already covers more than a vector")
-    after_first = after_first or not _windows(scanner, scan, lanes, after_first=False)
+    uses_steady = any(user in scan.loop for value in scanner.steady for user in value.users)
+    after_first = after_first or uses_steady or not _windows(scanner, scan, lanes, after_first=False)
     if not (windows := _windows(scanner, scan, lanes, after_first=after_first)):
         raise NoScan("it reads one of its arrays in some iterations only")
     if not all(window.fits(scan.loop.function) for window in windows):
         raise NoScan("a step would often reach into memory that may not be readable")
     written = [scan.output.position] if scan.output else []
     stores = [each for at in written for each in leeways(at, [], _wrapping(scanner, [at]), range(lanes))]
-    return Plan(
-        scan, lanes, after_first, windows, _hazards(scanner, scan, lanes), stores, _merged(scanner, scan)
-    )
+    hazards, merged = _hazards(scanner, scan, lanes), _merged(scanner, scan)
+    return Plan(scan, lanes, after_first, scanner.steady, windows, hazards, stores, merged)
 
 
 def _windows(scanner: Scanner, scan: Scan, lanes: int, *, after_first: bool) -> list[Window] | None:
@@ -117,6 +120,6 @@ def _merged(scanner: Scanner, scan: Scan) -> MergedExit | None:
         return merger.merge([test.exit for test in scan.tests]) if usable else None
     by_data = [edge for edge in loop.exits if not is_two_way(edge[0]) or scanner.data_tests(edge[0])]
     by_count = [edge for count in scan.counts for edge in loop.exits if edge[0] is count.block]
-    if scan.output or len(by_data) > 1 or len(by_count) > 1 or not loop.runs_every_iteration(by_data[0][0]):
+    if not scan.only_stops_to_leave or len(by_data) > 1 or len(by_count) > 1:
         return None
-    return merger.merge(by_data + by_count)
+    return merger.merge(by_data + by_count) if loop.runs_every_iteration(by_data[0][0]) else None

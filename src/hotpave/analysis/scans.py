@@ -4,40 +4,41 @@ An iteration that stays in such a loop changes only counters, and perhaps stores
 many iterations are computed at once, those that stay can be skipped, and the original does the one that leaves.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 from hotpave.analysis.bundles import (
     Bundle,
-    Bundler,
     Carried,
     Elements,
     Operation,
     Outcome,
-    Scalars,
     elements_of,
     is_movable,
+    parts,
 )
-from hotpave.analysis.effects import has_side_effects
-from hotpave.analysis.exit_runs import MOST_GROUPS, Test, is_two_way, tests_of
-from hotpave.analysis.induction import CountedExit, Induction
-from hotpave.analysis.linear import Linear
+from hotpave.analysis.byte_classes import Classifier, runs_of
+from hotpave.analysis.exit_runs import MOST_GROUPS, Test, is_two_way
+from hotpave.analysis.induction import CountedExit
+from hotpave.analysis.linear import Linear, Term
 from hotpave.analysis.loops import Loop
-from hotpave.analysis.streams import Position, stride
-from hotpave.ir import Block, Instruction, Phi, Value
+from hotpave.analysis.scan_flow import NOT_LANEWISE, NoScan, ScanFlow
+from hotpave.analysis.secrecy import is_secret
+from hotpave.analysis.streams import Position
+from hotpave.ir import Instruction, Phi, Value
 
 _MOST_BLOCKS = 40
-_MOST_CASES = 16
-
-
-class NoScan(Exception):
-    """Says why a loop that tests array elements cannot be widened."""
+_MOST_RUNS = 40
+_MOST_CHOICES = 4
 
 
 @dataclass(frozen=True)
 class Stepping:
     step: Linear
+    provided: tuple[Outcome, ...] = ()
+    """What must hold for it to take that step, as for a column that a newline resets. Else the original runs."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ class Output:
     value: Bundle
 
 
+class Mirror(NamedTuple):
+    """A store that keeps a counter up to date in memory, as `parser->offset++` does."""
+
+    store: Instruction
+    step: Linear
+
+
 @dataclass(frozen=True)
 class Scan:
     loop: Loop
@@ -67,54 +75,33 @@ class Scan:
     counts: list[CountedExit]
     variables: dict[Phi, Variable]
     output: Output | None
+    mirrors: Sequence[Mirror]
     unrolled: int = 1
     """How many lanes one iteration covers."""
     tests: Sequence[Test] = field(default=())
     """The test of each of those lanes, if there are several and each has just one."""
 
+    @property
+    def bundles(self) -> list[Bundle]:
+        carried = (each for each in self.variables.values() if isinstance(each, Carried))
+        return [self.passing, *carried, *([self.output.value] if self.output else [])]
+
     @cached_property
     def elements(self) -> list[Elements]:
-        carried = (each for each in self.variables.values() if isinstance(each, Carried))
-        return elements_of([self.passing, *carried, *([self.output.value] if self.output else [])])
+        return elements_of(self.bundles)
 
     @property
     def element_size(self) -> int:
         return max(abs(each.step) for each in self.elements)
 
+    @property
+    def only_stops_to_leave(self) -> bool:
+        """Whether nothing is stored, and an iteration that does not pass is the last."""
+        pauses = any(isinstance(each, Stepping) and each.provided for each in self.variables.values())
+        return not (pauses or self.output or self.mirrors)
 
-class Scanner(Bundler):
-    def __init__(self, loop: Loop) -> None:
-        super().__init__()
-        self.loop = loop
-        self.induction = Induction(loop)
-        self._reached: dict[Block, Bundle] = {}
-        self._true = Scalars((loop.header.context.i1.constant(1),))
 
-    def is_known(self, value: Value) -> bool:
-        return value not in self.loop
-
-    def step(self, loads: Sequence[Instruction], apart: int | None) -> int | None:
-        moves = stride(self.induction, self.position(loads[0]))
-        if not moves or apart is None:
-            return moves[0] if moves else None
-        return apart if moves[0] == apart * len(loads) else None
-
-    def join(self, phi: Phi) -> Bundle | None:
-        if phi.block is self.loop.header:
-            following = self._following(phi)
-            bundle = self.bundle([following]) if following else None
-            return Carried(phi, bundle) if bundle else None
-        (first, _), *others = phi.incoming
-        chosen = self._required([first])
-        for value, source in others:
-            came = self._all([self._reach(source), self._edge(source, phi.block)])
-            chosen = Operation("select", (came, self._required([value]), chosen), phi.type)
-        return chosen
-
-    @cached_property
-    def counts(self) -> list[CountedExit]:
-        return self.induction.counted_exits()
-
+class Scanner(ScanFlow):
     def looks_like_scan(self) -> bool:
         """Whether it reads consecutive elements and has an exit other than a count."""
         loop = self.loop
@@ -135,56 +122,83 @@ class Scanner(Bundler):
                 order[to] <= order[block] for to in inside
             ):
                 raise NoScan("its control flow is too irregular")
-        output = self._output()
-        unrolled = None if output else self._unrolled()
-        variables = {phi: self._variable(phi, may_carry=not unrolled) for phi in loop.header.phis}
+        scan = _with_classes(self._scan())
+        operations = [each for each in parts(scan.bundles) if isinstance(each, Operation)]
+        if any(each.table for each in operations):
+            raise NoScan(NOT_LANEWISE)
+        if any(len(runs_of(each.members)) > _MOST_RUNS for each in operations):
+            raise NoScan("it tells too many values apart")
+        if not elements_of([scan.passing]):
+            raise NoScan("its exits do not depend on the elements that it reads")
+        return scan
+
+    def _scan(self) -> Scan:
+        loop = self.loop
+        output, mirrors = self._stores()
+        unrolled = None if self.effects else self._unrolled()
+        variables = {phi: self._variable(phi, is_unrolled=bool(unrolled)) for phi in loop.header.phis}
         if unrolled:
             groups, tests = unrolled
-            own = tests if len(groups) == 1 else ()
-            return Scan(loop, self._all(groups), self.counts, variables, None, len(tests) // len(groups), own)
-        exiting = dict.fromkeys(block for block, _ in loop.exits)
-        passing = self._all(
-            self._any([self._stays(block), self._not(self._reach(block))]) for block in exiting
+            own, factor = tests if len(groups) == 1 else (), len(tests) // len(groups)
+            return Scan(loop, self._all(groups), self.counts, variables, None, (), factor, own)
+        provisos = (
+            proviso for each in variables.values() if isinstance(each, Stepping) for proviso in each.provided
         )
-        if not elements_of([passing]):
-            raise NoScan("its exits do not depend on the elements that it reads")
-        return Scan(loop, passing, self.counts, variables, output)
+        passing = self._all([self.staying(), *map(self._holds, dict.fromkeys(provisos))])
+        return Scan(loop, passing, self.counts, variables, output, mirrors)
 
-    # What an iteration changes
-
-    def _output(self) -> Output | None:
-        effects = [each for each in self.loop.instructions if has_side_effects(each)]
-        if not effects:
-            return None
-        store = effects[0]
-        if any(each.opcode != "store" or not is_movable(each) for each in effects):
+    def _stores(self) -> tuple[Output | None, list[Mirror]]:
+        if any(each.opcode != "store" or not is_movable(each) for each in self.effects):
             raise NoScan("it makes a call, or a volatile or atomic access")
-        step = self.step([store], None)
-        every_time = len(effects) == 1 and self.loop.runs_every_iteration(store.block)
-        if not step or not every_time or abs(step) != store.accessed_type.size:
-            raise NoScan("it stores something other than the next element of one array")
-        return Output(store, self.position(store), step, self._required(store.operands[:1]))
+        output, mirrors = None, []
+        for store in self.effects:
+            step, counter = self.step([store], None), self.induction.modular(store.operands[0])
+            every_time = self.loop.runs_every_iteration(store.block)
+            if every_time and counter and self.is_known(store.address):
+                mirrors.append(Mirror(store, counter.step))
+            elif every_time and step and abs(step) == store.accessed_type.size and not output:
+                output = Output(store, self.position(store), step, self._required(store.operands[:1]))
+            else:
+                raise NoScan("it stores something other than a counter or the next element of one array")
+        return output, mirrors
 
-    def _following(self, phi: Phi) -> Value | None:
-        values = [value for value, block in phi.incoming if block in self.loop]
-        return values[0] if len(set(values)) == 1 else None
-
-    def _variable(self, phi: Phi, *, may_carry: bool) -> Variable:
+    def _variable(self, phi: Phi, *, is_unrolled: bool) -> Variable:
         if evolution := self.induction.modular(phi):
             return Stepping(evolution.step)
         following = self._following(phi)
         if following and (evolution := self.induction.modular(following)):
             return Lagging(following, evolution.step)
-        if may_carry and isinstance(carried := self.bundle([phi]), Carried):
-            return carried
+        if following and not is_unrolled:
+            if isinstance(carried := self.bundle([phi]), Carried):
+                return carried
+            if stepping := self._usual_step(phi, following, _MOST_CHOICES):
+                return stepping
         raise NoScan("it computes something besides its position, such as a sum")
 
-    # When an iteration stays in the loop
-
-    def data_tests(self, block: Block) -> list[Test]:
-        stay = next(each for each in block.successors if each in self.loop)
-        counted = [count.test for count in self.counts if count.block is block]
-        return [test for test in tests_of(block, stay) if test.outcome.condition not in counted]
+    def _usual_step(self, phi: Phi, following: Value, choices: int) -> Stepping | None:
+        """LLVM writes `if (c == '\\n') line++, column = 0` with selects and with sums of conditions."""
+        if not (phi.type.is_pointer or (phi.type.is_integer and phi.type.bits <= 64)):
+            return None
+        if choices and following.opcode == "select" and isinstance(following, Instruction):
+            condition, weights = following.operands[0], following.weights or [0, 1]
+            for holds in sorted((True, False), key=lambda holds: -weights[not holds]):
+                arm = self._usual_step(phi, following.operands[2 - holds], choices - 1)
+                if arm and not is_secret(condition):
+                    return Stepping(arm.step, (Outcome(condition, holds), *arm.provided))
+            return None
+        change = self.forms.modular(following) - Linear({Term(phi): 1})
+        if not all(term.value.type.bits == 1 and not is_secret(term.value) for term in change.terms):
+            return None
+        step, provided = change.constant, []
+        for (condition, signed), factor in change.terms.items():
+            holds = (
+                isinstance(condition, Instruction)
+                and condition.opcode == "icmp"
+                and condition.predicate == "ne"
+            )
+            step += holds * (-factor if signed else factor)
+            provided.append(Outcome(condition, holds))
+        return Stepping(Linear() + step, tuple(provided))
 
     def _unrolled(self) -> tuple[list[Bundle], list[Test]] | None:
         exiting = list(dict.fromkeys(block for block, _ in self.loop.exits))
@@ -199,61 +213,12 @@ class Scanner(Bundler):
                 return list(filter(None, groups)), tests
         return None
 
-    def _stays(self, block: Block) -> Bundle:
-        if is_two_way(block):
-            return self._all(self._holds(test.outcome) for test in self.data_tests(block))
-        return self._cases(block, [to for to in block.successors if to in self.loop])
 
-    def _reach(self, block: Block) -> Bundle:
-        """True where an iteration comes to the block. Anything, where it has left the loop before."""
-        if self.loop.runs_every_iteration(block):
-            return self._true
-        if block not in self._reached:
-            sources = self.loop.cfg.predecessors[block]
-            self._reached[block] = self._any(
-                self._all([self._reach(s), self._edge(s, block)]) for s in sources
-            )
-        return self._reached[block]
-
-    def _edge(self, source: Block, target: Block) -> Bundle:
-        if sum(to in self.loop for to in source.successors) == 1:
-            return self._true
-        if is_two_way(source):
-            return self._all(self._holds(test.outcome) for test in tests_of(source, target))
-        return self._cases(source, [target])
-
-    def _cases(self, source: Block, targets: list[Block]) -> Bundle:
-        switch = source.terminator
-        by_default = switch.successors[0] in targets
-        cases = [case for case, to in switch.cases if (to in targets) != by_default]
-        if len(cases) > _MOST_CASES:
-            raise NoScan("it tells too many values apart")
-        value, boolean = self._required(switch.operands[:1]), source.context.i1
-        matches = self._any(Operation("icmp", (value, Scalars((case,))), boolean, "eq") for case in cases)
-        return self._not(matches) if by_default else matches
-
-    def _holds(self, outcome: Outcome) -> Bundle:
-        return self._or_refuse(self.passing([outcome]))
-
-    def _required(self, values: Sequence[Value]) -> Bundle:
-        return self._or_refuse(self.bundle(values))
-
-    @staticmethod
-    def _or_refuse(bundle: Bundle | None) -> Bundle:
-        if not bundle:
-            raise NoScan("it uses more than simple arithmetic on consecutive elements, such as a table")
-        return bundle
-
-    def _not(self, bundle: Bundle) -> Bundle:
-        return Operation("not", (bundle,), self.loop.header.context.i1)
-
-    def _all(self, bundles: Iterable[Bundle]) -> Bundle:
-        own = [each for each in bundles if each is not self._true] or [self._true]
-        return reduce(lambda left, right: Operation("and", (left, right), self.loop.header.context.i1), own)
-
-    def _any(self, bundles: Iterable[Bundle]) -> Bundle:
-        own = [each for each in bundles if not self._is_false(each)] or [self._not(self._true)]
-        return reduce(lambda left, right: Operation("or", (left, right), self.loop.header.context.i1), own)
-
-    def _is_false(self, bundle: Bundle) -> bool:
-        return isinstance(bundle, Operation) and bundle.name == "not" and bundle.operands[0] is self._true
+def _with_classes(scan: Scan) -> Scan:
+    rewritten = Classifier().rewritten
+    variables = dict(scan.variables)
+    for phi, variable in scan.variables.items():
+        if isinstance(variable, Carried) and isinstance(carried := rewritten(variable), Carried):
+            variables[phi] = carried
+    output = replace(scan.output, value=rewritten(scan.output.value)) if scan.output else None
+    return replace(scan, passing=rewritten(scan.passing), variables=variables, output=output)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hotpave.analysis.bundles import CASTS, INTRINSICS, SHIFTS, Bundle, Carried, Elements, Operation, Scalars
 from hotpave.analysis.streams import Window
 from hotpave.ir import Builder, Value
+from hotpave.rewrite.byte_classes import is_member
 from hotpave.rewrite.packed_words import pack
 from hotpave.rewrite.speculative_loads import speculative_load
 
@@ -97,6 +98,8 @@ class Lanes:
         operands = [self.vector(operand) for operand in operation.operands]
         if name in ("icmp", "fcmp"):
             return (builder.icmp if name == "icmp" else builder.fcmp)(operation.predicate, *operands[:2])  # type: ignore[arg-type]
+        if name == "member":
+            return is_member(builder, operands[0], operation.members)
         if name in CASTS:
             return builder.cast(name, operands[0], operation.result.vector(self.count))
         if name in INTRINSICS:

@@ -7,10 +7,10 @@ all stay  '-----'  | one leaves                |
                    one iteration of the original <-'  --> exits, or back to the wide loop
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import reduce
 
-from hotpave.analysis.bundles import Bundle, Carried
+from hotpave.analysis.bundles import Carried
 from hotpave.analysis.exit_merging import MergedExit
 from hotpave.analysis.induction import CountedExit
 from hotpave.analysis.linear import Linear
@@ -21,6 +21,7 @@ from hotpave.rewrite.edges import edges_into, replace_terminator, retarget, spli
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.merged_exits import write_exit
 from hotpave.rewrite.moves import Lengths, has_masks, masked_store, write_copy
+from hotpave.rewrite.selects import firm_select
 from hotpave.rewrite.speculative_loads import go_on_if, leeway_checks, window_checks
 from hotpave.rewrite.wide_tests import Lanes
 
@@ -53,7 +54,7 @@ class _Widening:
         failures = self._lanes.failures(
             self._scan.passing, plan.iterations * self._scan.unrolled, as_word=True
         )
-        for bundle in self._carried_and_stored():
+        for bundle in self._scan.bundles[1:]:
             self._lanes.vector(bundle)
         all_stay = builder.icmp("eq", failures.mask, 0)
         if room:
@@ -105,7 +106,7 @@ class _Widening:
 
     def _current(self, value: Value) -> Value:
         """Only counters and addresses are asked for. They are computed at the top, so all blocks may use them."""
-        if not isinstance(value, Instruction) or value not in self._loop:
+        if not isinstance(value, Instruction) or value not in self._loop or value in self._plan.steady:
             return value
         if value not in self._now:
             operands = {operand: self._current(operand) for operand in value.operands}
@@ -113,10 +114,6 @@ class _Widening:
             self._now[value] = copy = Builder(place).copy(value, operands)
             copy.drop_promises()
         return self._now[value]
-
-    def _carried_and_stored(self) -> list[Bundle]:
-        carried = [each for each in self._scan.variables.values() if isinstance(each, Carried)]
-        return [*carried, *([self._scan.output.value] if self._scan.output else [])]
 
     def _checks(self, room: Value | None) -> list[Value]:
         plan, builder, output = self._plan, self._builder, self._scan.output
@@ -130,7 +127,17 @@ class _Widening:
             )
             apart = builder.sub(builder.sub(written, read), distances.start)
             checks.append(builder.icmp("uge", apart, len(distances)))
-        return checks
+        return checks + [check for store, _ in self._scan.mirrors for check in self._lies_apart(store)]
+
+    def _lies_apart(self, store: Instruction) -> Iterator[Value]:
+        """Whether a counter in memory is outside all else that a step touches."""
+        builder, size = self._builder, store.accessed_type.size
+        spans = [(self._current(each.anchor.address), each.low, each.high) for each in self._plan.windows]
+        if self._scan.output:
+            spans.append((self._store_start(), 0, abs(self._scan.output.step) * self._plan.lanes))
+        for origin, low, high in spans:
+            apart = builder.sub(*(builder.resize(each, self._word) for each in (store.address, origin)))
+            yield builder.icmp("uge", builder.add(apart, size - 1 - low), high - low + size - 1)
 
     def _room(self) -> Value | None:
         """A number of iterations that the counts certainly allow."""
@@ -157,6 +164,7 @@ class _Widening:
         builder, iterations = self._builder, self._plan.iterations
         if self._scan.output:
             builder.store(self._stored(), self._store_start())
+        self._store_counters(self._word.constant(iterations))
         for phi, value in self._advanced(iterations).items():
             self._phis[phi].add(value, builder.block)
         for cursor, stride in self._cursors.items():
@@ -170,6 +178,7 @@ class _Widening:
         values = self._advanced(skipped)
         if self._scan.output:
             self._store_some(skipped)
+        self._store_counters(skipped)
         if not merged:
             self._resume(values)
             return
@@ -237,6 +246,16 @@ class _Widening:
         if value.type.is_pointer:
             return builder.offset(value, change)
         return builder.add(value, builder.resize(change, value.type))
+
+    def _store_counters(self, iterations: Value) -> None:
+        """As the last of so many iterations does. If there is none, they go to scratch space."""
+        builder = self._builder
+        for store, step in self._scan.mirrors:
+            value = self._plus(self._current(store.operands[0]), step, builder.sub(iterations, 1))
+            scratch = builder.opaque(builder.stack_slot(value.type, "scratch"))
+            builder.store(
+                value, firm_select(builder, builder.icmp("eq", iterations, 0), scratch, store.address)
+            )
 
     def _stored(self) -> Value:
         assert self._scan.output

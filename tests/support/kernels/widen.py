@@ -53,8 +53,41 @@ def _storing(rng):
     )
 
 
+def _tokenizer(rng):
+    """Mostly moves on, by a class of characters, and does something else for the rest."""
+    entries = ", ".join(
+        f"[{byte}] = {rng.randrange(4)}" for byte in rng.sample([1, 10, 32, 35, 65, 253, 255], 4)
+    )
+    table = f"static const {rng.choice(['char', 'int'])} classes[256] = {{['a' ... 'z'] = 3, {entries}}};"
+    usual = rng.choice(
+        ["classes[(uint8_t)x] & 1", "classes[(uint8_t)x] & (n & 1 ? 1 : 2)", stays(rng, "x", "x")]
+    )
+    step = rng.choice(
+        ["", "column++;", "s->offset = i;", "AT(a + i) = x;", "AT(a) = i;", "lines += x == 'q';"]
+    )
+    otherwise = rng.choice(
+        [
+            "break;",
+            "lines++, column = 0;",
+            "i++;",
+            "lines += getpid() > 0;",
+            "while (i < n && AT(b + i) < 64) i++;",
+        ]
+    )
+    return Kernel(
+        f"{table} static struct {{ long offset, length; }} state, *volatile hidden = &state;"
+        "__typeof__(state) *s = hidden; s->offset = 0; hidden->length = n; long i, lines = 0, column = 0;"
+        f"for (i = 0; i < {rng.choice(['n', 's->length'])}; i++) {{"
+        f" T x = AT(b + i); if ({usual}) {{ {step} }} else {{ {otherwise} }} }}"
+        "return ((hidden->offset * 200 + lines) * 200 + column) * 200 + i;",
+        rng.choice(["uint8_t", "int8_t"]),
+        writes=True,
+        overlaps=True,
+    )
+
+
 def program(seed, count=12):
     rng = random.Random(seed)
     return fenced_program(
-        {f"kernel{i}": rng.choice([_indexed, _pointers, _storing])(rng) for i in range(count)}
+        {f"kernel{i}": rng.choice([_indexed, _pointers, _storing, _tokenizer])(rng) for i in range(count)}
     )
