@@ -29,11 +29,26 @@ int in_library(void);
 
 __attribute__((constructor(101))) static void first(void) { early(); }
 static void *work(void *times) { for (long i = 0; i < (long)times; i++) target(); return 0; }
+static pid_t (*volatile outside)(void) = getpid;
+__attribute__((used)) char buffer[32];
+__attribute__((noinline)) static void mixed(int i) {
+    target = i % 4 ? tick : other;
+    target();
+    memcpy(buffer, out, i < 10 ? 8 : 17 + i % 2);
+    outside();
+}
 #define IS(name) !strcmp(argv[1], name)
 
 int main(int argc, char **argv) {
     if (IS("other")) { for (int i = 0; i < 10000; i++) other(); return 0; }
     if (IS("libc")) { char text[40]; for (int i = 0; i < 3000000; i++) sprintf(text, "%g", i * 0.3); }
+    if (IS("values")) { for (int i = 0; i < 100; i++) mixed(i); _exit(0); }
+    if (IS("goto")) {
+        static void *const next[] = {&&again, &&done};
+        int left = 1000;
+        again: target(); goto *next[!--left];
+        done: return 0;
+    }
     if (IS("library")) return in_library();
     if (IS("threads")) {
         pthread_t threads[4];
@@ -80,6 +95,10 @@ def calls(text, function):
     return int(re.search(rf"\b{function}\n# Func Hash:\n\d+\n.*\n1\n# Counter Values:\n(\d+)", text)[1])
 
 
+def indirect_calls(text, function):
+    return sum(map(int, re.findall(rf"\b{function}:(\d+)", text)))
+
+
 def serve(signal):
     return f"{{bin}} serve > {{out}}/log & until [ -s {{out}}/log ]; do sleep 0.01; done; kill -{signal} $!"
 
@@ -87,7 +106,10 @@ def serve(signal):
 @pytest.mark.parametrize(
     "command",
     [
-        *(f"{{bin}} {way}" for way in ("return", "_exit", "exec", "fork", "chdir", "longjmp", "threads")),
+        *(
+            f"{{bin}} {way}"
+            for way in ("return", "_exit", "exec", "fork", "chdir", "longjmp", "goto", "threads")
+        ),
         "env -i {bin} return || {bin} return",
         serve("TERM"),
         serve("KILL"),
@@ -95,12 +117,20 @@ def serve(signal):
 )
 def test_no_count_is_lost(profile, command):
     text = profile(command)["prog"]
-    assert (calls(text, "early"), calls(text, "tick")) == (1, 1000)
+    assert (calls(text, "early"), calls(text, "tick"), indirect_calls(text, "tick")) == (1, 1000, 1000)
+
+
+def test_targets_and_sizes_stand_at_their_own_sites(profile):
+    text = profile("{bin} values")["prog"]
+    sites = text.partition("mixed\n# Func Hash:")[2].partition("\n\n")[0]
+    lines = [line.rpartition(";")[2] for line in sites.partition("Kinds:\n")[2].split("\n") if line[0] != "#"]
+    targets = ["0", "2", "2", "tick:75", "other:25", "1", "** External Symbol **:100"]
+    assert lines == ["2", *targets, "1", "1", "2", "17:90", "8:10"]
 
 
 def test_many_processes_at_once_with_their_indirect_calls(profile):
     text = profile("for i in $(seq 20); do {bin} return & done; wait")["prog"]
-    assert calls(text, "tick") == 20_000 and "External Symbol" not in text and "tick:" in text
+    assert calls(text, "tick") == indirect_calls(text, "tick") == 20_000
 
 
 def test_each_program_has_its_own_counts(profile):

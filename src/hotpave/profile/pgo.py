@@ -9,6 +9,7 @@ from hotpave.capture.trees import remove
 from hotpave.measure.runner import Runner, Workload
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Binaries, Program
+from hotpave.profile import pgo_values
 from hotpave.toolchain.compile import as_file, c_string, generate_code, optimize, runtime_object
 from hotpave.toolchain.link import link
 
@@ -20,13 +21,14 @@ HEAVIEST = 100
 
 def instrument(program: Program, bitcode: bytes, output: Path) -> None:
     """Builds the binary for `collect`. It writes its counts next to `output`, so it has to stay there."""
-    options = ("-pgo-kind=pgo-instr-gen-pipeline", "-runtime-counter-relocation", "-vp-counters-per-site=4")
+    options = ("-pgo-kind=pgo-instr-gen-pipeline", "-runtime-counter-relocation")
     instrumented = optimize(bitcode, "thinlto-pre-link<O3>", *options)
     code = generate_code(instrumented, *program.codegen_flags, level=1)
     # In the binary rather than in the environment, which a workload may clear.
-    runtime = runtime_object("pgo.c", {"HOTPAVE_FOLDER": c_string(_counts_folder(output))})
+    folder = c_string(_counts_folder(output))
+    runtime = runtime_object("pgo.c", {"HOTPAVE_FOLDER": folder, "HOTPAVE_ENTRIES": pgo_values.ENTRIES})
     objects = [as_file(content, output.parent) for content in (code, runtime)]
-    link(program, objects, output, [str(toolchain.find().profile_runtime)])
+    link(program, objects, output, [str(toolchain.find().profile_runtime), *pgo_values.WRAPPED])
 
 
 def collect(
@@ -62,6 +64,7 @@ def _count(runner: Runner, workload: Workload, instrumented: Binaries, folder: P
     for binary in instrumented.values():
         remove(_counts_folder(binary))
         _counts_folder(binary).mkdir()
+        pgo_values.empty_table(_counts_folder(binary) / "values")
     if problem := runner.count(workload, instrumented, slowdown=SLOWDOWN):
         raise HotpaveError(
             f"while it was profiled, the workload `{workload.command}` {problem}. "
@@ -71,9 +74,9 @@ def _count(runner: Runner, workload: Workload, instrumented: Binaries, folder: P
     profiles = {}
     for number, (name, binary) in enumerate(instrumented.items()):
         if raw := _raw_profiles(_counts_folder(binary)):
-            profiles[name] = folder / f"{number}.profdata"
-            # A process that is killed while it exits may leave half a file.
-            toolchain.run("llvm-profdata", "merge", "--failure-mode=all", *raw, "-o", profiles[name])
+            profiles[name] = folder / f"{number}.proftext"
+            text = toolchain.run("llvm-profdata", "merge", "--text", *raw)
+            profiles[name].write_bytes(pgo_values.with_values(text, _counts_folder(binary) / "values"))
     if not profiles:
         raise HotpaveError(
             f"the workload `{workload.command}` never ran or loaded {' or '.join(instrumented)}. "
@@ -88,7 +91,7 @@ def _raw_profiles(folder: Path) -> list[Path]:
     for path in counts:
         with path.open("ab") as file:
             file.write((folder / "first" / "blank").read_bytes()[file.tell() :])
-    return counts + sorted(folder.glob("values-*/profile"))
+    return counts
 
 
 def _total(profile: Path) -> int:
