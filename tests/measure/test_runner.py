@@ -102,10 +102,10 @@ def test_the_environment_reaches_the_candidate(runner, script, learn):
 @pytest.mark.parametrize(
     ("body", "ignored"),
     [
-        (f"echo ANSWER; echo took {UNIQUE}; mktemp -u", ("line 2 of stdout", "line 3 of stdout")),
+        (f"echo ANSWER; echo took {UNIQUE}; mktemp -u", ("lines 2 to 3 of stdout",)),
         ('echo ANSWER; touch "$(mktemp -p $1)"', ("files in {out} whose names change",)),
         ("(echo ANSWER; seq 30) | shuf", ("the order of the lines of stdout",)),
-        ("echo >> COUNTER; seq -f 'step %g' $(wc -l < COUNTER); echo ANSWER", ("line 1 of stdout",)),
+        ("echo >> COUNTER; seq -f 'step %g' $(wc -l < COUNTER); echo ANSWER", ("lines 1 to 2 of stdout",)),
     ],
 )
 def test_what_is_unstable_is_left_out_and_the_rest_is_not(runner, script, learn, tmp_path, body, ignored):
@@ -122,6 +122,17 @@ def test_a_line_that_was_the_same_by_chance(runner, script, learn, tmp_path):
     assert workload.compared.ignored_lines == ()
     assert runner.run(workload, script(body)).problem is None
     assert workload.compared.ignored_lines == ("line 2 of stdout",)
+
+
+@pytest.mark.parametrize("rows", ["1", "$runs"])
+def test_timings_that_were_the_same_by_chance_among_lines_that_vary(runner, script, learn, tmp_path, rows):
+    """As a solver's log, which ends with a table that is sorted by time or grows with it."""
+    table = f"seq -f 'phase %g' {rows}; echo slowest is $(echo {UNIQUE} | tr 0-9 a-j)"
+    slowed = "$([ $HOTPAVE_PADDING_0 ] && echo 9 || echo 1)"
+    body = f"echo >> {tmp_path}/runs; runs=$(wc -l < {tmp_path}/runs); echo sum 5; echo took TIME s; {table}"
+    workload = learn(body.replace("TIME", slowed))
+    assert runner.run(workload, script(body.replace("TIME", "2"))).problem is None
+    assert "stdout" in runner.run(workload, script(body.replace("sum 5", "sum 6"))).problem
 
 
 def test_a_wrong_number_is_not_taken_for_a_timing(runner, script, learn):
@@ -209,6 +220,24 @@ def test_work_in_the_background_is_counted_and_ended(runner, script, tmp_path):
 def test_work_that_is_done_elsewhere_is_timed_by_the_wall_clock(runner, script):
     workload = runner.learn("{bin}", script("sleep 0.5"))
     assert workload.by_wall_clock and not workload.parallel and workload.seconds >= 0.5
+
+
+@pytest.mark.parametrize(
+    ("work", "parallel"),
+    [
+        ("busy & busy & busy; wait", True),
+        ("busy; (busy); busy", False),
+        ("{ busy; busy; seq 9999; } | cat", False),
+    ],
+)
+def test_parallel_work_is_recognized_even_if_it_gets_just_one_core(runner, script, work, parallel):
+    cores = os.sched_getaffinity(0)
+    if len(cores) < 2:
+        pytest.skip("nothing is parallel on one core")
+    program = script(f"busy() {{ {BUSY.replace('40000', '200000')}; }}; {work}")
+    workload = runner.learn(f"taskset -c {min(cores)} {{bin}}", program)
+    assert workload.parallel == parallel
+    assert workload.by_wall_clock or not parallel
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

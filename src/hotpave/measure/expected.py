@@ -1,15 +1,16 @@
 """What a workload has to put out: all that stayed the same between runs of the original."""
 
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterator
+from itertools import groupby, islice
 from pathlib import Path
 
 from hotpave.capture.trees import walk
-from hotpave.measure.lines import mismatches, shape
+from hotpave.measure.lines import mismatches, shape, shared_starts
 
 STDOUT = "stdout"
 MOST_UNSTABLE_LINES = 10_000
-MOST_LISTED = 20
+MOST_LISTED = 10
 SMALL = 8 << 20
 """A file up to this size may be read whole, to match lines that are not at the same place."""
 
@@ -24,6 +25,8 @@ class ExpectedFile:
         """The length of each line that is left out, by its number."""
         self._by_content = False
         self._unstable_shapes: set[bytes] = set()
+        self._unstable_starts: tuple[bytes, ...] = ()
+        """Of the shapes of lines in which a word changes, such as a temporary name."""
         self._any_order = False
         self.useless = False
 
@@ -40,8 +43,23 @@ class ExpectedFile:
         else:
             self._unstable |= {mismatch.line: mismatch.length for mismatch in found}
 
-    def differs_only_in_numbers(self, other: Path) -> bool:
-        return self._is_small(other) and shape(self._path.read_bytes()) == shape(other.read_bytes())
+    def renumbered(self, other: Path) -> dict[int, bytes]:
+        """The compared lines that another run has with other numbers, wherever they stand there."""
+        if self.useless or not self._is_small(other) or self.difference(other) is None:
+            return {}
+        ours, theirs = _by_shape(self._path), _by_shape(other)
+        found = {}
+        for form, lines in ours.items():
+            counterparts = theirs.get(form, {}).values()
+            if len(lines) == len(counterparts) and sorted(lines.values()) != sorted(counterparts):
+                pairs = zip(lines.items(), counterparts, strict=True)
+                found |= {number: line for (number, line), counterpart in pairs if line != counterpart}
+        return {number: line for number, line in found.items() if number not in self._unstable}
+
+    def absorb_numbers(self, other: Path) -> None:
+        self._unstable |= {number: len(line) for number, line in self.renumbered(other).items()}
+        if self._by_content:
+            self._absorb_by_content(self._path)
 
     def _is_small(self, other: Path) -> bool:
         return max(self._path.stat().st_size, other.stat().st_size) <= SMALL
@@ -56,16 +74,19 @@ class ExpectedFile:
     def _absorb_by_content(self, other: Path) -> None:
         lines = _lines(self._path)
         ours, theirs = Counter(lines), Counter(_lines(other))
+        self._unstable_starts += shared_starts(_by_shape(self._path), _by_shape(other))
         self._by_content = True
         self._unstable_shapes |= {shape(lines[number - 1]) for number in self._unstable}
         self._unstable_shapes |= {shape(line) for line in (ours - theirs) + (theirs - ours)}
         self._any_order |= self._steady_lines(self._path) != self._steady_lines(other)
-        self._unstable = {
-            number: len(line) for number, line in enumerate(lines, 1) if shape(line) in self._unstable_shapes
-        }
+        self._unstable = {number: len(line) for number, line in enumerate(lines, 1) if self._varies(line)}
+
+    def _varies(self, line: bytes) -> bool:
+        form = shape(line)
+        return form in self._unstable_shapes or form.startswith(self._unstable_starts)
 
     def _steady_lines(self, path: Path) -> list[bytes]:
-        lines = [line for line in _lines(path) if shape(line) not in self._unstable_shapes]
+        lines = [line for line in _lines(path) if not self._varies(line)]
         return sorted(lines) if self._any_order else lines
 
     def difference(self, other: Path) -> str | None:
@@ -89,7 +110,7 @@ class ExpectedFile:
     def ignored(self) -> list[str]:
         if self.useless:
             return [f"all of {self.label}"]
-        places = [f"line {number} of {self.label}" for number in sorted(self._unstable)]
+        places = [f"{lines} of {self.label}" for lines in _ranges(sorted(self._unstable))]
         if self._by_content and not places and self._unstable_shapes:
             places.append(f"lines of {self.label} that only some runs have")
         return places + [f"the order of the lines of {self.label}"] * self._any_order
@@ -98,6 +119,19 @@ class ExpectedFile:
 def _lines(path: Path) -> list[bytes]:
     with path.open("rb") as file:
         return file.readlines()
+
+
+def _by_shape(path: Path) -> dict[bytes, dict[int, bytes]]:
+    groups: dict[bytes, dict[int, bytes]] = {}
+    for number, line in enumerate(_lines(path), 1):
+        groups.setdefault(shape(line), {})[number] = line
+    return groups
+
+
+def _ranges(numbers: list[int]) -> Iterator[str]:
+    for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        first, *rest = (number for _, number in run)
+        yield f"lines {first} to {rest[-1]}" if rest else f"line {first}"
 
 
 def outputs(folder: Path) -> dict[str, Path]:
@@ -123,15 +157,15 @@ class Expected:
             file.absorb(other[label])
 
     def numbers_differ(self, folder: Path) -> bool:
-        """Whether some output of a run is wrong only in its numbers."""
+        """Whether some line of a run is wrong only in its numbers."""
         pairs = [(self.files[label], path) for label, path in outputs(folder).items() if label in self.files]
-        return any(file.difference(path) and file.differs_only_in_numbers(path) for file, path in pairs)
+        return any(file.renumbered(path) for file, path in pairs)
 
     def absorb_numbers(self, folder: Path) -> None:
         """For a run that was slowed down, and so may have gone wrong in ways that tell nothing."""
         for label, path in outputs(folder).items():
-            if label in self.files and self.files[label].differs_only_in_numbers(path):
-                self.files[label].absorb(path)
+            if label in self.files:
+                self.files[label].absorb_numbers(path)
 
     def difference(self, folder: Path) -> str | None:
         other = outputs(folder)

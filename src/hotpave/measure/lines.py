@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 BLOCK = 1 << 16
+MOST_STARTS = 100
 
 
 @dataclass(frozen=True)
@@ -56,3 +57,13 @@ def _skip_line(file: BinaryIO) -> int:
 def shape(text: bytes) -> bytes:
     """What stays of a text when its numbers, and the padding before them, change."""
     return re.sub(rb" *\d[\d.,]*", b"0", text)
+
+
+def shared_starts(ours: Collection[bytes], theirs: Collection[bytes]) -> tuple[bytes, ...]:
+    """For each line that only the first text has, the most whole words that start one that only the other has."""
+    only_theirs = [line for line in theirs if line not in ours][:MOST_STARTS]
+    starts = []
+    for line in [line for line in ours if line not in theirs][:MOST_STARTS]:
+        longest = max((_common_start(line, other) for other in only_theirs), key=len, default=b"")
+        starts += re.findall(rb"^.*\w\w\W", longest)
+    return tuple(starts)

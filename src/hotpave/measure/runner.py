@@ -16,6 +16,7 @@ from hotpave.capture.warden import status_of
 from hotpave.capture.workspace import Workspace
 from hotpave.measure.command import fill, keeping_inputs
 from hotpave.measure.expected import STDOUT, Expected
+from hotpave.measure.threads import watching_threads
 from hotpave.measure.workload import Run, Workload
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Binaries
@@ -28,13 +29,13 @@ IDLE_SHARE = 1 / 6
 """The part of that time after which a workload that does nothing counts as hung."""
 LARGEST_OUTPUT = 16 << 30
 PARALLEL_LOAD = 1.25
-"""CPU time over wall time above which a workload is parallel."""
+"""The number of cores that a workload keeps busy, above which it is parallel."""
 VISIBLE_LOAD = 0.05
 """The same, below which its work is being done elsewhere."""
 MOST_DOUBTS = 8
 NO_ENV: Mapping[str, str] = MappingProxyType({})
-PADDING = {f"HOTPAVE_PADDING_{number}": "." * 100_000 for number in range(6)}
-"""An environment that changes how much memory a program sees itself use, as another binary would."""
+PADDING = {f"HOTPAVE_PADDING_{number}": "." * 100_000 for number in range(12)}
+"""An environment that adds over a megabyte to the memory that a program sees itself use, as another binary may."""
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP)
 
 
@@ -54,9 +55,11 @@ class Runner:
         self, command: str, original: Binaries, *, held_out: bool = False, timed: bool = True
     ) -> Workload:
         folder = Path(tempfile.mkdtemp(prefix="workload-", dir=self._folder))
-        first = self._run_original(command, original, cores=())
+        with watching_threads(self.workspace) as threads:
+            first = self._run_original(command, original, cores=())
         changes_tree = self.workspace.restore()
-        parallel = first.cpu > PARALLEL_LOAD * first.wall and first.cpu > SHORTEST_SECONDS
+        load = max(first.cpu / first.wall, threads.cores_wanted)
+        parallel = load > PARALLEL_LOAD and first.cpu > SHORTEST_SECONDS
         by_wall_clock = parallel or max(first.cpu, SHORTEST_SECONDS) < VISIBLE_LOAD * first.wall
         if timed:
             self._refuse_short(command, first.wall if by_wall_clock else first.cpu, first.status)
@@ -217,7 +220,7 @@ class Runner:
         remove(suspect)
         self._run.rename(suspect)
         while place and place not in workload.doubted and len(workload.doubted) < MOST_DOUBTS:
-            workload.doubted.add(place)
+            doubt = place
             for disturbed in (True, False) if workload.expected.numbers_differ(suspect) else (False,):
                 seconds = 1 + 4 * workload.wall_seconds if disturbed else 0
                 conditions = replace(self._conditions(workload, slowdown=2), disturbed_for=seconds)
@@ -228,6 +231,8 @@ class Runner:
                     (workload.expected.absorb_numbers if disturbed else workload.expected.absorb)(self._run)
                 if not (place := workload.expected.difference(suspect)):
                     break
+            if place == doubt:
+                workload.doubted.add(doubt)
         return place
 
 

@@ -7,14 +7,13 @@ neither hardware counters nor anything linked into the program.
 import contextlib
 import os
 import signal
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hotpave.capture.warden import descendants, is_running, status_of
 from hotpave.measure.runner import Runner, Workload
+from hotpave.measure.threads import Working, watching
 
 INTERVAL_SECONDS = 0.004
 STOP_SECONDS = 0.2
@@ -27,22 +26,8 @@ def outside_shares(runner: Runner, workload: Workload) -> dict[Path, float]:
     """Each other library's or program's share of the CPU time, largest first. It takes one run."""
     workspace = runner.workspace
     samples: Counter[str] = Counter()
-    done = threading.Event()
-
-    def sample() -> None:
-        ticks: dict[Path, int] = {}
-        while not done.wait(INTERVAL_SECONDS):
-            for process in descendants(workspace.warden) if workspace.warden else ():
-                with contextlib.suppress(OSError):
-                    samples.update(list(_sample(process, ticks)))
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
+    with watching(workspace, INTERVAL_SECONDS, lambda working: samples.update(_sample(working))):
         runner.rehearse(workload)
-    finally:
-        done.set()
-        sampler.join()
     ours = {workspace.users_path(path) for paths in workspace.places.values() for path in paths}
     total = samples.total()
     shares = {workspace.users_path(Path(file)): count / total for file, count in samples.most_common()}
@@ -64,15 +49,14 @@ def outside_notes(runner: Runner, workloads: Sequence[Workload]) -> list[str]:
     return notes
 
 
-def _sample(process: int, ticks: dict[Path, int]) -> Iterator[str]:
-    """The file that each thread is in, if it has worked since its last sample rather than only queued."""
-    threads = []
-    for thread in filter(is_running, Path(f"/proc/{process}/task").iterdir()):
-        before, ticks[thread] = ticks.get(thread, 0), sum(map(int, status_of(thread)[11:13]))
-        if ticks[thread] > before:
-            threads.append(thread)
-    if not threads:
-        return
+def _sample(working: Working) -> Iterator[str]:
+    for process, threads in working.items():
+        with contextlib.suppress(OSError):
+            yield from _files(process, threads)
+
+
+def _files(process: int, threads: Iterable[Path]) -> Iterator[str]:
+    """The file that each thread is in."""
     os.kill(process, signal.SIGSTOP)
     try:
         states = [_stopped_state(thread) for thread in threads]

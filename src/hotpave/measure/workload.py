@@ -21,7 +21,7 @@ class Workload:
     by_wall_clock: bool
     changes_tree: bool
     doubted: set[str] = field(default_factory=set)
-    """Places where a candidate differed, and for which the original has been run again."""
+    """Places where a candidate differed, and where the original stayed the same when it ran again."""
 
     @property
     def compared(self) -> Compared:
