@@ -13,8 +13,8 @@ from hotpave.toolchain.compile import as_file, compile_c
 from hotpave.toolchain.link import link
 
 _ONLY_IN_GLIBC = "gnu_get_libc_version"
-_SINGLE_THREADED = "__libc_single_threaded"
-_SINGLE_THREADED_SINCE = 32
+# It came with __libc_single_threaded, which a static link hides.
+_RECENT_FUNCTION, _RECENT_VERSION = "sigabbrev_np", 32
 _LIBRARY_FILE = re.compile(r"(.*/)?lib([cm]|stdc\+\+)(_nonshared|-[\d.]+)?\.(so[.\d]*|a\(.*\))")
 # The program's own code is missing from this link.
 _TOLERANT = (
@@ -49,8 +49,8 @@ def mark_library(module: Module, program: Program) -> None:
 
 def _is_recent(program: Program, versions: Sequence[int]) -> bool:
     if versions:
-        return max(versions) >= _SINGLE_THREADED_SINCE
-    return _SINGLE_THREADED in _resolve(program, [_SINGLE_THREADED])[0]
+        return max(versions) >= _RECENT_VERSION
+    return _RECENT_FUNCTION in _resolve(program, [_RECENT_FUNCTION])[0]
 
 
 def _resolve(program: Program, names: Sequence[str]) -> tuple[dict[str, str], list[int]]:
