@@ -9,13 +9,15 @@ from hotpave.analysis.linear import Linear
 from hotpave.analysis.step_flow import NoLockstep, StepFlow
 from hotpave.ir import Call, Instruction, Phi, Value
 
+FLOAT_EXTREMES = ("fmin", "fmax")
+
 
 @dataclass
 class Carried:
     steps: dict[Phi, Linear] = field(default_factory=dict)
     """Induction variables, and with the step 0 those that only rare blocks change."""
     totals: dict[Phi, str] = field(default_factory=dict)
-    """Integer accumulators with their operations. Each lane has one of its own."""
+    """Integer accumulators and extremes of floats, with their operations. Each lane has one of its own."""
     leading: list[Phi] = field(default_factory=list)
     """Recurrences that need nothing from the body, such as `x += dx`. They run lane by lane before it."""
     trailing: list[Phi] = field(default_factory=list)
@@ -31,7 +33,7 @@ def sort_carried(flow: StepFlow) -> Carried:
             carried.steps[phi] = Linear()
         elif (evolution := induction.modular(phi)) and phi.type.bits >= 8:
             carried.steps[phi] = evolution.step
-        elif operation := _accumulation(flow, phi):
+        elif operation := _accumulation(flow, phi) or _float_extreme(flow, phi):
             carried.totals[phi] = operation
     others = [phi for phi in flow.loop.header.phis if phi not in carried.steps and phi not in carried.totals]
     for phi in others:
@@ -85,6 +87,31 @@ def _accumulation(flow: StepFlow, phi: Phi) -> str | None:
         if not fits:
             return None
     return operations.pop() if len(operations) == 1 else None
+
+
+def _float_extreme(flow: StepFlow, phi: Phi) -> str | None:
+    choice = flow.following(phi)
+    if not phi.type.is_float or not isinstance(choice, Instruction) or choice.opcode != "select":
+        return None
+    test, *arms = choice.operands
+    if not isinstance(test, Instruction) or test.opcode != "fcmp" or test.predicate[1:2] not in ("l", "g"):
+        return None
+    alone = flow.dependents([phi]) == {phi, test, choice} and len(test.users) == 1
+    if not alone or set(arms) != set(test.operands) or any(user not in flow.loop for user in phi.users):
+        return None
+    return "fmax" if (test.predicate[1] == "g") == (arms == test.operands) else "fmin"
+
+
+def is_overwritten(flow: StepFlow, cycle: list[Instruction]) -> bool:
+    """Whether it is a variable that some iterations set and none reads, as in `if (a[i]) last = i`."""
+    (phi, *others) = [each for each in cycle if flow.is_carried(each)]
+    assert isinstance(phi, Phi)
+    for member in cycle:
+        chooses = member.opcode == "phi" or (member.opcode == "select" and member.operands[0] not in cycle)
+        leaves = member is not flow.following(phi) and any(user not in flow.loop for user in member.users)
+        if not chooses or leaves or any(user not in cycle for user in flow.users(member)):
+            return False
+    return not others
 
 
 def _can_wait(flow: StepFlow, instruction: Instruction, waiting: set[Instruction]) -> bool:

@@ -1,6 +1,6 @@
 """Guesses what a loop costs as it is and in lockstep, in cycles over the whole profile."""
 
-from hotpave.analysis.carried import cycle_of
+from hotpave.analysis.carried import cycle_of, is_overwritten
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat, instruction_heat
 from hotpave.analysis.lockstep import DIVISIONS, Lockstep, is_square_root
@@ -22,13 +22,18 @@ def widest_bytes(plan: Lockstep) -> int:
     return max([4, *(kind.size for kind in kinds if kind.is_float), *(kind.size for kind in accessed)])
 
 
+def serial_part(plan: Lockstep) -> set[Instruction]:
+    """What may have to run lane by lane."""
+    cycles = (cycle_of(plan.flow, phi) for phi in (*plan.carried.leading, *plan.carried.trailing))
+    return {each for cycle in cycles if cycle and not is_overwritten(plan.flow, cycle) for each in cycle}
+
+
 def scalar_cycles(loop: Loop, frequencies: Frequencies) -> float:
     return sum(frequencies.count(block) * block_heat(block) for block in loop.blocks) / _PER_CYCLE
 
 
 def lockstep_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
-    flow = plan.flow
-    serial = {each for phi in (*plan.carried.leading, *plan.carried.trailing) for each in cycle_of(flow, phi)}
+    flow, serial = plan.flow, serial_part(plan)
     width = min(plan.lanes, _VECTOR_BYTES // widest_bytes(plan))
     total = 0.0
     for block in flow.blocks:
@@ -66,4 +71,9 @@ def novelty(plan: Lockstep, trips: float) -> bool:
     accesses = [each for each in flow.instructions if each.is_plain_access]
     strides = [(plan.divergence.stride(each.address), each.accessed_type.size) for each in accesses]
     irregular = any(stride is None or stride.number not in (0, size, -size) for stride, size in strides)
-    return irregular or len(plan.memory.rows) > 2 or any(map(is_square_root, flow.instructions))
+    return (
+        irregular
+        or any(phi.type.is_float for phi in carried.totals)
+        or len(plan.memory.rows) > 2
+        or any(map(is_square_root, flow.instructions))
+    )

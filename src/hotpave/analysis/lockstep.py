@@ -18,7 +18,7 @@ from hotpave.analysis.effects import (
     may_write,
     only_sets_errno,
 )
-from hotpave.analysis.induction import CountedExit, Induction
+from hotpave.analysis.induction import CountedExit, Induction, conjuncts
 from hotpave.analysis.lane_memory import LaneMemory
 from hotpave.analysis.library import library_obstacle
 from hotpave.analysis.loops import Loop, Loops
@@ -48,7 +48,7 @@ _OPERATIONS = (
 class Lockstep:
     flow: StepFlow
     lanes: int
-    exit_: CountedExit
+    exits: list[CountedExit]
     carried: Carried
     divergence: Divergence
     memory: LaneMemory
@@ -56,10 +56,7 @@ class Lockstep:
 
 def plan_lockstep(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
     """Raises NoLockstep. Steps that reach a `rare` block are left to the original loop."""
-    flow = StepFlow(loops, loop, rare)
-    exits = Induction(loop, assume=True).counted_exits()
-    if not exits or exits[0].test is not flow.latch.terminator.condition:
-        raise NoLockstep("its number of iterations is not known when it begins", may_migrate=True)
+    exits, flow = _counted_exits(loop), StepFlow(loops, loop, rare)
     for instruction in loop.instructions:
         if may_not_return(instruction) or (is_barrier(instruction) and not only_sets_errno(instruction)):
             raise NoLockstep("it has a call, an atomic or a volatile access")
@@ -71,10 +68,25 @@ def plan_lockstep(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block])
             raise NoLockstep(f"there is no vector form of {what or 'its call'}")
     carried = sort_carried(flow)
     divergence = Divergence(flow, carried.steps)
-    plan = Lockstep(flow, lanes, exits[0], carried, divergence, LaneMemory(flow, divergence, lanes))
+    plan = Lockstep(flow, lanes, exits, carried, divergence, LaneMemory(flow, divergence, lanes))
     _check_waiting_stores(plan)
     _check_outdated(plan)
     return plan
+
+
+def _counted_exits(loop: Loop) -> list[CountedExit]:
+    """Lanes read ahead, which is safe only if the original is sure to get as far."""
+    exits = Induction(loop, assume=True).counted_exits()
+    for source, _ in loop.exits:
+        branch, counted = source.terminator, [each.test for each in exits if each.block is source]
+        tests = (
+            conjuncts(branch.condition, branch.successors[0] in loop) if counted and branch.condition else []
+        )
+        if not tests or any(test not in counted for test, _ in tests):
+            raise NoLockstep("its number of iterations is not known when it begins", may_migrate=True)
+    if not exits:
+        raise NoLockstep("it never ends")
+    return exits
 
 
 def is_square_root(instruction: Instruction) -> bool:
@@ -135,7 +147,7 @@ def _check_outdated(plan: Lockstep) -> None:
         if (
             any(operand in unsure for each in risky for operand in each.operands)
             or (misled and not certain and (risky or flow.around(block) is not flow.loop))
-            or (block in misled and not flow.abandons(block))
+            or (block in misled and len(flow.successors(block)) > 1)
         ):
             raise NoLockstep("its rare path changes what later iterations read")
 

@@ -1,7 +1,8 @@
 """The body of a loop as a step of several iterations passes through it, one in each lane.
 
-Blocks that are too rare are left out: a step in which a lane reaches one is abandoned. The rest is a list of
-blocks and inner loops in which every edge leads forward, and so is the body of each inner loop.
+Blocks that are too rare are left out: a step in which a lane reaches one is abandoned. The loop's exits are ignored,
+since no step goes past one. The rest is a list of blocks and inner loops in which every edge leads forward, and so
+is the body of each inner loop.
 """
 
 from collections.abc import Collection, Iterator
@@ -26,14 +27,14 @@ class StepFlow:
     def __init__(self, loops: Loops, loop: Loop, rare: Collection[Block]) -> None:
         self.loops, self.loop, self.cfg = loops, loop, loop.cfg
         self.latch = loop.latches[0]
-        if len(loop.latches) > 1 or [source for source, _ in loop.exits] != [self.latch]:
-            raise NoLockstep("it can be left in the middle of an iteration")
         self.blocks = self._frequent(rare)
         self._members = set(self.blocks)
         self.inner = [each for each in loops if each is not loop and each.header in self._members]
         for each in (loop, *self.inner):
             if len(each.latches) > 1 or len(each.entries) > 1 or len(each.entries[0].successors) > 1:
                 raise NoLockstep("it has a computed goto")
+        if any(each in loop and each is not loop.header for each in self.latch.successors):
+            raise NoLockstep("it has a cycle with several entries")
         for block in self.blocks:
             self._check_edges(block)
 
@@ -59,6 +60,11 @@ class StepFlow:
     def __contains__(self, value: Value) -> bool:
         return (value.block if isinstance(value, Instruction) else value) in self._members
 
+    @property
+    def ends_at_latch(self) -> bool:
+        """Whether its last iteration runs in full. If not, that one is left to the original loop."""
+        return [source for source, _ in self.loop.exits] == [self.latch]
+
     @cached_property
     def instructions(self) -> list[Instruction]:
         return [instruction for block in self.blocks for instruction in block]
@@ -79,7 +85,7 @@ class StepFlow:
 
     def abandons(self, block: Block) -> bool:
         """Whether it may branch to a block that is left out."""
-        return block is not self.latch and any(each not in self for each in block.successors)
+        return any(each in self.loop and each not in self for each in block.successors)
 
     def incoming(self, phi: Phi) -> list[tuple[Value, Block]]:
         return [(value, source) for value, source in phi.incoming if source in self]

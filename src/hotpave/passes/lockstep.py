@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.lane_costs import lockstep_cycles, novelty, scalar_cycles, widest_bytes
+from hotpave.analysis.lane_costs import lockstep_cycles, novelty, scalar_cycles, serial_part, widest_bytes
 from hotpave.analysis.lockstep import Lockstep, plan_lockstep
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.step_flow import NoLockstep
@@ -23,7 +23,7 @@ from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_headers, size_limit
 from hotpave.passes.scopes import migrate_first
-from hotpave.rewrite.edges import bypass_block, can_redirect
+from hotpave.rewrite.edges import bypass_block
 from hotpave.rewrite.lanes import has_masks
 from hotpave.rewrite.lockstep import run_in_lockstep
 
@@ -117,9 +117,9 @@ def _drop_empty_latches(function: Function) -> None:
     """`migrate` leaves one after the test that ends a loop."""
     for loop in Loops(function):
         latch, sources = loop.latches[0], loop.latches[0].predecessors
-        if len(latch.instructions) == len(sources) == len(latch.successors) == 1:
-            if can_redirect(sources[0], latch) and loop.header not in sources[0].successors:
-                bypass_block(latch)
+        empty = len(latch.instructions) == len(sources) == len(latch.successors) == 1
+        if empty and sources[0].terminator.opcode == "br" and loop.header not in sources[0].successors:
+            bypass_block(latch)
 
 
 def _named_plan(function: Function, change: Change) -> Lockstep | None:
@@ -156,11 +156,9 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
         fits = change.site not in covered and len(function.instructions) <= limit
         if fits and (plan := _named_plan(function, change)):
             covered.update(instruction.site for instruction in plan.flow.loop.instructions)
-            partial = has_masks(function) and bool(plan.flow.inner or not plan.carried.trailing)
+            # A recurrence takes as long in a partial step as in a whole one.
             run_in_lockstep(
-                plan,
-                partial=partial and bool(change.number("partial", True)),
-                gathers=bool(change.number("gather", False)),
+                plan, partial=has_masks(function) and bool(plan.flow.inner or not serial_part(plan))
             )
             count += 1
     function.run_passes("mem2reg,instsimplify,adce")

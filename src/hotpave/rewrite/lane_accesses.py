@@ -25,9 +25,9 @@ class _Span(NamedTuple):
 
 
 class LaneAccesses:
-    def __init__(self, values: LaneValues, *, gathers: bool) -> None:
-        """With `gathers`, the CPU's own instructions read from scattered addresses."""
-        self._values, self._builder, self._gathers = values, values.builder, gathers
+    def __init__(self, values: LaneValues) -> None:
+        self._values, self._builder = values, values.builder
+        self._rereadable: set[Value] = set()
         self._memory, self._divergence = values.plan.memory, values.plan.divergence
         self._rows: dict[Row, _Span] = {}
         self._kept: set[Instruction] = set()
@@ -131,6 +131,8 @@ class LaneAccesses:
         if cell := self._memory.cells.get(load):
             stored = builder.cast("bitcast", values.slots[cell], vector.type)
             vector = builder.select(values.slots[cell, "written"], stored, vector)
+        elif not mask and self._divergence.stride(load.address) is not None:
+            self._rereadable.add(load)
         values.known[load] = vector
 
     def enter(self, loop: Loop) -> None:
@@ -166,12 +168,22 @@ class LaneAccesses:
             )
         if stride and not stride % size and abs(stride) <= _WIDEST_GAP * size and not load.type.is_pointer:
             return self._interleaved(load, stride // size, mask)
-        if mask or self._gathers:
+        if mask:
             addresses = values.vector(load.address)
-            arguments = (addresses, values.filled(mask), kind.zero)
+            arguments = (addresses, mask, kind.zero)
             return _aligned(builder.intrinsic("masked.gather", [kind, addresses.type], *arguments), 0, load)
-        scattered = (values.lane(load.address, lane) for lane in range(values.count))
+        scattered = (self._address(load.address, lane) for lane in range(values.count))
         return from_scalars(builder, [builder.load(load.type, each) for each in scattered])
+
+    def _address(self, value: Value, lane: int) -> Value:
+        """Computing an index once more is cheaper than taking it out of a vector."""
+        values = self._values
+        if isinstance(value, Instruction) and self._divergence.stride(value) is None:
+            if value in self._rereadable:
+                return self._builder.load(value.type, values.lane(value.address, lane))
+            if value.opcode in ("getelementptr", "zext", "sext"):
+                return values.copy(value, {each: self._address(each, lane) for each in value.operands})
+        return values.lane(value, lane)
 
     def _ordered(self, vector: Value, stride: int) -> Value:
         return vector if stride > 0 else backwards(self._builder, vector)

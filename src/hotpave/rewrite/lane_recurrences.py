@@ -5,7 +5,7 @@ A recurrence runs lane by lane, in the original order, so that floats round as t
 
 from collections.abc import Sequence
 
-from hotpave.analysis.carried import cycle_of
+from hotpave.analysis.carried import cycle_of, is_overwritten
 from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Call, Instruction, Phi, Value
 from hotpave.rewrite.lane_values import LaneValues, Mask, data_operands
@@ -54,11 +54,32 @@ class Recurrences:
             for operand in self._flow.operands(member):
                 if operand not in cycle:
                     self.demand(operand)
-        if not self._may_rest(cycle):
+        if is_overwritten(self._flow, cycle):
+            self._take_last(cycle)
+        elif self._may_rest(cycle):
+            with values.only_if(self._try_at_rest(cycle), _CHANGE_PROBABILITY):
+                self._lane_by_lane(cycle)
+        else:
             self._lane_by_lane(cycle)
-            return
-        with values.only_if(self._try_at_rest(cycle), _CHANGE_PROBABILITY):
-            self._lane_by_lane(cycle)
+
+    def _take_last(self, cycle: list[Instruction]) -> None:
+        """Only its value after the last lane is ever asked for, so all lanes get that."""
+        values, builder, flow = self._values, self._builder, self._flow
+        (phi,) = self._carried(cycle)
+        self._evaluate_at_rest(cycle)
+        setting: dict[Value, Value] = {phi: values.mask_type.zero}
+        for member in cycle[1:]:
+            arms = [setting.get(each) or values.filled(None) for each in flow.operands(member)]
+            if isinstance(member, Phi):
+                setting[member] = self._merge(member, arms)
+            else:
+                setting[member] = builder.select(values.vector(member.operands[0]), *arms[1:])
+        following, bits = flow.following(phi), builder.context.integer(values.count)
+        lanes = builder.and_(builder.freeze(setting[following]), values.filled(self._mask))
+        # If no lane sets it, the first still holds what it was.
+        flags = builder.or_(builder.cast("bitcast", lanes, bits), 1)
+        last = builder.sub(values.count - 1, builder.intrinsic("ctlz", [bits], flags, 0))
+        values.known[following] = builder.splat(builder.extract(values.vector(following), last), values.count)
 
     def _may_rest(self, cycle: list[Instruction]) -> bool:
         operations = {each.intrinsic if isinstance(each, Call) else each.opcode for each in cycle}
@@ -66,8 +87,8 @@ class Recurrences:
                                   "maxnum", "and", "or", "freeze"}  # fmt: skip
         return choosing and not any(map(is_secret, cycle))
 
-    def _try_at_rest(self, cycle: list[Instruction]) -> Value:
-        """Returns whether the bet is lost."""
+    def _evaluate_at_rest(self, cycle: list[Instruction]) -> None:
+        """As if each lane were the first."""
         values, builder, flow = self._values, self._builder, self._flow
         for member in cycle:
             if not isinstance(member, Phi):
@@ -79,6 +100,11 @@ class Recurrences:
                 values.known[member] = self._merge(
                     member, [values.vector(each) for each in flow.operands(member)]
                 )
+
+    def _try_at_rest(self, cycle: list[Instruction]) -> Value:
+        """Returns whether the bet is lost."""
+        values, builder, flow = self._values, self._builder, self._flow
+        self._evaluate_at_rest(cycle)
         changes = []
         for phi in self._carried(cycle):
             before, after = (as_integers(builder, values.vector(each)) for each in (phi, flow.following(phi)))

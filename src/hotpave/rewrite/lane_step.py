@@ -6,6 +6,7 @@ gives the target's phis their values in its lanes. An inner loop goes round whil
 
 from contextlib import nullcontext
 
+from hotpave.analysis.carried import FLOAT_EXTREMES
 from hotpave.analysis.effects import is_hint, is_speculatable
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.lockstep import is_square_root
@@ -18,15 +19,16 @@ from hotpave.rewrite.lanes import any_lane
 
 # A block that fewer steps than this need is worth a branch around it.
 _USUALLY = 0.7
+_NAN_OR_MINUS_ZERO = 0b100011
 
 
 class Step:
-    def __init__(self, values: LaneValues, frequencies: Frequencies, mask: Mask, *, gathers: bool) -> None:
+    def __init__(self, values: LaneValues, frequencies: Frequencies, mask: Mask) -> None:
         """`mask` has the lanes that hold an iteration."""
         self._values, self._builder, self._slots = values, values.builder, values.slots
         self._plan, self._flow, self._divergence = values.plan, values.plan.flow, values.plan.divergence
         self._frequencies, self._mask = frequencies, mask
-        self._accesses = LaneAccesses(values, gathers=gathers)
+        self._accesses = LaneAccesses(values)
 
     def write(self, states: dict[Phi, Value]) -> None:
         """`states` has the loop's variables as the step begins, and for an accumulator a vector."""
@@ -49,7 +51,17 @@ class Step:
                 self._accesses.store(instruction, self._slots[instruction.block, "mask"])
             else:
                 recurrences.demand(instruction)
+        for phi, operation in carried.totals.items():
+            if operation in FLOAT_EXTREMES:
+                self._forbid_ties(phi)
         self._accesses.commit(partial=bool(self._mask))
+
+    def _forbid_ties(self, phi: Phi) -> None:
+        """Without NaN and -0, the order in which floats are compared does not matter."""
+        values, builder = self._values, self._builder
+        candidates = map(values.vector, self._flow.following(phi).operands[1:])
+        odd = (builder.intrinsic("is.fpclass", [each.type], each, _NAN_OR_MINUS_ZERO) for each in candidates)
+        values.abandon_if(values.any_active(builder.or_(*odd), self._mask))
 
     @property
     def _true(self) -> Value:
@@ -123,10 +135,11 @@ class Step:
 
     def _branch(self, block: Block, mask: Value, reached: Value) -> None:
         values, builder, branch = self._values, self._builder, block.terminator
+        targets = [each for each in block.successors if each in self._flow.loop]
         if block is self._flow.latch:
             return
-        if not branch.condition or len(block.successors) == 1:
-            self._edge(block, block.successors[0], mask, reached)
+        if not branch.condition or len(targets) == 1:
+            self._edge(block, targets[0], mask, reached)
             return
         uniform = self._divergence.is_uniform(branch.condition)
         condition = builder.freeze((values.first if uniform else values.vector)(branch.condition))

@@ -116,9 +116,6 @@ class LaneValues:
             return (
                 first if stride == UNIFORM else self.advanced(first, builder.mul(self.amount(stride), lane))
             )
-        # An index is cheaper to take out of a vector than the address that it leads to.
-        if isinstance(value, Instruction) and value.opcode in ("getelementptr", "zext", "sext"):
-            return self.copy(value, {each: self.lane(each, lane) for each in value.operands})
         return builder.extract(self.known[value], lane)
 
     def advanced(self, value: Value, amount: Value) -> Value:

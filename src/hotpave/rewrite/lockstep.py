@@ -9,6 +9,9 @@ a partial step, or else ---------'    |
 exit <--------------------------------'
 """
 
+from functools import reduce
+
+from hotpave.analysis.carried import FLOAT_EXTREMES
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.lockstep import Lockstep
 from hotpave.ir import Block, Builder, Phi, Value
@@ -16,25 +19,24 @@ from hotpave.rewrite.edges import add_edge, replace_terminator, split_edge
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.lane_step import Step
 from hotpave.rewrite.lane_values import LaneValues, Slots
-from hotpave.rewrite.lanes import allow_widest_vectors, combined, leave_alone
+from hotpave.rewrite.lanes import allow_widest_vectors, combine, combined, halves, leave_alone
 from hotpave.rewrite.trees import identity
 
 _LEFT = "iterations left"
 
 
-def run_in_lockstep(plan: Lockstep, *, partial: bool, gathers: bool) -> None:
+def run_in_lockstep(plan: Lockstep, *, partial: bool) -> None:
     """With `partial`, the last few iterations run as a step under a mask."""
-    _Writer(plan, gathers).write(partial)
+    _Writer(plan).write(partial)
     allow_widest_vectors(plan.flow.loop.function)
 
 
 class _Writer:
-    def __init__(self, plan: Lockstep, gathers: bool) -> None:
-        self._plan, self._gathers, self._loop = plan, gathers, plan.flow.loop
+    def __init__(self, plan: Lockstep) -> None:
+        self._plan, self._loop = plan, plan.flow.loop
         self._frequencies = Frequencies(self._loop.cfg)
         self._trips = self._frequencies.trips(self._loop)
         (self._preheader,) = self._loop.entries
-        ((_, self._exit),) = self._loop.exits
         self._phis = self._loop.header.phis
         self._setup = Guard(Builder(self._preheader.terminator))
         self._builder = Builder(self._preheader, like=plan.flow.latch.terminator)
@@ -43,9 +45,15 @@ class _Writer:
     def _block(self, name: str) -> Block:
         return self._loop.function.add_block(f"lockstep.{name}", after=self._preheader)
 
+    def _count(self) -> Value:
+        builder = self._setup.builder
+        lasts = map(self._setup.last_iteration, self._plan.exits)
+        last = reduce(lambda one, other: combine(builder, "umin", one, other), lasts)
+        return builder.add(last, 1) if self._plan.flow.ends_at_latch else last
+
     def write(self, partial: bool) -> None:
         builder, slots, lanes = self._builder, self._slots, self._plan.lanes
-        count = self._setup.builder.add(self._setup.last_iteration(self._plan.exit_), 1)
+        count = self._count()
         resume = split_edge(self._preheader, self._loop.header, "lockstep.resume")
         finish, abandoned, rest, step, enter = map(
             self._block, ("finish", "abandoned", "rest", "step", "enter")
@@ -57,10 +65,15 @@ class _Writer:
 
         builder.place = enter
         for phi, operation in self._plan.carried.totals.items():
-            slots[phi, "lanes"] = builder.insert(identity(operation, phi.type.vector(lanes)), slots[phi], 0)
+            if operation in FLOAT_EXTREMES:
+                slots[phi, "lanes"] = builder.splat(slots[phi], lanes)
+            else:
+                slots[phi, "lanes"] = builder.insert(
+                    identity(operation, phi.type.vector(lanes)), slots[phi], 0
+                )
         steps = max(self._trips / lanes, 0.1)
         builder.branch(builder.icmp("uge", slots[_LEFT], lanes), step, rest, [3 * steps, 1.0])
-        self._whole_step(step, abandoned, rest, steps)
+        self._whole_step(step, abandoned, rest, finish, steps)
         builder.place = rest
         if partial:
             self._partial_step(finish)
@@ -77,21 +90,18 @@ class _Writer:
         values = LaneValues(self._plan, self._builder, self._setup, abandoned)
         totals = self._plan.carried.totals
         states = {phi: self._slots[(phi, "lanes") if phi in totals else phi] for phi in self._phis}
-        Step(values, self._frequencies, mask, gathers=self._gathers).write(states)
+        Step(values, self._frequencies, mask).write(states)
         for phi in totals:
             after = values.vector(self._plan.flow.following(phi))
             self._slots[phi, "lanes"] = self._builder.select(mask, after, states[phi]) if mask else after
         return values
 
-    def _whole_step(self, step: Block, abandoned: Block, rest: Block, steps: float) -> None:
+    def _whole_step(self, step: Block, abandoned: Block, rest: Block, finish: Block, steps: float) -> None:
         builder, slots, plan = self._builder, self._slots, self._plan
         builder.place = step
         values = self._step(abandoned, None)
-        for phi in self._phis:
-            if (growth := plan.carried.steps.get(phi)) is None:
-                slots[phi] = values.lane(plan.flow.following(phi), plan.lanes - 1)
-            elif growth.number != 0:
-                slots[phi] = values.advanced(slots[phi], builder.mul(values.amount(growth), plan.lanes))
+        count = builder.context.i64.constant(plan.lanes)
+        self._advance(values, count)
         slots[_LEFT] = left = builder.sub(slots[_LEFT], plan.lanes)
         done, fewer = values.new_block("done"), values.new_block("fewer")
         leave_alone(
@@ -100,7 +110,15 @@ class _Writer:
         builder.place = fewer
         builder.branch(builder.icmp("eq", left, 0), done, rest, [1, 1])
         builder.place = done
-        self._leave(values, left.type.constant(plan.lanes - 1))
+        self._leave(values, count, finish)
+
+    def _advance(self, values: LaneValues, count: Value) -> None:
+        builder, slots, plan = self._builder, self._slots, self._plan
+        for phi in self._phis:
+            if (growth := plan.carried.steps.get(phi)) is None:
+                slots[phi] = builder.extract(values.vector(plan.flow.following(phi)), builder.sub(count, 1))
+            elif growth.number != 0:
+                slots[phi] = values.advanced(slots[phi], builder.mul(values.amount(growth), count))
 
     def _partial_step(self, finish: Block) -> None:
         builder, left, lanes = self._builder, self._slots[_LEFT], self._plan.lanes
@@ -109,23 +127,39 @@ class _Writer:
         builder.place = step
         numbers = builder.context.i8.vector(lanes).constants(list(range(lanes)))
         mask = builder.icmp("ult", numbers, builder.splat(builder.resize(left, builder.context.i8), lanes))
-        self._leave(self._step(finish, mask), builder.sub(left, 1))
+        values = self._step(finish, mask)
+        self._advance(values, left)
+        self._leave(values, left, finish)
 
     def _total(self, phi: Phi) -> Value:
-        return combined(self._builder, self._plan.carried.totals[phi], self._slots[phi, "lanes"])
+        builder, operation, vector = self._builder, self._plan.carried.totals[phi], self._slots[phi, "lanes"]
+        if operation not in FLOAT_EXTREMES:
+            return combined(builder, operation, vector)
+        # LLVM's own reduction need not keep the bits of a NaN that all lanes began with.
+        while vector.type.lanes > 1:
+            one, other = halves(builder, vector)
+            vector = builder.select(
+                builder.fcmp("ogt" if operation == "fmax" else "olt", one, other), one, other
+            )
+        return builder.extract(vector, 0)
 
-    def _leave(self, values: LaneValues, last_lane: Value) -> None:
+    def _leave(self, values: LaneValues, count: Value, finish: Block) -> None:
+        """After the last step, which had `count` iterations."""
         flow = self._plan.flow
+        if not flow.ends_at_latch:
+            self._builder.jump(finish)
+            return
+        ((_, target),) = self._loop.exits
         totals = {flow.following(phi): phi for phi in self._plan.carried.totals}
 
         def result(phi: Phi) -> Value:
             value = phi.value_from(flow.latch)
             if value in totals:
                 return self._total(totals[value])
-            return self._builder.extract(values.vector(value), last_lane)
+            return self._builder.extract(values.vector(value), self._builder.sub(count, 1))
 
-        add_edge(self._builder.block, self._exit, result)
-        self._builder.jump(self._exit)
+        add_edge(self._builder.block, target, result)
+        self._builder.jump(target)
 
     def _resume(self, resume: Block, enter: Block, stretches: dict[Block, int]) -> None:
         """The original loop returns to the steps after a stretch of iterations. One of 0 never ends."""
