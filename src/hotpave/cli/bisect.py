@@ -41,6 +41,7 @@ def bisect(
 ) -> None:
     """Narrow a failing workload to one change in one function, and save a reproducer."""
     given = {key: value for key, value in locals().items() if key not in ("save", "config")}
+    from hotpave.cli.config import read_settings
     from hotpave.cli.progress import reporting
     from hotpave.model.errors import HotpaveError
     from hotpave.pipeline import bisect as pipeline
@@ -57,7 +58,7 @@ def bisect(
         given |= {"sources": list(source.files), "cflags": source.cflags, "build": source.build}
         # Nothing is trained, so either kind of workload will do.
         given |= {"binary": list(source.binaries), "tree": list(source.trees), "train": train or check}
-    settings, json = options.read_settings(config, given)
+    settings, json = read_settings(config, given)
     options.ensure_llvm()
     with reporting() as progress:
         found = pipeline.bisect(settings, recipe, root, save, progress)

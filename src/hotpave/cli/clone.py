@@ -26,26 +26,19 @@ def clone(
         Path | None,
         typer.Option(metavar="FILE", help="Only write a starting C file for your own selectors and hooks."),
     ] = None,
+    config: options.Config = None,
     json: options.Json = False,
 ) -> None:
     """Clone functions with flags of their own, select among them at run time, and add hooks."""
+    given = dict(locals())
+    from hotpave.cli.config import CloneTable, read_table
+
+    table, json = read_table("clone", CloneTable, given.pop("config"), given)
     options.ensure_llvm()
     from hotpave.cli.progress import reporting
     from hotpave.pipeline import clone as pipeline
     from hotpave.report.clones import cloned_summary
 
     with reporting() as progress:
-        result = pipeline.clone(
-            sources or (),
-            spec=spec,
-            output=output,
-            template=template,
-            cflags=cflags or "",
-            build=build,
-            binary=binary or (),
-            tree=tree or (),
-            train=train or (),
-            install=install,
-            progress=progress,
-        )
+        result = pipeline.clone(**dict(table), progress=progress)
     print(result.model_dump_json(indent=1) if json else cloned_summary(result))

@@ -45,7 +45,9 @@ def profile(
         "tree": tree,
         "train": train,
     }
-    settings, json = options.read_settings(config, {**given, "json": json})
+    from hotpave.cli.config import read_settings
+
+    settings, json = read_settings(config, {**given, "json": json})
     options.ensure_llvm()
     from hotpave.cli.progress import reporting
     from hotpave.pipeline import profile as pipeline

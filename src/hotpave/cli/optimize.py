@@ -55,7 +55,9 @@ def optimize(
 ) -> None:
     """Build, profile and tune a program, and write the fastest binary that behaves the same."""
     given = dict(locals())
-    settings, json = options.read_settings(given.pop("config"), given)
+    from hotpave.cli.config import read_settings
+
+    settings, json = read_settings(given.pop("config"), given)
     options.ensure_llvm()
     from hotpave.cli.progress import reporting
     from hotpave.pipeline import optimize as pipeline

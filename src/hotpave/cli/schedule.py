@@ -25,50 +25,48 @@ _WITHOUT_HELP = (
 
 
 def schedule(
-    sources: Annotated[list[Path], typer.Argument(help="C files.", show_default=False)],
+    sources: Annotated[list[Path] | None, typer.Argument(help="C files.", show_default=False)] = None,
     output: Annotated[
-        Path,
-        typer.Option("--output", "-o", help="A static executable, or a .o or .s file.", show_default=False),
-    ],
+        Path | None, typer.Option("--output", "-o", help="A static executable, or a .o or .s file.")
+    ] = None,
     target: Annotated[Target, typer.Option(help="The processor: Hexagon v67.")] = Target.HEXAGON,
-    scheduler: Annotated[Scheduler, typer.Option(help="Whose schedule to build.")] = Scheduler.SELECTIVE,
+    scheduler: Annotated[
+        Scheduler | None, typer.Option(help="Whose schedule to build. [default: selective]")
+    ] = None,
     cflags: options.Cflags = None,
     train: options.Train = None,
     check: Annotated[
         list[str] | None, typer.Option(metavar="CMD", help="Like --train, but only compared and measured.")
     ] = None,
-    without: Annotated[str, typer.Option(metavar="NAMES", help=_WITHOUT_HELP, show_default=False)] = "",
+    without: Annotated[str | None, typer.Option(metavar="NAMES", help=_WITHOUT_HELP)] = None,
     effort: Annotated[
-        float, typer.Option(min=0, max=100, metavar="FACTOR", help="How many schedules to try for hot code.")
-    ] = 1.0,
+        float | None,
+        typer.Option(metavar="FACTOR", help="How many schedules to try for hot code. [default: 1]"),
+    ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Keep the new schedule even where LLVM's is faster.")
     ] = False,
+    config: options.Config = None,
     json: options.Json = False,
 ) -> None:
     """Build C for Hexagon with a selective scheduler; workloads run under qemu."""
+    given = dict(locals())
+    from hotpave.cli.config import ScheduleTable, read_table
     from hotpave.cli.progress import reporting
     from hotpave.model.schedule import Request, Transformation
     from hotpave.pipeline import schedule as pipeline
     from hotpave.report.schedule import summary
 
-    names = [name.strip() for name in without.split(",") if name.strip()]
+    table, json = read_table("schedule", ScheduleTable, given.pop("config"), given)
+    if not table.sources or not table.output:
+        raise typer.BadParameter("give the C files, and with -o where the result goes")
+    names = [name.strip() for name in ",".join(table.without).split(",") if name.strip()]
     if strange := [name for name in names if name not in list(Transformation)]:
         raise typer.BadParameter(
             f"'{strange[0]}' is none of {', '.join(Transformation)}", param_hint="--without"
         )
     options.ensure_llvm()
-    request = Request(
-        sources=tuple(sources),
-        output=output,
-        cflags=cflags or "",
-        scheduler=scheduler.value,
-        train=tuple(train or ()),
-        check=tuple(check or ()),
-        without=frozenset(map(Transformation, names)),
-        effort=effort,
-        force=force,
-    )
+    request = Request.model_validate(table.model_dump(exclude={"target"}) | {"without": names})
     with reporting() as progress:
         result = pipeline.schedule(request, progress)
     print(result.model_dump_json(indent=1) if json else summary(result))
