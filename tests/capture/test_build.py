@@ -295,6 +295,7 @@ def test_without_mounts_paths_are_refused_with_the_way_out(project, tmp_path, mo
     ("command", "message"),
     [
         ("seq 100; echo no rule >&2; exit 2", r"failed with status 2:(.|\n)*100\n +no rule"),
+        ("cc -Dvalue=+ -c main.c; seq 100; exit 2", r"main.c:2:\d+: error: (.|\n)*\.\.\.(.|\n)*100"),
         ("cc *.c -o other", "did not make prog. It made other"),
         ("cc -c value.c && ar rc prog value.o", "not an executable or a shared library"),
         ("cp /bin/sh prog", "did not link prog with hotpave's compiler"),

@@ -1,32 +1,38 @@
 """Captures the programs that a user's own build command makes."""
 
 import os
+import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from hotpave.capture import elf, libtool
 from hotpave.capture.checks import source_date
+from hotpave.capture.companions import Companions
 from hotpave.capture.prepare import MOUNTS_ADVICE, prepare
-from hotpave.capture.products import Product, find_products
+from hotpave.capture.products import Product, choose_products, find_products
 from hotpave.capture.recorded import RecordedLink
 from hotpave.capture.replay import program_from
 from hotpave.capture.shell import Conditions, tail
 from hotpave.capture.workspace import Workspace
-from hotpave.model.errors import HotpaveError
+from hotpave.model.errors import HotpaveError, last_lines
 from hotpave.model.program import Program, Source
 from hotpave.model.progress import Progress
 from hotpave.toolchain.standins import StandIns
 
+MOST_ERRORS = 3
+
 
 def capture_build(
     source: Source, workspace: Workspace, scratch: Path, progress: Progress, extra_flags: Sequence[str]
-) -> tuple[Program, ...]:
+) -> tuple[tuple[Program, ...], Companions]:
     assert source.build is not None
     for name in source.binaries:
         if not workspace.file(name).is_relative_to(workspace.mirror):
             raise HotpaveError(f"{name} is outside the project's folder; name its build folder with --tree")
     tools = _run_build(source.build, workspace, scratch, extra_flags)
-    products = find_products(source.binaries, workspace, [RecordedLink(path) for path in tools.links()])
+    made = find_products(workspace, [RecordedLink(path) for path in tools.links()])
+    products = choose_products(source.binaries, workspace, made)
     programs = tuple(_program(product, workspace, tools) for product in products)
     for product in products:
         if left_out := product.link.compiled_elsewhere(workspace):
@@ -35,7 +41,8 @@ def capture_build(
             )
     tools.stop_recording()
     _get_ready_for_workloads(workspace, products)
-    return programs
+    chosen = {product.link for product in products}
+    return programs, Companions(workspace, [product for product in made if product.link not in chosen])
 
 
 def _run_build(command: str, workspace: Workspace, scratch: Path, extra_flags: Sequence[str]) -> StandIns:
@@ -50,8 +57,17 @@ def _run_build(command: str, workspace: Workspace, scratch: Path, extra_flags: S
     log = scratch / "build.log"
     finished = workspace.run(os.fsdecode(tools.redirect(os.fsencode(command))), log, log, env, Conditions())
     if finished.status:
-        raise HotpaveError(f"the build `{command}` failed with status {finished.status}:{tail(log)}")
+        raise HotpaveError(f"the build `{command}` failed with status {finished.status}:{_cause(log)}")
     return tools
+
+
+def _cause(log: Path) -> str:
+    """The end of a log, after its first errors: under `make -j` much else may follow those."""
+    end = tail(log)
+    with log.open("rb") as file:
+        errors = islice((line for line in file if re.search(rb"\berror: ", line)), MOST_ERRORS)
+        earlier = "".join(line for line in map(last_lines, errors) if line not in end)
+    return f"{earlier}\n    ...{end}" if earlier else end
 
 
 def _program(product: Product, workspace: Workspace, tools: StandIns) -> Program:

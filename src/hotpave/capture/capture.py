@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hotpave.capture.build import capture_build
+from hotpave.capture.companions import Companions
 from hotpave.capture.files import capture_files
 from hotpave.capture.trees import private_trees, remove
 from hotpave.capture.workspace import Workspace
@@ -18,6 +19,7 @@ class Capture:
     programs: tuple[Program, ...]
     """The binaries that were asked for, then the libraries of the same build that they load."""
     workspace: Workspace
+    companions: Companions
 
     def read_source(self, path: Path | str) -> str | None:
         """A file as the build saw it. The path is absolute, or relative to the project's folder."""
@@ -41,11 +43,12 @@ def capture(
     workspace = Workspace(root.resolve(), folder, private_trees(source, root))
     if source.files:
         programs: tuple[Program, ...] = (capture_files(source, workspace, folder, extra_flags),)
+        companions = Companions(workspace)
     else:
-        programs = capture_build(source, workspace, folder, progress, extra_flags)
+        programs, companions = capture_build(source, workspace, folder, progress, extra_flags)
     if all(program.unoptimized for program in programs) and "-O3" not in extra_flags:
         workspace.close()
         remove(folder)
         progress.note("Every file has -O0, which would leave nothing to optimize, so -O3 takes its place.")
         return capture(source, root, scratch, progress, extra_flags=(*extra_flags, "-O3"))
-    return Capture(programs, workspace)
+    return Capture(programs, workspace, companions)

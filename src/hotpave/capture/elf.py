@@ -13,6 +13,8 @@ class Linked:
     soname: str | None
     needed: tuple[str, ...]
     search_path: str | None
+    search_path_is_old_style: bool
+    """DT_RPATH, which comes before LD_LIBRARY_PATH and also serves the libraries."""
     sections: tuple[str, ...]
     trailing_bytes: int
     """What follows the last part of the file that its headers describe."""
@@ -47,6 +49,7 @@ def inspect(path: Path) -> Linked | None:
         soname=next(iter(strings("soname")), None),
         needed=tuple(strings("needed")),
         search_path=next(iter(strings("runpath", "rpath")), None),
+        search_path_is_old_style=bool(strings("rpath")),
         sections=tuple(section.name for section in sections),
         trailing_bytes=path.stat().st_size - end,
     )

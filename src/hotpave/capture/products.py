@@ -24,9 +24,8 @@ class Product:
     """That file, then the copies that the build made of it."""
 
 
-def find_products(names: Sequence[str], workspace: Workspace, links: list[RecordedLink]) -> list[Product]:
+def choose_products(names: Sequence[str], workspace: Workspace, made: list[Product]) -> list[Product]:
     """The named binaries, then the shared libraries of this build that they load, directly or not."""
-    made = _made(workspace, links)
     products = [_named(name, workspace, made) for name in dict.fromkeys(names)]
     for earlier, product in enumerate(products):
         if twin := next((other for other in products[:earlier] if other.link is product.link), None):
@@ -51,7 +50,7 @@ def _plugins(user: Product, made: list[Product]) -> list[str]:
     return [name for name in names if elf.holds_data(user.files[0], os.fsencode(name) + b"\0")]
 
 
-def _made(workspace: Workspace, links: list[RecordedLink]) -> list[Product]:
+def find_products(workspace: Workspace, links: list[RecordedLink]) -> list[Product]:
     """Every file in the copies that came from a recorded link."""
     by_id = {link.linked.build_id: link for link in links if link.linked}
     found: dict[Path, elf.Linked] = {}

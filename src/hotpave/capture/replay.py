@@ -18,7 +18,7 @@ from hotpave.capture.survey import Survey, survey
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Link, Program
-from hotpave.toolchain.standin import BITCODE_MAGIC, MERGE_ONLY, magic
+from hotpave.toolchain.standin import BITCODE_MAGIC, MERGE_ONLY, OPTIMIZED, magic
 
 # Options whose value is a name, even if a file has it too.
 _NAMES = re.compile(
@@ -62,6 +62,15 @@ def program_from(name: str, link: RecordedLink, workspace: Workspace, *, keep_li
         is_library=link.is_shared,
         unoptimized=found.unoptimized,
     )
+
+
+def link_optimized(link: RecordedLink, search_path: str | None, workspace: Workspace) -> Path:
+    """The same link with -O3, for use inside the workspace."""
+    link.set_search_path(None)
+    arguments = [*_Inputs(link, workspace).relocated(), *[f"-rpath={search_path}"] * bool(search_path)]
+    output = link.record / "optimized"
+    toolchain.run("ld.lld", *arguments, *OPTIMIZED, "-o", output, cwd=link.saved("."))
+    return output
 
 
 def _merge(link: RecordedLink, arguments: list[str]) -> tuple[Path, Survey]:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hotpave.capture.shell import Conditions, Finished, Shell
-from hotpave.capture.trees import Snapshot, copy_tree, walk
+from hotpave.capture.trees import Snapshot, copy_tree, remove, walk
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Binaries
 
@@ -146,6 +146,7 @@ class Workspace:
     def remember(self) -> None:
         """Takes the present state of the copies as the one that `restore` goes back to."""
         leave = frozenset(self._built_at)
+        remove(self._scratch / "built")
         self._snapshots = [
             Snapshot(tree, self.copy_of(tree), self._scratch / "built" / str(number), leave)
             for number, tree in enumerate(self.trees)

@@ -17,6 +17,7 @@ from hotpave.model.result import Result
 from hotpave.model.settings import Settings
 from hotpave.pipeline import stored, verify
 from hotpave.pipeline.allocator import check_allocators, first_recipes, mimalloc_gain
+from hotpave.pipeline.baseline import checked_baseline
 from hotpave.pipeline.describe import describe
 from hotpave.pipeline.outputs import Outputs
 from hotpave.pipeline.own import OwnBuild
@@ -42,7 +43,8 @@ def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
         check_allocators(session, first_recipes(session, settings.allocator))
         commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)
         own = OwnBuild(session, settings, train(session, commands, settings.keep, timed=not forced))
-        finish, binaries = _force(own) if forced else _tune(own)
+        baseline = checked_baseline(session, settings.baseline, own.training)
+        finish, binaries = _force(own) if forced else _tune(own, baseline)
         return _deliver(own, outputs, finish, binaries)
 
 
@@ -53,7 +55,7 @@ def _force(own: OwnBuild) -> tuple[verify.Finish, Binaries]:
     return verify.Finish("hotpave"), own.binaries
 
 
-def _tune(own: OwnBuild) -> tuple[verify.Finish, Binaries]:
+def _tune(own: OwnBuild, baseline: Binaries | None) -> tuple[verify.Finish, Binaries]:
     """If hotpave's own build fails or loses, one of the builds that it races against is delivered."""
     session, training = own.session, own.training
     _announce(session, training)
@@ -72,8 +74,7 @@ def _tune(own: OwnBuild) -> tuple[verify.Finish, Binaries]:
         session.bugs.append(f"hotpave's build was dropped: {error}")
     contenders: dict[str, Binaries] = {"hotpave": own.binaries} if own.binaries else {}
     contenders |= {"pgo": pgo, "O3": training.plain}
-    if own.settings.baseline:
-        contenders["baseline"] = {**training.plain, next(iter(pgo)): own.settings.baseline.absolute()}
+    contenders |= {"baseline": baseline} if baseline else {}
     with session.stopwatch.during("running"):
         finish = verify.final_race(session, contenders, training.workloads)
     binaries, timed = contenders[finish.winner], verify.raced_on(training.workloads)

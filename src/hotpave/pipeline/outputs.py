@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hotpave.capture.bundle import bundle
 from hotpave.capture.install import install, targets
 from hotpave.model.errors import HotpaveError
-from hotpave.model.files import write_atomically
+from hotpave.model.files import write_together
 from hotpave.model.program import Binaries, Source
 from hotpave.pipeline.session import Session
 
@@ -47,11 +48,12 @@ class Outputs:
             targets(session.capture, self.root)
 
     def write(self, session: Session, binaries: Binaries) -> list[Path]:
-        written = []
+        written: list[Path] = []
         if self.output:
-            for name, path in self._paths(self.output, binaries).items():
-                write_atomically(path, binaries[name].read_bytes(), executable=True)
-                written.append(path)
+            results = bundle(binaries, self._paths(self.output, binaries), session.scratch)
+            write_together(results.files, executable=results.files)
+            results.make_links()
+            written += results.files
         if self.install:
             written += install(session.capture, self.root, binaries)
         return written
