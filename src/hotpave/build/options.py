@@ -94,6 +94,15 @@ OPTIONS = {
     "branch-selects": Option(
         "turn every select into a branch", "selects", llc=("-x86-cmov-converter-force-all",), needs="select"
     ),
+    "whole-stores": Option(
+        "update a whole field even where one byte of it changes",
+        "stores",
+        llc=(
+            "-combiner-reduce-load-op-store-width=false",
+            "-combiner-shrink-load-replace-store-with-store=false",
+        ),
+        needs="branch",
+    ),
     "no-strength-reduction": Option("keep induction variables as they are", "lsr", llc=("-disable-lsr",)),
     "no-scheduling": Option("keep instructions in their order", "schedule", llc=("-enable-misched=false",)),
     "ext-tsp": Option(

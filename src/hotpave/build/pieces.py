@@ -48,7 +48,7 @@ def make_pieces(split: Split, recipes: Sequence[FunctionRecipe]) -> Pieces:
         )
 
     jobs: list[Callable[[], Pieces]] = [
-        lambda: Pieces((Piece(split.optimized_rest(), split.program.codegen_flags),), (), Counter())
+        lambda: Pieces((Piece(split.optimized_rest(), split.codegen_flags),), (), Counter())
     ]
     for unit, recipe in zip(units, recipes, strict=True):
         if len(entries[unit.symbol]) > 1:

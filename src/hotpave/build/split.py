@@ -25,6 +25,9 @@ _BODY = ".body"
 
 LAST_PIPELINE = "thinlto<O3>"
 
+# LLVM would load 32 bits for an aligned `short`, which cannot be forwarded from the 16-bit store before it.
+_EXACT_LOADS = "-x86-promote-anyext-load=false"
+
 
 @dataclass(frozen=True)
 class Optimized:
@@ -71,8 +74,16 @@ class Split:
     rest: bytes
     units: Mapping[str, Unit]
 
+    @property
+    def codegen_flags(self) -> tuple[str, ...]:
+        return _codegen_flags(self.program)
+
     def optimized_rest(self) -> bytes:
         return optimize(self.rest, LAST_PIPELINE)
+
+
+def _codegen_flags(program: Program) -> tuple[str, ...]:
+    return (*program.codegen_flags, _EXACT_LOADS)
 
 
 def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
@@ -103,7 +114,9 @@ def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
         assign_sites(function)
         unit.asm = imported_versions(module)
         _restore(unit, declared, shared, renamed)
-        units[name] = Unit(name, function.name, fingerprint(function), unit.bitcode(), program.codegen_flags)
+        units[name] = Unit(
+            name, function.name, fingerprint(function), unit.bitcode(), _codegen_flags(program)
+        )
     return Split(program, rest.bitcode(), units)
 
 

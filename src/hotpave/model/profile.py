@@ -2,6 +2,7 @@
 
 from hotpave.model.alias_profile import AliasProfile
 from hotpave.model.control_profile import ControlProfile
+from hotpave.model.forwarding_profile import ForwardingProfile
 from hotpave.model.record import Record
 from hotpave.model.value_profile import ValueProfile
 
@@ -19,6 +20,7 @@ class FunctionProfile(Record):
     control: ControlProfile = ControlProfile()
     values: ValueProfile = ValueProfile()
     aliases: AliasProfile = AliasProfile()
+    forwarding: ForwardingProfile = {}
 
 
 class Profile(Record):

@@ -21,6 +21,7 @@ from hotpave.passes import (
     short_string,
     specialize,
     speculative_licm,
+    split_load,
     stdio,
     superblock,
     tree_height,
@@ -54,6 +55,7 @@ _EARLY = (
     inline_sort.PASS,
 )
 _LATE = (
+    split_load.PASS,
     prefetch.PASS,
     # These two come before the passes that copy blocks, so that every copy has their work in it.
     predicate.PASS,

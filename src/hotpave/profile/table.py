@@ -1,8 +1,8 @@
 """The probes that go deeper than edge counts."""
 
-from hotpave.profile import aliases, control, values
+from hotpave.profile import aliases, control, forwarding, values
 from hotpave.profile.probe import Probe
 
 DEEPER_PROBES: dict[str, Probe] = {
-    probe.name: probe for probe in (control.PROBE, values.PROBE, aliases.PROBE)
+    probe.name: probe for probe in (control.PROBE, values.PROBE, aliases.PROBE, forwarding.PROBE)
 }

@@ -36,5 +36,10 @@ def deeper_tables(profile: FunctionProfile, places: Mapping[int, Location]) -> l
         Table("Trip counts", ("loop", "visits", "iterations"), control.trip_rows(profile.control, where)),
         Table("Values", ("value", "samples", "usually", "fits in"), values.value_rows(profile.values, where)),
         Table("Aliases", ("load", "samples", "overwritten by"), values.alias_rows(profile.aliases, where)),
+        Table(
+            "Reads that wait for a store",
+            ("load or copy", "samples", "blocked", "by stores with an edge at byte"),
+            values.forwarding_rows(profile.forwarding, where),
+        ),
     )
     return [table._replace(rows=table.rows[:_MOST_ROWS]) for table in tables if table.rows]

@@ -1,6 +1,7 @@
-"""Rows of text for usual values and for aliases, the most often seen first."""
+"""Rows of text for usual values, aliases and blocked reads, the most often seen first."""
 
 from hotpave.model.alias_profile import AliasProfile
+from hotpave.model.forwarding_profile import ForwardingProfile
 from hotpave.model.value_profile import Histogram, ValueProfile
 from hotpave.report.control import Rows, Where
 
@@ -40,3 +41,10 @@ def alias_rows(profile: AliasProfile, where: Where) -> Rows:
         )
         rows.append((where(site), str(seen.runs), ", ".join(stores) or "no store"))
     return rows
+
+
+def forwarding_rows(profile: ForwardingProfile, where: Where) -> Rows:
+    return [
+        (where(site), str(seen.runs), f"{seen.blocked / seen.runs:.0%}", ", ".join(map(str, seen.edges)))
+        for site, seen in sorted(profile.items(), key=lambda item: -item[1].blocked)
+    ]

@@ -1,22 +1,9 @@
-/* Notes which store last wrote each byte, so that a load can tell whose value it reads. See profile/aliases.py. */
-#include <stdint.h>
+/* Lets a load tell whose value it reads. See profile/aliases.py. */
+#include "last_writes.h"
 
-/* Every access is followed at first, and after that only bursts of them. */
-enum { BYTES = 1 << 16, ALWAYS = 1 << 18, PERIOD = 1 << 18, BURST = 1 << 13 };
-
-static struct write {
-    uint64_t time;
-    uint32_t page;
-    uint32_t store; /* the index of its function's words, plus its number there */
-} last_write[BYTES];
-static uint64_t now;
-
-static inline int is_sampled(void) { return ++now < ALWAYS || now % PERIOD < BURST; }
-
+/* `store` is the index of its function's words, plus its number there. */
 void hotpave_watch_store(uint64_t address, uint64_t size, uint32_t store) {
-    if (!is_sampled()) return;
-    for (uint64_t byte = address; byte < address + size; byte++)
-        last_write[byte % BYTES] = (struct write){now, byte / BYTES, store};
+    if (is_sampled()) note_write(address, size, store);
 }
 
 /* The words are the load's runs and a count for each of the stores numbered from `first`. */
@@ -25,10 +12,9 @@ void hotpave_watch_load(uint64_t address, uint64_t size, uint64_t *previous, uin
     if (!is_sampled()) return;
     uint32_t counted = stores;
     for (uint64_t byte = address; byte < address + size; byte++) {
-        struct write write = last_write[byte % BYTES];
+        struct write write = write_of(byte, *previous);
         uint32_t store = write.store - first;
-        if (write.page == (uint32_t)(byte / BYTES) && write.time > *previous && store < stores && store != counted)
-            words[1 + (counted = store)]++;
+        if (write.time && store < stores && store != counted) words[1 + (counted = store)]++;
     }
     words[0]++;
     *previous = now;

@@ -1,0 +1,43 @@
+"""The loads and small copies that may read what several stores wrote, and the writes that they read from."""
+
+from typing import NamedTuple
+
+from hotpave.ir import Call, Instruction, Value
+
+WORD = 8
+WIDEST = 64
+"""In bytes. Most of a longer copy is too far from any recent store to wait for it."""
+
+
+class Span(NamedTuple):
+    address: Value
+    size: int
+
+
+def wide_read(instruction: Instruction) -> Span | None:
+    if isinstance(instruction, Call):
+        size = _fixed_size(instruction, ("memcpy", "memmove"))
+        return Span(instruction.arguments[1], size) if size > 1 else None
+    if instruction.opcode != "load" or not instruction.is_plain_access:
+        return None
+    kind = instruction.type
+    is_bits = (kind.scalar.is_integer or kind.scalar.is_float) and kind.scalar.bits in (8, 16, 32, 64, 128)
+    return Span(instruction.address, kind.size) if is_bits and kind.size in (2, 4, 8, 16, 32, 64) else None
+
+
+def small_write(instruction: Instruction) -> Span | None:
+    if isinstance(instruction, Call):
+        size = _fixed_size(instruction, ("memcpy", "memmove", "memset"))
+        return Span(instruction.arguments[0], size) if size else None
+    is_small = instruction.opcode == "store" and instruction.accessed_type.size <= WIDEST
+    return Span(instruction.address, instruction.accessed_type.size) if is_small else None
+
+
+def _fixed_size(call: Call, intrinsics: tuple[str, ...]) -> int:
+    if call.intrinsic not in intrinsics:
+        return 0
+    target, source, length, volatile = call.arguments
+    # A pointer of another address space, such as one relative to a segment, has a type of its own.
+    is_flat = target.type == call.context.ptr and (source.type == target.type or call.intrinsic == "memset")
+    size = length.unsigned or 0
+    return size if is_flat and not volatile.integer and size <= WIDEST else 0
