@@ -29,15 +29,18 @@ namespace { struct Local : Middle {}; }
 #define PLACE(type) (dynamic_cast<type *>(p) ? (char *)dynamic_cast<type *>(p) - (char *)p + 1 : 0)
 #define NODE(iterator) (iterator)._M_node
 
-KERNEL(append, (string &s, const string &t, size_t at), string kept = t; s.append(t.data() + at, t.size() - at); return kept[0];)
+KERNEL(append, (string &s, const string &t, size_t at),
+       try { s.append(t.data() + at, t.size() - at); } catch (...) { return 1; } return 0;)
 KERNEL(assign, (string &s, const string &t, size_t), s = t; return 0;)
 KERNEL(replace, (string &s, const string &t, size_t at),
        s.replace(at % (s.size() + 1), at % 2 ? 3 : 99, t.data() + at, t.size() - at); return 0;)
-KERNEL(equals, (string &s, const string &, size_t), return !s.compare("aba") + 2 * !s.compare("") + 4 * !s.compare("aaaaaaaaaaaaaaaaa");)
+KERNEL(equals, (string &s, const string &, size_t),
+       return !s.compare("aba") + 2 * !s.compare("") + 4 * !s.compare("aaaaaaaaaaaaaaaaa");)
 KERNEL(hash, (string &, const string &t, size_t at), return std::_Hash_bytes(t.data() + at, t.size() - at, at);)
 KERNEL(forwards, (const std::_Rb_tree_node_base *node), return (long)std::_Rb_tree_increment(node);)
 KERNEL(backwards, (const std::_Rb_tree_node_base *node), return (long)std::_Rb_tree_decrement(node);)
-KERNEL(cast, (Root *p), return PLACE(Middle) + 100 * PLACE(Leaf) + 10000 * PLACE(Other) + 1000000 * PLACE(Local) + 100000000 * PLACE(Hidden);)
+KERNEL(cast, (Root *p), return PLACE(Middle) + 100 * PLACE(Leaf) + 10000 * PLACE(Other)
+       + 1000000 * PLACE(Local) + 100000000 * PLACE(Hidden);)
 
 PLAIN static string text() {
     string made(rand() % (rand() % 2 ? 5 : 50), 'a');
@@ -48,7 +51,8 @@ PLAIN static string text() {
 
 PLAIN int main(int argc, char **argv) {
     using Edit = long (*)(string &, const string &, size_t);
-    Edit edits[][2] = {{append, append_twin}, {assign, assign_twin}, {replace, replace_twin}, {equals, equals_twin}, {hash, hash_twin}};
+    Edit edits[][2] = {{append, append_twin}, {assign, assign_twin}, {replace, replace_twin},
+                       {equals, equals_twin}, {hash, hash_twin}};
     int seed = atoi(argv[1]);
     for (int round = 0; round < 20000; round++) {
         srand(seed * 20000 + round);
@@ -82,7 +86,7 @@ KERNELS = ["append", "assign", "replace", "equals", "hash", "forwards", "backwar
 
 
 def test_results_are_the_librarys(tmp_path):
-    forced = force(tmp_path, PROGRAM, "inline-cxx", "{bin} 1", suffix=".cpp")
+    forced = force(tmp_path, PROGRAM, "inline-cxx", "{bin} 1", cflags="-g", suffix=".cpp")
     assert [name for name in KERNELS if not forced.changes(name)] == []
     forced.agrees(2)
 

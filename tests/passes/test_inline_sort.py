@@ -28,7 +28,7 @@ def test_comparators_are_inlined_on_the_whole_road(tmp_path):
         "texts": (16, "strncmp((char *)a, (char *)b, 2 + *a % 4)"),
         "logging": (40, COMPARATORS["logging"]),
     }
-    forced = force(tmp_path, checked_program(kernels), "inline-sort", "{bin} 1")
+    forced = force(tmp_path, checked_program(kernels), "inline-sort", "{bin} 1", cflags="-g")
     assert forced.applied["inline-sort"] == len(kernels)
     for name in ("overflowing", "logging"):
         assert not re.search(rf"(call|bl).*{name}_order", forced.assembly(name))

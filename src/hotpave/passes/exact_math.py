@@ -24,13 +24,13 @@ _REMAINDER_CYCLES = 40
 _REMAINDERS = {"d": "fast_fmod", "f": "fast_fmodf"}
 
 
-def _obstacle(call: Instruction) -> str | None:
-    return None if vector_bytes(call.function) else "the function may not use vector registers"
+def _obstacle(function: Function) -> str | None:
+    return None if vector_bytes(function) else "the function may not use vector registers"
 
 
 def _rounding_obstacle(call: Call) -> str | None:
     is_quiet = call.function.module.is_x86 and library_of(call.function) != OTHER
-    return _obstacle(call) if is_quiet else "the library's own may raise the inexact exception"
+    return None if is_quiet else "the library's own may raise the inexact exception"
 
 
 def _write(original: Instruction, fast_path: str) -> None:
@@ -41,7 +41,7 @@ def _write(original: Instruction, fast_path: str) -> None:
 
 
 def _routine(
-    signature: str, cycles: int, fast_path: str, obstacle: Callable[[Call], str | None] = _obstacle
+    signature: str, cycles: int, fast_path: str, obstacle: Callable[[Call], str | None] = lambda _: None
 ) -> Routine:
     return Routine(signature, cycles, lambda call, _: _write(call, fast_path), obstacle)
 
@@ -59,6 +59,7 @@ _CALLS = routine_pass(
         **dict.fromkeys(("ldexp", "scalbn"), _routine("ddi", 8, "fast_ldexp")),
         "frexp": _routine("ddp", 3, "fast_frexp"),
     },
+    _obstacle,
 )
 
 
@@ -67,7 +68,7 @@ def _remainders(function: Function) -> list[Instruction]:
     if not function.module.triple.startswith(("x86_64-", "aarch64-")) or function.context.ptr.size != 8:
         return []
     found = [each for each in function.instructions if each.opcode == "frem"]
-    return [each for each in found if letter(each.type) in _REMAINDERS and not _obstacle(each)]
+    return [each for each in found if letter(each.type) in _REMAINDERS and not _obstacle(function)]
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:

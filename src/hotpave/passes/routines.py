@@ -32,22 +32,31 @@ class Routine:
     """The likeliest first. There are none where LLVM does as well."""
 
 
-def routine_pass(name: str, summary: str, routines: Mapping[str, Routine]) -> Pass:
+def routine_pass(
+    name: str,
+    summary: str,
+    routines: Mapping[str, Routine],
+    function_obstacle: Callable[[Function], str | None] = lambda _: None,
+) -> Pass:
     def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
         groups: dict[tuple[str, str], list[Call]] = {}
-        for call in function.calls:
-            routine = routines.get(call.callee_name)
-            if call.site and routine and (choices := routine.choices(call)):
-                if reason := _obstacle(routine, call):
+        calls = [call for call in function.calls if call.callee_name in routines]
+        for_all = function_obstacle(function) if calls else None
+        for call in calls:
+            routine = routines[call.callee_name]
+            if call.site and (choices := routine.choices(call)):
+                if reason := for_all or _obstacle(routine, call):
                     yield Finding(call.site, obstacle=reason)
                 else:
                     groups.setdefault((call.callee_name, repr(choices)), []).append(call)
         if groups:
             frequencies = Frequencies(ControlFlow(function))
-            for (callee, _), calls in groups.items():
-                yield from _findings(routines[callee], calls, frequencies)
+            for (callee, _), alike in groups.items():
+                yield from _findings(routines[callee], alike, frequencies)
 
     def apply(function: Function, changes: Sequence[Change]) -> int:
+        if function_obstacle(function):
+            return 0
         sites, count = by_site(function), 0
         for change in changes:
             named = [each for site in (change.site, *change.numbers("also")) for each in sites.pop(site, [])]

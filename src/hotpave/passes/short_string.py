@@ -9,7 +9,7 @@ That saves the call, the spills around it, and the library's own choice among le
 from collections.abc import Callable, Sequence
 
 from hotpave.analysis.cpu import protection_granule
-from hotpave.analysis.texts import constant_text, only_sign_is_used
+from hotpave.analysis.texts import constant_text, only_sign_is_used, only_tested_for_zero
 from hotpave.ir import Call, Value
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.routines import Routine, routine_pass
@@ -37,13 +37,7 @@ def _routine(
     def choices(call: Call) -> list[Parameters]:
         return [{"bytes": size} for size in sizes(call)]
 
-    return Routine(
-        signature,
-        _CALL_CYCLES,
-        write,
-        lambda call: obstacle(call) or speculation_obstacle(call.function),
-        choices,
-    )
+    return Routine(signature, _CALL_CYCLES, write, obstacle, choices)
 
 
 def _set_obstacle(call: Call) -> str | None:
@@ -60,6 +54,10 @@ def _order_obstacle(call: Call) -> str | None:
     if call.function.module.is_x86 or only_sign_is_used(call):
         return None
     return "more than the sign of its result may be used"
+
+
+def _equality_obstacle(call: Call) -> str | None:
+    return None if only_tested_for_zero(call) else "it asks for an order, which depends on the locale"
 
 
 def _comparison_sizes(call: Call) -> Sequence[int]:
@@ -85,8 +83,11 @@ PASS = routine_pass(
         "strcpy": _routine("ppp", short_strings.strcpy),
         "stpcpy": _routine("ppp", short_strings.stpcpy),
         "strcmp": _routine("ipp", short_strings.strcmp, _order_obstacle, _comparison_sizes),
-        "strncmp": _routine("ippl", short_strings.strncmp, _order_obstacle, _comparison_sizes),
+        "strncmp": _routine("ippl", short_strings.strcmp, _order_obstacle, _comparison_sizes),
         "memcmp": _routine("ippl", short_strings.memcmp, _order_obstacle, _unless_constant_count),
         "bcmp": _routine("ippl", short_strings.memcmp, _order_obstacle, _unless_constant_count),
+        "strcasecmp": _routine("ipp", short_strings.strcasecmp, _equality_obstacle, _comparison_sizes),
+        "strncasecmp": _routine("ippl", short_strings.strcasecmp, _equality_obstacle, _comparison_sizes),
     },
+    speculation_obstacle,
 )

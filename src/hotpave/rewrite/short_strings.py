@@ -14,6 +14,8 @@ from hotpave.rewrite.moves import WIDTHS, Lengths, has_masks, write_copy
 from hotpave.rewrite.shortcuts import Shortcut
 from hotpave.rewrite.speculative_loads import speculative_load, within_granule
 
+_CASE_BIT = 0x20
+
 
 def strlen(path: Shortcut, size: int, string: Value) -> Value:
     return _first(path, path.builder.icmp("eq", _window(path, size, string), 0))
@@ -52,20 +54,23 @@ def strpbrk(path: Shortcut, size: int, string: Value, members: Value) -> Value:
     return builder.select(ended, place.type.zero, place)
 
 
-def strcmp(path: Shortcut, size: int, left: Value, right: Value) -> Value:
+def strcmp(path: Shortcut, size: int, left: Value, right: Value, count: Value | None = None) -> Value:
+    """With a count it is `strncmp`."""
+    difference = path.builder.sub(*_deciding_bytes(path, size, left, right, count))
     if size == 1:
-        return _first_bytes_differ(path, left, right)
-    return _difference(path.builder, left, right, _first(path, _stops(path, size, left, right)))
+        path.require(path.builder.icmp("ne", difference, 0))
+    return difference
 
 
-def strncmp(path: Shortcut, size: int, left: Value, right: Value, count: Value) -> Value:
+def strcasecmp(path: Shortcut, size: int, left: Value, right: Value, count: Value | None = None) -> Value:
+    """Tells only whether they differ. Bytes that some locale may take for one letter are left to the library."""
     builder = path.builder
-    path.require(builder.icmp("ne", count, 0))
-    if size == 1:
-        return _first_bytes_differ(path, left, right)
-    index = _clamped(builder, _first_or_size(builder, _stops(path, size, left, right)), count)
-    path.require(builder.icmp("ult", index, size))
-    return _difference(builder, left, right, index)
+    one, other = _deciding_bytes(path, size, left, right, count)
+    difference = builder.binary("xor", one, other)
+    are_ascii = builder.icmp("ult", builder.or_(one, other), 128)
+    decided = builder.and_(are_ascii, builder.icmp("ne", builder.and_(difference, ~_CASE_BIT), 0))
+    path.require(decided if size == 1 else builder.or_(decided, builder.icmp("eq", difference, 0)))
+    return difference
 
 
 def memcmp(path: Shortcut, size: int, left: Value, right: Value, count: Value) -> Value:
@@ -75,7 +80,7 @@ def memcmp(path: Shortcut, size: int, left: Value, right: Value, count: Value) -
     index = _first_or_size(builder, builder.icmp("ne", _window(path, size, left), _window(path, size, right)))
     if only_tested_for_zero(path.call):
         return builder.resize(builder.icmp("ult", index, count), path.call.type)
-    return _difference(builder, left, right, _clamped(builder, index, count))
+    return builder.sub(*_bytes_at(builder, left, right, _clamped(builder, index, count)))
 
 
 def strcpy(path: Shortcut, size: int, target: Value, source: Value) -> Value:
@@ -111,9 +116,22 @@ def _string_window(path: Shortcut, size: int, string: Value) -> Value:
     return string.context.i8.vector(size).constants(list(text[:size].ljust(size, b"\0")))
 
 
-def _stops(path: Shortcut, size: int, left: Value, right: Value) -> Value:
-    builder, one, other = path.builder, _string_window(path, size, left), _string_window(path, size, right)
-    return builder.or_(builder.icmp("ne", one, other), builder.icmp("eq", other, 0))
+def _deciding_bytes(
+    path: Shortcut, size: int, left: Value, right: Value, count: Value | None
+) -> tuple[Value, Value]:
+    """The first pair that differs, or else the last. A window of one byte gives the first pair."""
+    builder = path.builder
+    if count:
+        path.require(builder.icmp("ne", count, 0))
+    if size == 1:
+        return _bytes_at(builder, left, right, left.context.i64.zero)
+    one, other = _string_window(path, size, left), _string_window(path, size, right)
+    stops = builder.or_(builder.icmp("ne", one, other), builder.icmp("eq", other, 0))
+    if not count:
+        return _bytes_at(builder, left, right, _first(path, stops))
+    index = _clamped(builder, _first_or_size(builder, stops), count)
+    path.require(builder.icmp("ult", index, size))
+    return _bytes_at(builder, left, right, index)
 
 
 def _equal(builder: Builder, window: Value, wanted: Value) -> Value:
@@ -146,13 +164,7 @@ def _clamped(builder: Builder, index: Value, count: Value) -> Value:
     return builder.intrinsic("umin", [index.type], index, builder.sub(count, 1))
 
 
-def _first_bytes_differ(path: Shortcut, left: Value, right: Value) -> Value:
-    difference = _difference(path.builder, left, right, left.context.i64.zero)
-    path.require(path.builder.icmp("ne", difference, 0))
-    return difference
-
-
-def _difference(builder: Builder, left: Value, right: Value, index: Value) -> Value:
+def _bytes_at(builder: Builder, left: Value, right: Value, index: Value) -> tuple[Value, Value]:
     context = builder.context
     one, other = (builder.load(context.i8, builder.offset(each, index)) for each in (left, right))
-    return builder.sub(builder.resize(one, context.i32), builder.resize(other, context.i32))
+    return builder.resize(one, context.i32), builder.resize(other, context.i32)

@@ -20,6 +20,8 @@ KERNELS = {
     "long_keyword": 'SIGN(strcmp("ababababababababab", a))',
     "prefix": "ORDER(strncmp(a, b, n))",
     "keyword_prefix": 'SIGN(strncmp(a, "ababa", n))',
+    "any_case": "!strcasecmp(a, b)",
+    "prefix_in_any_case": '!strncasecmp(a, "aBab", n)',
     "find_byte": "PLACE(memchr(a, c, n))",
     "block_order": "SIGN(memcmp(a, b, n))",
     "block_equal": "!memcmp(a, b, n)",
@@ -55,7 +57,7 @@ PLAIN static char *fenced(void) {
     mprotect(all + page, 2 * page, PROT_READ | PROT_WRITE);
     return all + page;
 }
-PLAIN static char odd(void) { return "c \1\x7f\x80\xff"[next(7)]; }
+PLAIN static char odd(void) { return "AB c\1\x7f\x80\xff"[next(9)]; }
 PLAIN static char *put(char *pages, const char *text, long size) {
     long places[] = {0, 640, page - next(40), 2 * page - size, 2 * page - size - next(34)};
     return memcpy(pages + places[next(5)], text, size);
