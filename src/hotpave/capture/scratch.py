@@ -3,16 +3,20 @@
 import contextlib
 import fcntl
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from hotpave.capture.trees import private_trees, remove
+from hotpave.capture.workspace import LEAST_FREE_BYTES
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Source
 
 PREFIX = "hotpave-run-"
 LOCK = "in-use"
+_SECONDS_TO_LOCK = 60
 
 
 @contextlib.contextmanager
@@ -26,6 +30,12 @@ def scratch_folder(source: Source, root: Path) -> Iterator[Path]:
             fcntl.flock(lock, fcntl.LOCK_EX)
             (folder / "starting").rename(folder / LOCK)
             yield folder
+    except (HotpaveError, OSError) as error:
+        # Compilers, builds and profiled programs each fail in their own way on a full disk.
+        is_elsewhere = not Path(getattr(error, "filename", None) or folder).is_relative_to(folder)
+        if not is_elsewhere and shutil.disk_usage(parent).free < LEAST_FREE_BYTES:
+            raise HotpaveError(f"the disk that holds {parent} is full; TMPDIR can name another") from error
+        raise
     finally:
         with contextlib.suppress(OSError):
             remove(folder)
@@ -50,6 +60,9 @@ def _remove_abandoned(parent: Path) -> None:
         with contextlib.suppress(OSError):
             if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
                 continue
+            if not (folder / LOCK).exists() and time.time() - folder.stat().st_mtime > _SECONDS_TO_LOCK:
+                # The run ended before it had made its lock, or after it had removed it.
+                (folder / LOCK).touch()
             with (folder / LOCK).open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 remove(folder)

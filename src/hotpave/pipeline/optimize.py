@@ -9,7 +9,6 @@ from hotpave.build.base import pack_counts
 from hotpave.build.parallel import together
 from hotpave.build.references import build_pgo
 from hotpave.model.errors import HotpaveError, PassError, ToolError
-from hotpave.model.files import write_atomically
 from hotpave.model.program import Binaries
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import ProgramRecipe, Recipe
@@ -114,7 +113,7 @@ def _deliver(own: OwnBuild, outputs: Outputs, finish: verify.Finish, binaries: B
     levels = verify.levels_in(programs)
     compared = tuple(workload.compared for workload in own.training.workloads)
     result = Result(
-        outputs=tuple(outputs.write(session, binaries)),
+        outputs=tuple(outputs.places(session, binaries)),
         recipe=recipe_path,
         report=report_path,
         written=finish.winner,
@@ -134,6 +133,5 @@ def _deliver(own: OwnBuild, outputs: Outputs, finish: verify.Finish, binaries: B
         notes=tuple(session.notes),
         seconds=session.stopwatch.read(),
     )
-    stored.save(recipe_path, recipe)
-    write_atomically(report_path, result_page(result))
+    outputs.write(session, binaries, {recipe_path: stored.as_text(recipe), report_path: result_page(result)})
     return result.model_copy(update={"seconds": session.stopwatch.read()})

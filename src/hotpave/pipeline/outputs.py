@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hotpave.capture.bundle import bundle
+from hotpave.capture.bundle import Bundle, bundle
 from hotpave.capture.install import install, targets
 from hotpave.model.errors import HotpaveError
 from hotpave.model.files import write_together
@@ -47,16 +47,22 @@ class Outputs:
         if self.install:
             targets(session.capture, self.root)
 
-    def write(self, session: Session, binaries: Binaries) -> list[Path]:
-        written: list[Path] = []
+    def places(self, session: Session, binaries: Binaries) -> list[Path]:
+        """The binaries that `write` makes or replaces."""
+        installed = targets(session.capture, self.root).values() if self.install else ()
+        own = self._paths(self.output, binaries).values() if self.output else ()
+        return [*own, *(path for paths in installed for path in paths)]
+
+    def write(
+        self, session: Session, binaries: Binaries, beside: Mapping[Path, str] | None = None
+    ) -> list[Path]:
+        """What -o names and the files `beside` it are written all or none."""
+        results = Bundle({}, {})
         if self.output:
             results = bundle(binaries, self._paths(self.output, binaries), session.scratch)
-            write_together(results.files, executable=results.files)
-            results.make_links()
-            written += results.files
-        if self.install:
-            written += install(session.capture, self.root, binaries)
-        return written
+        write_together({**results.files, **(beside or {})}, executable=results.files)
+        results.make_links()
+        return [*results.files, *(install(session.capture, self.root, binaries) if self.install else ())]
 
     def _paths(self, output: Path, binaries: Binaries) -> Mapping[str, Path]:
         """The libraries that came along go next to the program."""

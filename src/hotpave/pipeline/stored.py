@@ -15,8 +15,12 @@ Stored = TypeVar("Stored", bound=Record)
 
 
 def save(path: Path, record: recipe.Recipe | profile.Profile) -> None:
+    write_atomically(path, as_text(record))
+
+
+def as_text(record: recipe.Recipe | profile.Profile) -> str:
     content = {"format": record.format} | record.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    write_atomically(path, json.dumps(content, indent=1) + "\n")
+    return json.dumps(content, indent=1) + "\n"
 
 
 def load_recipe(path: Path) -> recipe.Recipe:
