@@ -16,6 +16,7 @@ from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass, Stage
 from hotpave.passes.places import size_limit
 from hotpave.passes.table import PASSES
+from hotpave.rewrite.edges import remove_unreachable
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> HotpaveError:
@@ -79,6 +80,9 @@ def _at_most(seconds: float) -> Iterator[None]:
 def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:
     with _blame(pass_, function):
         count = 0 if is_off_limits(function) else pass_.apply(function, changes)
+        if count:
+            # The analyses of the next pass would overlook such blocks, though they still lead to others.
+            remove_unreachable(function)
     if problem := function.module.problem():
         raise PassError(f"the pass {pass_.name} left {function.name} invalid: {problem[:600]}")
     return count
