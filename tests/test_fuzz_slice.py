@@ -21,10 +21,9 @@ def test_every_generator_has_its_turn():
 
 
 def test_every_mutant_still_has_a_guard_to_remove_and_programs_to_try():
-    programs = [generate("loops", seed).text for seed in range(400)]
     for name, mutant in MUTANTS.items():
         with mutant.planted():
-            assert any(mutant.hint in text for text in programs), name
+            assert any(mutant.hint in generate(mutant.source, seed).text for seed in range(400)), name
 
 
 def test_a_removed_guard_is_caught_and_leaves_a_reproducer(tmp_path):

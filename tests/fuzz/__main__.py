@@ -2,11 +2,13 @@
 
 import argparse
 import sys
+from collections import Counter
+from itertools import chain, count
 from pathlib import Path
 
 from fuzz import ledger
 from fuzz.mutants import MUTANTS, pass_of
-from fuzz.programs import SOURCES, source_of
+from fuzz.programs import SOURCES, generator_of, source_of
 from fuzz.worker import hunt, outcomes, save_reproducer
 
 
@@ -17,13 +19,36 @@ def seeds(text):
 
 def parse():
     parser = argparse.ArgumentParser(prog="make fuzz ARGS=", description=__doc__)
-    parser.add_argument("seeds", nargs="?", type=seeds, default="0:2000", help="SEED or FIRST:END (0:2000)")
+    parser.add_argument("seeds", nargs="?", type=seeds, help="SEED or FIRST:END (0:2000)")
+    parser.add_argument(
+        "--least",
+        type=int,
+        metavar="N",
+        help="then go on until each pass fired in N programs (100 without seeds)",
+    )
     parser.add_argument("--source", choices=SOURCES, help="take programs from this generator only")
     parser.add_argument("--passes", default="", help="force only these, with commas between them")
     parser.add_argument("--out", type=Path, default=Path("out/fuzz"), help="for results and reproducers")
     parser.add_argument("--again", action="store_true", help="also run the seeds that have passed before")
     parser.add_argument("--mutants", action="store_true", help="remove guards, and see that it gets noticed")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.seeds is None:
+        options.seeds, options.least = range(2000), 100 if options.least is None else options.least
+    return options
+
+
+def topping_up(path, names, least):
+    """Programs from the generator of whichever pass has fired least. It gives up on one that seldom does."""
+    tries = Counter()
+    while True:
+        done = ledger.read(path)
+        fired = ledger.fired(done.values())
+        if not (short := [name for name in names if fired[name] < least and tries[name] < 20 * least]):
+            return
+        name = min(short, key=fired.__getitem__)
+        tries[name] += 1
+        jobs = ((generator_of(name), seed) for seed in count())
+        yield next(job for job in jobs if job not in done)
 
 
 def campaign(options):
@@ -34,8 +59,9 @@ def campaign(options):
     jobs = [(options.source or source_of(seed), seed) for seed in options.seeds]
     jobs = [job for job in jobs if job not in done or done[job].verdict == "failed"]
     passes = options.passes.split(",") if options.passes else []
+    names, least = passes or FORCEABLE, options.least or 0
     try:
-        for outcome in outcomes(jobs, passes):
+        for outcome in outcomes(chain(jobs, topping_up(path, names, least)), passes):
             ledger.append(path, outcome)
             if outcome.verdict != "same":
                 folder = save_reproducer(
@@ -46,7 +72,8 @@ def campaign(options):
         print("Interrupted. The same command goes on from here.")
     results = list(ledger.read(path).values())
     print(ledger.summary(results, FORCEABLE))
-    return all(each.verdict != "failed" for each in results)
+    fired = ledger.fired(results)
+    return all(each.verdict != "failed" for each in results) and all(fired[name] >= least for name in names)
 
 
 def hunt_mutants(options):

@@ -32,6 +32,11 @@ def read(path):
     return {(each.source, each.seed): each for each in outcomes}
 
 
+def fired(outcomes):
+    """In how many programs each pass was applied, and no difference seen."""
+    return Counter(name for each in outcomes if each.verdict == "same" for name in each.applied)
+
+
 def headline(outcome):
     blamed = f" with {', '.join(outcome.culprits)}" if outcome.culprits else ""
     return f"{outcome.source} {outcome.seed} {outcome.verdict}{blamed}: {outcome.problem.partition(chr(10))[0][:200]}"

@@ -1,8 +1,10 @@
 """Guards to remove from the speculative passes, to show that the campaign would notice a missing one."""
 
 import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from pkgutil import resolve_name
 from unittest import mock
 
@@ -15,6 +17,7 @@ class Mutant:
     """From the real function to its replacement."""
     hint: str = ""
     """Programs without this text give the guard nothing to do, so no time goes to them."""
+    source: str = "loops"
 
     def planted(self):
         target = f"hotpave.{self.target}"
@@ -35,6 +38,19 @@ def _always_taken(replace_terminator):
 
 def _holds(_):
     return lambda builder, *rest: _true(builder)
+
+
+def _in_c(file, guard, hint, source):
+    """Takes a piece of text out of a copy of the runtime."""
+
+    def mutate(runtime):
+        copy = Path(shutil.copytree(runtime, Path(os.environ["HOTPAVE_CACHE"], "mutant"), dirs_exist_ok=True))
+        text = (runtime / file).read_text()
+        assert guard in text
+        (copy / file).write_text(text.replace(guard, ""))
+        return copy
+
+    return Mutant("toolchain.runtime_ir.RUNTIME", mutate, hint, source)
 
 
 MUTANTS = {
@@ -80,6 +96,24 @@ MUTANTS = {
         "passes.prefetch.readable_beside",
         lambda _: lambda builder, address, *rest: (address, None),
         "order[j]",
+    ),
+    "widen: counter in memory": Mutant(
+        "rewrite.widening._Widening._lies_apart", lambda _: lambda *arguments: [], "s->offset = i", "widen"
+    ),
+    "lockstep: stores held back": Mutant(
+        "rewrite.lane_accesses.LaneAccesses.test", _skipped, source="lockstep"
+    ),
+    "crc: short input": Mutant("rewrite.guard.Guard.require", _skipped, source="crc"),
+    "short-string: page": Mutant("rewrite.short_strings.within_granule", _holds, source="short_string"),
+    "inline-cxx: strings": Mutant("rewrite.shortcuts.Shortcut.require", _skipped, "s.append", "inline_cxx"),
+    "stdio: end of the buffer": _in_c(
+        "streams.c", "&& stream->read_at < stream->read_end", "getc(f)", "stdio"
+    ),
+    "exact-math: large quotients": _in_c(
+        "math.c",
+        "if (!USUALLY(down <= __builtin_ctzll(significand_of(divisor)))) return false;",
+        "fmod(",
+        "exact_math",
     ),
 }
 

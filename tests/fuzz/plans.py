@@ -19,10 +19,15 @@ def everything(hot, random, names):
     return force(hot, names, levels).variants
 
 
-def some(hot, random, names):
-    """A few of the passes that find something, since one hides loops from the next, with any of their parameters."""
-    early = _changes(hot, random, names, "early", hot.unit.open)
-    late = _changes(hot, random, names, "late", before_late_passes(hot.unit, Variant(changes=early)).open)
+def some(hot, random, names, first):
+    """A few of the passes that find something, since one hides loops from the next, with any of their parameters.
+
+    `first` is the pass that the program was written for, if any.
+    """
+    early = _changes(hot, random, names, first, "early", hot.unit.open)
+    late = _changes(
+        hot, random, names, first, "late", before_late_passes(hot.unit, Variant(changes=early)).open
+    )
     options = (random.choice(list(OPTIONS)),) if random.random() < 0.15 else ()
     level = random.choice(levels_of_this_machine()) if random.random() < 0.5 else "baseline"
     if level == "baseline" or level_obstacle(hot.unit.open(), level):
@@ -30,13 +35,13 @@ def some(hot, random, names):
     return Variant(), Variant(level=level, changes=early + late, options=options)
 
 
-def _changes(hot, random, names, stage, fresh):
+def _changes(hot, random, names, first, stage, fresh):
     passes = [PASSES[name] for name in names if PASSES[name].stage == stage]
     wanted, changes = random.choice([1, 2, 2, 3]), []
     random.shuffle(passes)
     if random.random() < 0.7:
         passes.sort(key=lambda pass_: pass_.name in _COMMON)
-    for pass_ in passes:
+    for pass_ in sorted(passes, key=lambda pass_: pass_.name != first):
         findings = driver.find(pass_, fresh(), hot.profile)
         found: list[Change] = driver.wherever_legal(pass_, random.sample(findings, len(findings)))
         changes += found

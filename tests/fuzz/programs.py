@@ -27,12 +27,19 @@ class Case:
     flags: tuple[str, ...] = ()
     harnessed: bool = False
     """Whether harness.c is its main program."""
+    language: str = "c"
 
 
 def source_of(seed):
     """Most are loops, which cost least and give the passes most to do."""
     turn, place = divmod(seed, 16)
     return {7: "csmith", 15: KERNELS[turn % len(KERNELS)]}.get(place, "loops")
+
+
+def generator_of(name):
+    """The source that gives a pass most to do."""
+    own = name.replace("-", "_")
+    return own if own in KERNELS else "loops"
 
 
 def generate(source, seed):
@@ -43,7 +50,8 @@ def generate(source, seed):
         chances = {"-g": 0.15, "-fexceptions": 0.3, "-fwrapv": 0.1}
         flags = tuple(flag for flag, chance in chances.items() if random.random() < chance)
         return Case(source, loops.program(seed), flags, harnessed=True)
-    return Case(source, importlib.import_module(f"support.kernels.{source}").program(seed))
+    generator = importlib.import_module(f"support.kernels.{source}")
+    return Case(source, generator.program(seed), language=getattr(generator, "LANGUAGE", "c"))
 
 
 def _csmith(seed):

@@ -9,6 +9,7 @@ import resource
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -26,6 +27,7 @@ from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
 from hotpave.passes.table import PASSES
 from hotpave.pipeline import hot
 from hotpave.pipeline.culprits import narrow, only
+from hotpave.pipeline.huge_pages import force_huge_pages
 from hotpave.pipeline.layout import lay_out
 from hotpave.pipeline.session import Session
 from hotpave.pipeline.stopwatch import Stopwatch
@@ -74,10 +76,9 @@ def record_link(folder):
 class Road:
     def __init__(self, case, empty, folder, random):
         self.folder, self.random, self.applied = folder, random, Counter()
-        self.program = replace(empty, bitcode=self._compile(case))
-        if case.harnessed:
-            after = (str(folder / "harness.o"), *empty.link.after)
-            self.program = replace(self.program, link=replace(empty.link, after=after))
+        extra = [str(folder / "harness.o")] * case.harnessed + ["-lstdc++"] * (case.language == "c++")
+        line = replace(empty.link, after=(*extra, *empty.link.after))
+        self.program = replace(empty, bitcode=self._compile(case), link=line)
         self.expected = self._expect(case)
         self.workloads = [SimpleNamespace(command="1", held_out=False, original={}, wall_seconds=1)]
         self.session = Session(
@@ -86,8 +87,8 @@ class Road:
         self.session.runner = self
 
     def _compile(self, case):
-        arguments = ("-O3", "-w", "-gline-tables-only", *case.flags, *flags.BITCODE, "-c", "-xc", "-", "-o-")
-        module = Module.parse(clang(*arguments, stdin=case.text.encode()))
+        arguments = ("-O3", "-w", "-gline-tables-only", *case.flags, *flags.BITCODE, f"-x{case.language}")
+        module = Module.parse(clang(*arguments, "-c", "-", "-o-", stdin=case.text.encode()))
         if not case.harnessed:
             module.run_passes("internalize<preserve-gv=main>,globaldce")
             self._thin_out(module)
@@ -137,7 +138,7 @@ class Road:
         if session.bugs:
             raise Failure(session.bugs[0])
 
-    def check(self, plan, names, *, layout=False):
+    def check(self, plan, names, *, layout=False, huge_pages=False):
         functions = tuple(
             FunctionRecipe(
                 name=each.unit.name,
@@ -149,6 +150,8 @@ class Road:
             for each in self.studied.hot.values()
         )
         recipes = {NAME: ProgramRecipe(functions=functions)}
+        if huge_pages:
+            recipes = force_huge_pages(self.session, recipes)
         problem = self._problem(recipes)
         if layout and not problem:
             splits = self.studied.splits
@@ -181,7 +184,8 @@ def try_case(case, empty, folder: Path, random, names):
     """How often each pass was applied, in the build that applied it most. Raises Failure or Unusable."""
     road = Road(case, empty, folder, random)
     road.study(names)
-    road.check(plans.some, names, layout=random.random() < 0.08)
+    some = partial(plans.some, first=case.source.replace("_", "-"))
+    road.check(some, names, layout=random.random() < 0.08, huge_pages=random.random() < 0.12)
     if random.random() < 0.25:
         road.check(plans.everything, names)
     return road.applied

@@ -104,7 +104,8 @@ def _attempt(road, source, seed, empty, folder, passes):
 
 def hunt(mutant, seeds):
     """How many programs it took, and the one that went wrong through the mutant's pass, if any did."""
-    jobs = (("loops", seed) for seed in seeds if MUTANTS[mutant].hint in generate("loops", seed).text)
+    source, hint = MUTANTS[mutant].source, MUTANTS[mutant].hint
+    jobs = ((source, seed) for seed in seeds if hint in generate(source, seed).text)
     tried, name = 0, pass_of(mutant)
     with closing(outcomes(jobs, [name], mutant)) as results:
         for tried, outcome in enumerate(results, 1):
@@ -118,7 +119,7 @@ def save_reproducer(outcome, folder, arguments):
     folder = folder / f"{outcome.source}-{outcome.seed}"
     folder.mkdir(parents=True, exist_ok=True)
     case = generate(outcome.source, outcome.seed)
-    (folder / "program.c").write_text(case.text)
+    (folder / f"program.{case.language}").write_text(case.text)
     if case.harnessed:
         shutil.copy(HARNESS, folder)
     (folder / "failure.txt").write_text(
