@@ -1,4 +1,4 @@
-"""The C library's stream and conversion functions that have a fast path in runtime/."""
+"""The stream and conversion functions of glibc and libstdc++ that have a fast path in runtime/."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from hotpave.ir import Call, Variable
 from hotpave.ir.strings import read_string
 
 STREAMS, PRINTING, SCANNING, CLASSES = "streams.c", "printing.c", "scanning.c", "classes.c"
+IOSTREAMS = "iostreams.c"
 
 
 class FastPath(NamedTuple):
@@ -46,7 +47,41 @@ def _paths() -> Iterator[FastPath]:
         yield FastPath(CLASSES, name, "ii", 6, False)
 
 
-_PATHS = {path.name: path for path in _paths()}
+def _cxx_paths() -> Iterator[tuple[str, FastPath]]:
+    traits, istream = "IcSt11char_traitsIcE", "ERSt13basic_istreamIT_T0_E"
+    into_string = f"{traits}SaIcE{istream}S7_RNSt7__cxx1112basic_stringIS4_S5_T1_EE"
+
+    def inserters(codes: str) -> str:
+        return " ".join(f"_ZNSo9_M_insertI{code}EERSoT_" for code in codes)
+
+    def extractors(codes: str) -> str:
+        return " ".join(f"_ZNSi10_M_extractI{code}EERSiRT_" for code in codes)
+
+    for name, signature, cycles, symbols in (
+        ("insert_text", "pppl", 50, f"_ZSt16__ostream_insert{traits}ERSt13basic_ostreamIT_T0_ES6_PKS3_l"),
+        ("write", "pppl", 50, "_ZNSo5writeEPKcl"),
+        ("put", "pp?", 25, "_ZNSo3putEc"),
+        ("insert_int", "ppi", 120, "_ZNSolsEi"),
+        ("insert_long", "ppl", 120, inserters("lx")),
+        ("insert_size", "ppl", 120, inserters("my")),
+        ("insert_double", "ppd", 700, inserters("d")),
+        ("peek", "ip", 25, "_ZNSi4peekEv"),
+        ("get", "ip", 25, "_ZNSi3getEv"),
+        ("get_into", "ppp", 25, "_ZNSi3getERc"),
+        ("read", "pppl", 50, "_ZNSi4readEPcl"),
+        ("read_line", "ppp?", 80, f"_ZSt7getline{into_string}S4_"),
+        ("extract_char", "ppp", 40, f"_ZStrs{traits}{istream}S6_RS3_"),
+        ("extract_word", "ppp", 120, f"_ZStrs{into_string}"),
+        ("extract_int", "ppp", 150, "_ZNSirsERi"),
+        ("extract_unsigned", "ppp", 150, extractors("j")),
+        ("extract_long", "ppp", 150, extractors("lmxy")),
+        ("extract_float", "ppp", 500, extractors("f")),
+        ("extract_double", "ppp", 500, extractors("d")),
+    ):
+        yield from ((each, FastPath(IOSTREAMS, name, signature, cycles, True)) for each in symbols.split())
+
+
+_PATHS = {path.name: path for path in _paths()} | dict(_cxx_paths())
 _SYNONYMS = {
     "fgetc": "getc", "fputc": "putc", "atoll": "atol",
     **dict.fromkeys(("strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax"), "strtol"),
@@ -72,7 +107,7 @@ def fast_path_obstacle(call: Call, path: FastPath) -> str | None:
         return "the C library is not glibc"
     if path.uses_stream and library_of(call.function) != GLIBC:
         return "testing for a single thread takes glibc 2.32, which this binary does not need so far"
-    for index, argument in enumerate(call.arguments):
+    for index, argument in list(enumerate(call.arguments))[len(call.signature.parameters) :]:
         if letter(argument.type) == "?" or "byval" in call.parameter_attributes(index):
             return f"{call.callee_name} is given something other than plain numbers and pointers"
     if path.name.removesuffix("_chk").endswith(("printf", "scanf")):

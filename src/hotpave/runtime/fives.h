@@ -1,5 +1,6 @@
 /* The powers of five that fit in 63 bits. Ten to the power n is FIVES[n] << n. */
-#include <stdint.h>
+#pragma once
+#include "glibc.h"
 
 typedef unsigned __int128 Wide;
 

@@ -2,6 +2,7 @@
 
    A fast path is named after the function that it stands for, and takes a place for the result before that
    function's arguments. It either does the whole job, or changes nothing and returns false. */
+#pragma once
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,6 @@
 /* Fast paths for the printf family. The text is made on the stack, and copied only once all of it is known. */
-#include "glibc.h"
-
 #include "digits.h"
+#include "glibc.h"
 
 size_t strnlen(const char *text, size_t most);
 
