@@ -1,5 +1,6 @@
 """The candidates here are shell scripts: the runner only places and starts them."""
 
+import contextlib
 import os
 import shlex
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from hotpave.capture.shell import Conditions
 from hotpave.capture.workspace import Workspace
 from hotpave.measure.command import fill
 from hotpave.measure.race import race
@@ -238,6 +240,18 @@ def test_parallel_work_is_recognized_even_if_it_gets_just_one_core(runner, scrip
     workload = runner.learn(f"taskset -c {min(cores)} {{bin}}", program)
     assert workload.parallel == parallel
     assert workload.by_wall_clock or not parallel
+
+
+def test_a_command_that_is_late_on_a_busy_machine_has_not_hung(runner, tmp_path):
+    core, log = min(os.sched_getaffinity(0)), tmp_path / "log"
+    hog = ["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]
+    work = shlex.join([sys.executable, "-c", "import time\nwhile time.process_time() < 0.15: pass"])
+    with contextlib.ExitStack() as hogs:
+        for _ in range(6):
+            process = hogs.enter_context(subprocess.Popen(hog, start_new_session=True))
+            hogs.callback(process.kill)
+        finished = runner.workspace.run(work, log, log, {}, Conditions(cores=(core,), timeout=0.5))
+    assert finished.wall > 0.5 and (finished.stopped, finished.status) == (None, 0)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

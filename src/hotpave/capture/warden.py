@@ -122,11 +122,15 @@ def is_starved(timeout: float) -> bool:
         return True
 
 
+def has_ended(process: int) -> bool:
+    return bool(os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT))
+
+
 def watch(process: int, request: dict[str, Any], outputs: list[int]) -> str | None:
     """Waits for a command to end, or says why it has to be stopped."""
     start = active = time.monotonic()
     usage: dict[int, int] = {}
-    while not os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+    while not has_ended(process):
         if disturbed := time.monotonic() - start < request["disturbed_for"]:
             disturb(process, 0.01)
         ready = select.select([0, wakeups], [], [], 0 if disturbed else POLL_SECONDS)[0]
@@ -136,7 +140,7 @@ def watch(process: int, request: dict[str, Any], outputs: list[int]) -> str | No
             os.read(wakeups, 4096)
         now = time.monotonic()
         if request["timeout"] and now - start > request["timeout"] and not is_starved(request["timeout"]):
-            return "timeout"
+            return None if has_ended(process) else "timeout"
         if request["output_limit"] and max(os.fstat(fd).st_size for fd in outputs) > request["output_limit"]:
             return "output"
         if request["idle_limit"] and now - active > request["idle_limit"]:
