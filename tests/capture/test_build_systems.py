@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -115,7 +116,7 @@ def test_a_libtool_script_that_links_its_own_twin_runs_the_candidate(project, tm
     assert output_of(result, {"prog": Path(need("echo"))}, "./prog candidate", tmp_path) == "candidate\n"
 
 
-def test_a_python_extension_gets_into_the_package(project, tmp_path, either_way):
+def test_a_python_extension_gets_into_the_wheel(project, tmp_path, either_way):
     setup = "from setuptools import *\nsetup(name='sample', ext_modules=[Extension('value', ['value.c'])])"
     root = project(FILES | {"setup.py": setup})
     python = shlex.quote(sys.executable)
@@ -124,7 +125,8 @@ def test_a_python_extension_gets_into_the_package(project, tmp_path, either_way)
     name = next(root.glob("value.*.so")).name
     result = captured(root, tmp_path / "scratch", build=build, binaries=(name,))
     install(result, root, compile_all(result, tmp_path / "out"))
-    shell(f"{python} setup.py install_lib -d ../site", root)
+    shell(f"{python} -m pip wheel --no-build-isolation --no-index --wheel-dir .. .", root)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "site", "zip")
     assert (
         shell(f"""{python} -c 'import ctypes; print(ctypes.CDLL("site/{name}").value())'""", tmp_path)
         == "7\n"
