@@ -44,9 +44,10 @@ def session(tmp_path_factory):
         yield session
 
 
-def decide(session, monkeypatch, train, check=None, times=1.0):
-    race = Race({WITH: [[1, 1.01, 1.02, 1]], WITHOUT: [[times] * 4]}, {})
-    monkeypatch.setattr(huge_pages, "duel", lambda *_: race)
+def decide(session, monkeypatch, train, check=None, times=1.0, cold=0):
+    race = Race({WITH: [[1, 1.02]], WITHOUT: [[times] * 2]}, {})
+    monkeypatch.setattr("hotpave.measure.duel.race", lambda *_: race)
+    monkeypatch.setattr(huge_pages, "cold_seconds_per_byte", lambda: cold)
     plain = {"program": build_plain(session.programs["program"], session.path("program", "O3"))}
     workloads = [
         session.runner.learn(f"{{bin}} {each}", plain, held_out=each is check, timed=False)
@@ -60,7 +61,13 @@ def test_they_stay_only_if_they_win(session, monkeypatch):
     pages, figures = decide(session, monkeypatch, "40 4096", times=1.2)
     assert pages == HugePages(heap=256, blocks=256)
     assert 39 << 20 < figures.peak_before < 43 << 20
-    assert decide(session, monkeypatch, "40 4096", times=1.01)[0] is None
+    assert decide(session, monkeypatch, "40 4096", times=1)[0] is None
+
+
+def test_they_are_charged_for_what_a_host_takes_to_give_them_back(session, monkeypatch):
+    pages, figures = decide(session, monkeypatch, "40 4096", times=1.2, cold=1e-8)
+    assert pages is None
+    assert figures.cold_seconds == pytest.approx(0.42, abs=0.03)
 
 
 def test_a_small_program_is_not_raced(session, monkeypatch):

@@ -1,7 +1,7 @@
 """Times one change to a whole program, for no longer than it takes to tell whether it is faster."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hotpave.measure.race import Race, race
 from hotpave.measure.runner import Runner, Workload
@@ -14,22 +14,27 @@ _WORTH_FINDING = 1.01
 
 
 def duel(
-    runner: Runner, changed: Binaries, unchanged: Binaries, workloads: Sequence[Workload], seconds: float
+    runner: Runner,
+    changed: Binaries,
+    unchanged: Binaries,
+    workloads: Sequence[Workload],
+    seconds: float,
+    handicaps: Mapping[Workload, float] | None = None,
 ) -> Race:
-    """It runs LEAST_ROUNDS rounds whatever `seconds` says."""
+    """It runs LEAST_ROUNDS rounds whatever `seconds` says. `handicaps` are added to the times with the change."""
     deadline, contenders = time.monotonic() + seconds, {WITH: changed, WITHOUT: unchanged}
-    result = race(runner, contenders, workloads, LEAST_ROUNDS)
+    result = Race({name: [[] for _ in workloads] for name in contenders}, {})
     step_seconds = _STEP * len(contenders) * sum(each.wall_seconds for each in workloads)
-    for _ in range(LEAST_ROUNDS, MOST_ROUNDS, _STEP):
-        if result.problems or time.monotonic() + step_seconds > deadline:
-            break
+    for rounds in range(_STEP, MOST_ROUNDS + 1, _STEP):
+        step = race(runner, contenders, workloads, _STEP)
+        if step.problems:
+            return step
+        for index, workload in enumerate(workloads):
+            handicap = (handicaps or {}).get(workload, 0)
+            result.seconds[WITH][index] += (each + handicap for each in step.seconds[WITH][index])
+            result.seconds[WITHOUT][index] += step.seconds[WITHOUT][index]
         gain = result.speedup(WITH, WITHOUT)
-        if gain.low > 1 or gain.high < _WORTH_FINDING:
+        is_over = gain.low > 1 or gain.high < _WORTH_FINDING or time.monotonic() + step_seconds > deadline
+        if is_over and rounds >= LEAST_ROUNDS:
             break
-        more = race(runner, contenders, workloads, _STEP)
-        if more.problems:
-            return more
-        for name, times in more.seconds.items():
-            for earlier, later in zip(result.seconds[name], times, strict=True):
-                earlier += later
     return result

@@ -58,6 +58,8 @@ class HugePageFigures(Record):
     kept: bool = False
     speedup: Interval | None = None
     """Of the -O3 build with them over that without. None if there was a problem."""
+    cold_seconds: float = 0
+    """What that charges a run for huge pages that a virtual machine must first get back from its host."""
     problem: str | None = None
     peak_before: int
     peak_after: int

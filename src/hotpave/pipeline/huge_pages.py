@@ -9,7 +9,7 @@ from hotpave.build.binary import with_memory
 from hotpave.build.huge_pages import may_reserve_heap
 from hotpave.build.references import build_plain
 from hotpave.measure.duel import LEAST_ROUNDS, WITH, WITHOUT, duel
-from hotpave.measure.memory import peak_memory
+from hotpave.measure.memory import cold_seconds_per_byte, peak_memory
 from hotpave.measure.runner import Workload
 from hotpave.model.program import Binaries
 from hotpave.model.recipe import LARGEST_HEAP, HugePages, ProgramRecipe
@@ -42,18 +42,21 @@ def race_huge_pages(
     if (peak := max(peaks.values())) < _LEAST_PEAK:
         return recipes, None
     peaks |= {each: peak_memory(session.runner, each, plain)[0] for each in workloads if each.held_out}
+    cold = cold_seconds_per_byte()
+    handicaps = {each: cold * peaks[each] for each in timed}
     for candidate in _candidates(session, recipes, peak):
         binaries = _relinked(session, candidate, "huge-pages")
         figures = _weigh(session, binaries, peaks)
         if figures.problem:
             continue
-        result = duel(session.runner, binaries, plain, timed, deadline - time.monotonic())
+        result = duel(session.runner, binaries, plain, timed, deadline - time.monotonic(), handicaps)
         if result.problems:
             return recipes, figures.model_copy(
                 update={"problem": f"it {next(iter(result.problems.values()))}"}
             )
         speedup = result.speedup(WITH, WITHOUT)
-        figures = figures.model_copy(update={"speedup": speedup, "kept": speedup.low > 1})
+        outcome = {"speedup": speedup, "kept": speedup.low > 1, "cold_seconds": max(handicaps.values())}
+        figures = figures.model_copy(update=outcome)
         return candidate if figures.kept else recipes, figures
     return recipes, figures
 

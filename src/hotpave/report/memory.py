@@ -19,6 +19,10 @@ def _huge_pages(figures: HugePageFigures) -> str:
     peaks = f"peak memory {figures.peak_after / 2**20:,.0f} MiB for {figures.peak_before / 2**20:,.0f}"
     if not figures.speedup:
         return f"No huge pages: with them, {figures.problem} ({peaks})."
+    cold = (
+        f" That counts {figures.cold_seconds * 1000:,.0f} ms a run for getting them from this machine's host."
+    )
+    cold *= figures.cold_seconds > 0
     if not figures.kept:
-        return f"No huge pages, since they were not faster beyond the noise: {words.ratio(figures.speedup)}."
-    return f"Huge pages: {words.ratio(figures.speedup)} as fast, with {peaks}."
+        return f"No huge pages, since they were not faster beyond the noise: {words.ratio(figures.speedup)}.{cold}"
+    return f"Huge pages: {words.ratio(figures.speedup)} as fast, with {peaks}.{cold}"
