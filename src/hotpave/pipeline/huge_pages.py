@@ -22,6 +22,8 @@ _MIB = 1 << 20
 _LEAST_PEAK = _MIB
 _HEADROOM, _LEAST_BOUND = 4, 128
 _MOST_GROWTH, _FREE_GROWTH = 1.25, 8 * _MIB
+_FRAGMENTS = 256 * _MIB
+"""About as much as a machine has free in pieces too small to hand back. Beyond that, small pages are cold too."""
 _SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 
 
@@ -43,7 +45,7 @@ def race_huge_pages(
         return recipes, None
     peaks |= {each: peak_memory(session.runner, each, plain)[0] for each in workloads if each.held_out}
     cold = cold_seconds_per_byte()
-    handicaps = {each: cold * peaks[each] for each in timed}
+    handicaps = {each: cold * min(peaks[each], _FRAGMENTS) for each in timed}
     for candidate in _candidates(session, recipes, peak):
         binaries = _relinked(session, candidate, "huge-pages")
         figures = _weigh(session, binaries, peaks)
