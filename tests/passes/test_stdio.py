@@ -8,8 +8,11 @@ from hotpave.analysis.library import GLIBC, LIBRARY, OLD_GLIBC, OTHER
 from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
 from hotpave.model.profile import FunctionProfile
+from hotpave.model.progress import Progress
+from hotpave.model.settings import Settings
 from hotpave.passes import driver
 from hotpave.passes.stdio import PASS
+from hotpave.pipeline import optimize as pipeline
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import generate_code, optimize
 from support.forcing import force
@@ -156,6 +159,33 @@ def test_only_the_librarys_own_functions_are_bypassed(tmp_path, linking):
     assert {"fgetc is not the C library's", "fputc is not the C library's"} <= refused
 
 
+LIBRARY_SOURCE = r"""
+#include <stdio.h>
+double work(int n) {
+    char text[40], word[40];
+    double value;
+    snprintf(text, sizeof text, "%d.5 w", n), sscanf(text, "%lf %s", &value, word), putc(*word, stdout);
+    return value;
+}
+"""
+
+
+def test_a_shared_library_needs_no_newer_glibc_than_before(tmp_path):
+    (tmp_path / "work.c").write_text(LIBRARY_SOURCE)
+    (tmp_path / "main.c").write_text("double work(int); int main(void) { return work(3) != 3.5; }")
+    build = "cc -O2 -fPIC -shared work.c -o libwork.so && cc main.c ./libwork.so -o main"
+    settings = {"build": build, "binary": ["libwork.so"], "train": "./main", "force": "stdio"}
+    result = pipeline.optimize(
+        Settings.of({**settings, "output": tmp_path / "ours.so"}), tmp_path, Progress()
+    )
+    assert result.applied["stdio"] >= 2
+    clang("-O2", "-fPIC", "-shared", "-fuse-ld=lld", tmp_path / "work.c", "-o", tmp_path / "theirs.so")
+    ours, theirs = (
+        {*re.findall(rb"GLIBC_[\d.]+", (tmp_path / f).read_bytes())} for f in ("ours.so", "theirs.so")
+    )
+    assert ours <= theirs
+
+
 @pytest.mark.parametrize(
     ("triple", "attributes", "text", "reason"),
     [
@@ -170,7 +200,7 @@ def test_only_the_librarys_own_functions_are_bypassed(tmp_path, linking):
 def test_refusals(triple, attributes, text, reason):
     module = Module.parse(f"""
         target triple = "x86_64-pc-linux-{triple}"
-        @format = constant [4 x i8] c"{text}\\00"
+        @format = private constant [4 x i8] c"{text}\\00"
         declare i32 @printf(ptr, ...)
         define void @f(i32 %n) {attributes} {{
             call i32 (ptr, ...) @printf(ptr @format, i32 %n)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hotpave.analysis.library import GLIBC, OTHER, letter, library_obstacle, library_of
-from hotpave.ir import Call, Variable
-from hotpave.ir.strings import read_string
+from hotpave.analysis.texts import constant_text
+from hotpave.ir import Call
 
 STREAMS, PRINTING, SCANNING, CLASSES = "streams.c", "printing.c", "scanning.c", "classes.c"
 IOSTREAMS = "iostreams.c"
@@ -111,8 +111,7 @@ def fast_path_obstacle(call: Call, path: FastPath) -> str | None:
         if letter(argument.type) == "?" or "byval" in call.parameter_attributes(index):
             return f"{call.callee_name} is given something other than plain numbers and pointers"
     if path.name.removesuffix("_chk").endswith(("printf", "scanf")):
-        text = call.arguments[len(path.signature) - 3]
-        is_text = isinstance(text, Variable) and text.is_constant and str(text.value_type).endswith(" x i8]")
-        if is_text and text.initializer and "%" in _KNOWN_FIELDS[path.file].sub("", read_string(text)):
+        text = constant_text(call.arguments[len(path.signature) - 3]) or b""
+        if "%" in _KNOWN_FIELDS[path.file].sub("", text.decode("latin-1")):
             return "its format has a conversion that is left to the library"
     return None

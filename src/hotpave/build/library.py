@@ -69,8 +69,9 @@ def _resolve(program: Program, names: Sequence[str]) -> tuple[dict[str, str], li
 
 def _needed_versions(binary: Path) -> list[int]:
     from elftools.elf.elffile import ELFFile
+    from elftools.elf.gnuversions import GNUVerNeedSection
 
     with binary.open("rb") as file:
-        sections = ELFFile(file).iter_sections("SHT_GNU_verneed")
+        sections = (each for each in ELFFile(file).iter_sections() if isinstance(each, GNUVerNeedSection))
         names = [each.name for section in sections for _, own in section.iter_versions() for each in own]
     return [int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", " ".join(names))]

@@ -36,6 +36,12 @@ HELPER Stream *escaped(Stream *stream) {
     return stream;
 }
 
+/* A call of memcpy would need glibc 2.14, and LLVM makes one of a memmove whose operands it can tell apart. */
+HELPER void copy(void *to, const void *from, size_t size) {
+    __asm__("" : "+r"(to), "+r"(from));
+    __builtin_memmove(to, from, size);
+}
+
 /* Line-buffered and unbuffered streams, and those being read, never have any. */
 HELPER ptrdiff_t room_in(Stream *stream) {
     REQUIRE(__libc_single_threaded && stream->orientation < 0);

@@ -113,7 +113,7 @@ HELPER char *write_field(Text *text, char *at, Field field, va_list *arguments) 
         size_t length = strnlen(string, most);
         REQUIRE(length < room);
         keep_apart(text, string, length);
-        __builtin_memcpy(at, string, length);
+        copy(at, string, length);
         at += length;
         break;
     }
@@ -152,7 +152,7 @@ HELPER bool to_string(int *length, char *string, size_t capacity, const char *fo
     Text text;
     text.destination = (uintptr_t)string, text.capacity = capacity;
     REQUIRE(capacity && compose(length, &text, format, arguments) && (size_t)*length < text.capacity);
-    __builtin_memcpy(string, text.bytes, *length);
+    copy(string, text.bytes, *length);
     string[*length] = 0;
     return true;
 }

@@ -53,7 +53,7 @@ HELPER const char *read_word(const char *at, const char *end, uint64_t width, As
 }
 
 HELPER void assign(const Assignment *each) {
-    if (each->word) __builtin_memcpy(each->to, each->word, each->size - 1), each->to[each->size - 1] = 0;
+    if (each->word) copy(each->to, each->word, each->size - 1), each->to[each->size - 1] = 0;
     else if (each->size == 4) __builtin_memcpy(each->to, &each->value, 4);
     else if (each->size == 8) __builtin_memcpy(each->to, &each->value, 8);
     else if (each->size == 2) __builtin_memcpy(each->to, &each->value, 2);
