@@ -75,7 +75,9 @@ PLAIN static long trial(const Case *k, char **pages) {
     memset(around, '.', 48);
     long wanted = k->twin(strings[0], strings[1], n, c, out);
     memcpy(expected, around, 48), memset(around, '.', 48);
-    long result = k->fast(strings[0], strings[1], n, c, out);
+    long result;
+    /* Run only once, a kernel would be too cold beside this driver to be chosen. */
+    for (int again = 0; again < 24; again++) result = k->fast(strings[0], strings[1], n, c, out);
     if (result == wanted && !memcmp(expected, around, 48)) return result;
     printf("%s is wrong for '%s' and '%s' with n = %zu: %ld, not %ld\n", k->name, *texts, texts[1], n, result, wanted);
     exit(1);
