@@ -14,7 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from fuzz import plans
-from fuzz.programs import HARNESS
+from fuzz.programs import HARNESS, KERNELS
 from hotpave.build.base import make_base, prepare
 from hotpave.build.binary import build
 from hotpave.build.references import build_plain
@@ -42,7 +42,7 @@ from hotpave.versions.levels import capped
 NAME = "program"
 INPUTS = ("1", "2", "3", "4")
 _RUN_SECONDS = 1
-_MOST_KERNELS = 3
+_MOST_KERNELS = 2
 
 
 class Unusable(Exception):
@@ -79,6 +79,8 @@ class Road:
         extra = [str(folder / "harness.o")] * case.harnessed + ["-lstdc++"] * (case.language == "c++")
         line = replace(empty.link, after=(*extra, *empty.link.after))
         self.program = replace(empty, bitcode=self._compile(case), link=line)
+        # A kernel that only calls the library does next to nothing beside its driver.
+        self.least_share = 0 if case.source in KERNELS else 0.01
         self.expected = self._expect(case)
         self.workloads = [SimpleNamespace(command="1", held_out=False, original={}, wall_seconds=1)]
         self.session = Session(
@@ -132,7 +134,7 @@ class Road:
         pgo.instrument(self.program, prepared, instrumented)
         counts = pgo.collect(self, self.workloads, {NAME: instrumented}, self.folder)
         base = make_base(prepared, counts[NAME], self.folder)
-        study = cut_out(session, {NAME: base}, self.workloads, hot.Reach(8, 0.01))
+        study = cut_out(session, {NAME: base}, self.workloads, hot.Reach(8, self.least_share))
         probes = {need for name in names for need in PASSES[name].needs}
         self.studied = deepen(session, study, self.workloads, probes)
         if session.bugs:
