@@ -20,6 +20,11 @@ KERNELS = {
         f"T *p = a; for (; n >= 4; n -= 4) {{ {STEP * 4} }} while (n--) {STEP} return p - a;"
     ),
     "downwards": moving("for (int i = n; i > 0; i--) AT(a + i) = AT(b + i - 1); return 0;", "uint16_t"),
+    "mixed_indices": moving(
+        "int base = c - 30; unsigned left = n % 16;"
+        "for (int z; left > 1; left -= 2) z = base + left, AT(a + z) = AT(a + z - 1), AT(a + z - 1) = AT(a + z - 2);"
+        "for (; left; left--) AT(a + (base + left)) = AT(a + (base + left - 1)); return 0;"
+    ),
     "until_end": moving(f"T *p = a, *end = a + n / 4; while (p != end) {STEP} return p - a;", "double"),
     "between": moving("int i; for (i = n % 9; i <= n; i++) AT(a + i) = AT(b + i); return i;", "int32_t"),
     "fill_halves": moving("for (long i = 0; i < n; i++) AT(a + i) = c * 259 + n; return 0;", "uint16_t"),

@@ -17,6 +17,7 @@ from hotpave.ir import Block, Call, Instruction, Value
 _RELATIONS = {"eq": eq, "ne": ne, "lt": lt, "le": le, "gt": gt, "ge": ge}
 _BITWISE = {"and": and_, "or": or_, "xor": xor}
 _OUTSIDE_DEPTH = 6
+_INDEX_BITS = 32
 
 
 class Read(NamedTuple):
@@ -57,7 +58,9 @@ class State:
 class Evaluator:
     """One serves for many counts, and remembers what they share, so use it only while the IR stays as it is."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, non_negative: bool = False) -> None:
+        """With `non_negative` it assumes that of each index, which may then be extended either way."""
+        self._non_negative = non_negative
         self._operands = cache(lambda instruction: instruction.operands)
         self._body = cache(lambda block: block.body)
         self._incoming = cache(lambda source, block: [(phi, phi.value_from(source)) for phi in block.phis])
@@ -189,6 +192,10 @@ class Evaluator:
             return form
         if not form.terms:
             return form if signed else Linear(constant=form.constant % (1 << bits))
+        if self._non_negative and bits >= _INDEX_BITS:
+            symbols = _as_signed(form, bits, False)
+            self._assumptions.append(NoWrap(symbols, bits - 1, False, form.constant))
+            return symbols + form.constant
         symbols = _as_signed(form, bits, signed)
         (term, factor), *others = symbols.terms.items()
         if others or factor != 1 or form.constant or term.value.type.bits != bits:

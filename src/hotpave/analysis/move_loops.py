@@ -6,7 +6,7 @@ So it does not matter how the loop was unrolled, nor how what is left over gets 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from hotpave.analysis.cfg import ControlFlow
@@ -101,10 +101,14 @@ def find_move(loop: Loop, limit: int) -> Move | None:
     cfg = loop.cfg
     (preheader,) = loop.entries
     starts = list(filter(None, (cfg.immediate_dominator.get(preheader), preheader)))
-    for count in _counts(loop):
+    # C code often mixes `int` and `unsigned` indices into one array.
+    extends = any(each.opcode in ("sext", "zext") for each in loop.instructions)
+    for non_negative, count in product((False, True)[: 1 + extends], _counts(loop)):
         for start in starts:
             known = all(cfg.is_available(each, start.terminator) for each in filter(None, count[:2]))
-            if known and (move := _best_move(loop, start, count, limit)):
+            if known and (
+                move := _best_move(Evaluator(non_negative=non_negative), loop, start, count, limit)
+            ):
                 return move
     return None
 
@@ -150,9 +154,8 @@ def _roots(value: Value) -> list[Value]:
     return roots[-4:]
 
 
-def _best_move(loop: Loop, start: Block, count: Count, limit: int) -> Move | None:
+def _best_move(evaluator: Evaluator, loop: Loop, start: Block, count: Count, limit: int) -> Move | None:
     visits: dict[Block, dict[int, State]] = {}
-    evaluator = Evaluator()
     origin = evaluator.outside(count.origin) if count.origin else Linear()
     for number in range(min(limit + _SMALL_COUNT, (1 << count.value.type.bits - 1) // abs(count.unit))):
         evaluator.restart({count.value: wrapped(origin + number * count.unit, count.value.type.bits)})
