@@ -70,18 +70,43 @@ KERNELS = {
         writes=True,
         overlaps=True,
     ),
+    "column_in_memory": Kernel(
+        "static long column, *volatile hidden = &column; long *at = hidden, i = 0; *at = 0;"
+        "for (; i < n; i++) if (AT(a + i) == c) break; else if (AT(a + i) == 10) *hidden = 0; else ++*at;"
+        "return *hidden * 1000 + i;"
+    ),
+}
+LIVE_TABLES = {
+    "live_table": Kernel("long i = 0; while (i < n && AT(b + AT(a + i)) > 'a') i++; return i;", "int8_t"),
+    "live_bitmap": Kernel(
+        "long i = 0; while (i < n && (AT(b + AT(a + i) / 8) | 223) & 1 << AT(a + i) % 8) i++; return i;"
+    ),
+    "overwritten_table": Kernel(
+        "long i = 0; for (; i < n && AT(b + AT(a + i) - 96) > 'a'; i++) AT(a + i) = 0; return i;",
+        writes=True,
+        overlaps=True,
+    ),
 }
 
 
 @pytest.fixture(scope="module", params=levels(), ids=str)
 def forced(request, tmp_path_factory):
     return force(
-        tmp_path_factory.mktemp("widen"), fenced_program(KERNELS), "widen", "{bin} 1", level=request.param
+        tmp_path_factory.mktemp("widen"),
+        fenced_program(KERNELS | LIVE_TABLES),
+        "widen",
+        "{bin} 1",
+        level=request.param,
     )
 
 
 def test_every_kind_of_scan_is_widened(forced):
     assert [name for name in KERNELS if "widen" not in forced.changes(name)] == []
+
+
+def test_tables_that_may_change_need_byte_shuffles(forced):
+    has_shuffles = platform.machine() != "x86_64" or "cpu-clone" in forced.applied
+    assert {"widen" in forced.changes(name) for name in LIVE_TABLES} == {has_shuffles}
 
 
 def test_results_hold_at_page_edges_and_with_overlap(forced):
@@ -97,7 +122,8 @@ def test_bytes_are_compared_in_vectors(forced):
 
 def test_aarch64(tmp_path):
     # This run has no profile to say which iterations are the usual ones.
-    kernels = {name: kernel for name, kernel in KERNELS.items() if name not in ("escapes", "unescape")}
+    unusual = ("escapes", "unescape", "column_in_memory")
+    kernels = {name: kernel for name, kernel in (KERNELS | LIVE_TABLES).items() if name not in unusual}
     assert run_on_aarch64(tmp_path, kernels, "widen") >= len(kernels)
 
 
@@ -130,12 +156,12 @@ def test_stores_to_a_small_array_are_not_taken_for_dead(tmp_path):
 @pytest.mark.parametrize(
     ("loop", "reason"),
     [
-        ("while (table[a[i]]) i++;", "such as a table"),
+        ("while (table[table[a[i]]]) i++;", "tests of bytes in tables"),
+        ("while (a[i] == 1 || table[a[i]]) i++;", "a table in some iterations only"),
         ("while (a[i]) n += a[i++] * n;", "such as a sum"),
         ("while (a[i] == 1 || b[i]) i++;", "in some iterations only"),
         ("while (a[i] != 3) a[i + 4] = a[i] + 1, i++;", "has just written"),
         ("while (a[i]) i++, opaque();", "makes a call"),
-        ("static const char half[128] = {1, 0, 1, [70] = 1, [90] = 1}; while (half[a[i]]) i++;", "such as a table"),
     ],
 )
 def test_near_misses_are_explained(loop, reason):

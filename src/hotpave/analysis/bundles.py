@@ -50,6 +50,7 @@ class Operation:
     predicate: str = ""
     members: frozenset[int] = frozenset()
     table: Table | None = None
+    load: Instruction | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,27 +1,44 @@
 """Character classes: a test of one byte, however it is written, is the set of the values that pass it.
 
 The set is found by evaluating the test for all 256. That does away with constant tables, switches and bit masks.
+If a table may change, the program has to do that, and then does it for ASCII only.
 """
 
-import operator
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
+from typing import NamedTuple
 
 from hotpave.analysis.bundles import Bundle, Carried, Elements, Operation, Scalars, parts
-from hotpave.ir import Value
+from hotpave.analysis.byte_functions import BYTES, bits_of, evaluated, number_of
+from hotpave.analysis.linear import Linear
+from hotpave.ir import Instruction, Value
 
-Column = list[int | None]
-"""A bundle's unsigned value for each byte. None stands for poison, or for an entry outside its table."""
-
-_BYTES = range(256)
+ASCII = range(128)
 _MOST_CHOICES = 4
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add, "sub": operator.sub, "mul": operator.mul, "and": operator.and_, "or": operator.or_,
-    "xor": operator.xor, "shl": operator.lshift, "lshr": operator.rshift, "ashr": operator.rshift,
-    "umin": min, "smin": min, "umax": max, "smax": max,
-}  # fmt: skip
+_MOST_TABLE_BYTES = 512
+
+
+class Entries(NamedTuple):
+    """The part of a table that ASCII characters lead to."""
+
+    load: Instruction
+    start: Linear
+    size: int
+    """In bytes, rounded up to a power of two."""
+    numbers: list[int]
+    """Of each character's entry, counted from the start."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LiveClass(Operation):
+    """Its operand is the byte. It agrees with `test` only where that is below 128."""
+
+    test: Operation
+    sources: list[Bundle]
+    """What stands for the byte in the test."""
+    entries: dict[Operation, Entries]
 
 
 def runs_of(members: frozenset[int]) -> list[range]:
@@ -39,7 +56,7 @@ def comparing_cost(members: frozenset[int]) -> int:
 
 
 def other_bytes(members: frozenset[int]) -> frozenset[int]:
-    return frozenset(_BYTES) - members
+    return frozenset(BYTES) - members
 
 
 class Classifier:
@@ -64,16 +81,15 @@ class Classifier:
     def _as_class(self, test: Operation) -> Bundle | None:
         pieces = list(parts([test], past_carried=False))
         sources = [each for each in pieces if isinstance(each, Elements | Carried)]
-        if len({_identity(each) for each in sources}) != 1 or _bits(sources[0]) != 8:
+        if len({_identity(each) for each in sources}) != 1 or bits_of(sources[0]) != 8:
             return None
         byte, operations = self.rewritten(sources[0]), [e for e in pieces if isinstance(e, Operation)]
-        unknown = [each for each in pieces if isinstance(each, Scalars) and _number(each) is None]
-        looks_up = any(each.table for each in operations)
-        if unknown:
-            return _for_each_choice(test, byte, unknown) if looks_up else None
-        member = _member(test, byte, {})
-        if not member or looks_up:
-            return member
+        unknown = [each for each in pieces if isinstance(each, Scalars) and number_of(each) is None]
+        if any(each.table for each in operations):
+            known = _for_each_choice(test, byte, unknown) if unknown else _member(test, byte, {})
+            return known or _live_class(test, byte, pieces)
+        if unknown or not (member := _member(test, byte, {})):
+            return None
         cost = min(comparing_cost(member.members), comparing_cost(other_bytes(member.members)))
         return member if cost < sum(map(_cost, operations)) else None
 
@@ -101,72 +117,41 @@ def _choices(value: Value) -> list[int]:
 
 
 def _member(test: Operation, byte: Bundle, given: Mapping[Scalars, int]) -> Operation | None:
-    columns: dict[Bundle, Column] = {}
-
-    def column(bundle: Bundle) -> Column:
-        if bundle not in columns:
-            if isinstance(bundle, Operation):
-                rows = zip(*map(column, bundle.operands), strict=True)
-                bits = _bits(bundle.operands[0]), bundle.result.bits
-                columns[bundle] = [_evaluate(bundle, row, *bits) for row in rows]
-            elif isinstance(bundle, Scalars):
-                columns[bundle] = [given.get(bundle, _number(bundle))] * len(_BYTES)
-            else:
-                columns[bundle] = list(_BYTES)
-        return columns[bundle]
-
-    if None in (outcomes := column(test)):
+    if None in (outcomes := evaluated(test, given)):
         return None
-    return Operation("member", (byte,), test.result, members=frozenset(b for b in _BYTES if outcomes[b]))
+    return Operation("member", (byte,), test.result, members=frozenset(b for b in BYTES if outcomes[b]))
 
 
-def _evaluate(operation: Operation, row: tuple[int | None, ...], bits: int, result_bits: int) -> int | None:
-    name = operation.name
-    if name == "select" and row[0] is not None:
-        return row[1] if row[0] else row[2]
-    # The original does not get to the second of two tests that the first has decided.
-    if bits == 1 and name in ("and", "or") and (decided := int(name == "or")) in row:
-        return decided
-    numbers = [each for each in row if each is not None]
-    if len(numbers) < len(row) or (name in ("shl", "lshr", "ashr") and numbers[1] >= bits):
+def _live_class(test: Operation, byte: Bundle, pieces: list[Bundle]) -> LiveClass | None:
+    found = {each: _entries(each) for each in pieces if isinstance(each, Operation) and each.table}
+    entries = {lookup: each for lookup, each in found.items() if each}
+    if len(entries) < len(found):
         return None
-    if operation.table:
-        return operation.table.entry(numbers[0], bits)
-    if name == "member":
-        return int(numbers[0] in operation.members)
-    if name in ("sext", "ashr", "smin", "smax") or operation.predicate.startswith("s"):
-        numbers = [each - (each >> bits - 1 << bits) for each in numbers]
-    if name == "icmp":
-        return int(getattr(operator, operation.predicate[-2:])(*numbers))
-    if name in _ARITHMETIC:
-        return _ARITHMETIC[name](*numbers) % (1 << result_bits)
-    if name in ("zext", "sext", "trunc", "freeze", "not"):
-        return (~numbers[0] if name == "not" else numbers[0]) % (1 << result_bits)
-    return None
+    sources: list[Bundle] = [each for each in pieces if isinstance(each, Elements | Carried)]
+    return LiveClass("class", (byte,), test.result, test=test, sources=sources, entries=entries)
+
+
+def _entries(lookup: Operation) -> Entries | None:
+    table, (index,) = lookup.table, lookup.operands
+    assert table and lookup.load
+    offsets = [
+        table.offset(each, bits_of(index)) for each in evaluated(index, {})[: len(ASCII)] if each is not None
+    ]
+    if len(offsets) < len(ASCII) or table.scale % table.kind.size or not table.origin.base:
+        return None
+    low = min(offsets)
+    size = max(1 << (max(offsets) + table.kind.size - low - 1).bit_length(), 16)
+    numbers = [(offset - low) // table.kind.size for offset in offsets]
+    return Entries(lookup.load, table.origin + low, size, numbers) if size <= _MOST_TABLE_BYTES else None
 
 
 def _cost(operation: Operation) -> int:
     """A wider type takes several vectors."""
     own = comparing_cost(operation.members) if operation.name == "member" else int(operation.name != "not")
-    return own * max(_bits(operation.operands[0]), operation.result.bits, 8) // 8
+    return own * max(bits_of(operation.operands[0]), operation.result.bits, 8) // 8
 
 
 def _identity(source: Elements | Carried) -> object:
     if isinstance(source, Carried):
         return source.phi
     return source.positions[0].stream, source.positions[0].offset, source.step
-
-
-def _number(scalars: Scalars) -> int | None:
-    return scalars.values[0].unsigned if len(set(scalars.values)) == 1 else None
-
-
-def _bits(bundle: Bundle) -> int:
-    match bundle:
-        case Scalars(values):
-            return values[0].type.bits
-        case Elements(loads):
-            return loads[0].type.bits
-        case Carried(phi):
-            return phi.type.bits
-    return bundle.result.bits

@@ -13,7 +13,7 @@ from hotpave.analysis.streams import stride
 from hotpave.analysis.tables import as_lookup
 from hotpave.ir import Block, Instruction, Phi, Value
 
-NOT_LANEWISE = "it uses more than simple arithmetic on consecutive elements, such as a table that may change"
+NOT_LANEWISE = "it uses more than arithmetic on consecutive elements and tests of bytes in tables"
 
 
 class NoScan(Exception):
@@ -75,7 +75,9 @@ class ScanFlow(Bundler):
         if len(found) < len(loads) or not all(found) or len(tables) > 1:
             return None
         index = self.bundle([each[1] for each in found if each])
-        return Operation("lookup", (index,), loads[0].type, table=tables.pop()) if index else None
+        return (
+            Operation("lookup", (index,), loads[0].type, table=tables.pop(), load=loads[0]) if index else None
+        )
 
     @cached_property
     def counts(self) -> list[CountedExit]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hotpave.analysis.bundles import Elements, is_movable
+from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.exit_merging import MergedExit
 from hotpave.analysis.exit_runs import Head, is_two_way, may_reveal_secret
 from hotpave.analysis.scan_flow import NoScan
@@ -45,7 +46,13 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
     if lanes < scan.unrolled:
         raise NoScan("one iteration already covers more than a vector")
     uses_steady = any(user in scan.loop for value in scanner.steady for user in value.users)
-    after_first = after_first or uses_steady or not _windows(scanner, scan, lanes, after_first=False)
+    _check_tables(scan)
+    after_first = (
+        after_first
+        or uses_steady
+        or bool(scan.tables)
+        or not _windows(scanner, scan, lanes, after_first=False)
+    )
     if not (windows := _windows(scanner, scan, lanes, after_first=after_first)):
         raise NoScan("it reads one of its arrays in some iterations only")
     if not all(window.fits(scan.loop.function) for window in windows):
@@ -54,6 +61,13 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
     stores = [each for at in written for each in leeways(at, [], _wrapping(scanner, [at]), range(lanes))]
     hazards, merged = _hazards(scanner, scan, lanes), _merged(scanner, scan)
     return Plan(scan, lanes, after_first, scanner.steady, windows, hazards, stores, merged)
+
+
+def _check_tables(scan: Scan) -> None:
+    if not all(scan.loop.runs_every_iteration(each.load.block) for each in scan.tables):
+        raise NoScan("it reads a table in some iterations only")
+    if any(each.size > protection_granule(scan.loop.function) for each in scan.tables):
+        raise NoScan("a table would often reach into memory that may not be readable")
 
 
 def _windows(scanner: Scanner, scan: Scan, lanes: int, *, after_first: bool) -> list[Window] | None:
@@ -115,11 +129,13 @@ def _hazards(scanner: Scanner, scan: Scan, lanes: int) -> list[tuple[Instruction
 def _merged(scanner: Scanner, scan: Scan) -> MergedExit | None:
     loop = scan.loop
     merger = Head(loop.cfg, loop.header).merger
+    if not scan.only_stops_to_leave:
+        return None
     if scan.unrolled > 1:
         usable = scan.tests and not may_reveal_secret(scan.tests)
         return merger.merge([test.exit for test in scan.tests]) if usable else None
     by_data = [edge for edge in loop.exits if not is_two_way(edge[0]) or scanner.data_tests(edge[0])]
     by_count = [edge for count in scan.counts for edge in loop.exits if edge[0] is count.block]
-    if not scan.only_stops_to_leave or len(by_data) > 1 or len(by_count) > 1:
+    if len(by_data) > 1 or len(by_count) > 1:
         return None
     return merger.merge(by_data + by_count) if loop.runs_every_iteration(by_data[0][0]) else None

@@ -19,7 +19,7 @@ from hotpave.analysis.bundles import (
     is_movable,
     parts,
 )
-from hotpave.analysis.byte_classes import Classifier, runs_of
+from hotpave.analysis.byte_classes import ASCII, Classifier, Entries, LiveClass, runs_of
 from hotpave.analysis.exit_runs import MOST_GROUPS, Test, is_two_way
 from hotpave.analysis.induction import CountedExit
 from hotpave.analysis.linear import Linear, Term
@@ -91,6 +91,14 @@ class Scan:
         return elements_of(self.bundles)
 
     @property
+    def live_classes(self) -> list[LiveClass]:
+        return [each for each in parts(self.bundles) if isinstance(each, LiveClass)]
+
+    @property
+    def tables(self) -> list[Entries]:
+        return [entries for each in self.live_classes for entries in each.entries.values()]
+
+    @property
     def element_size(self) -> int:
         return max(abs(each.step) for each in self.elements)
 
@@ -98,7 +106,7 @@ class Scan:
     def only_stops_to_leave(self) -> bool:
         """Whether nothing is stored, and an iteration that does not pass is the last."""
         pauses = any(isinstance(each, Stepping) and each.provided for each in self.variables.values())
-        return not (pauses or self.output or self.mirrors)
+        return not (pauses or self.output or self.mirrors or self.live_classes)
 
 
 class Scanner(ScanFlow):
@@ -221,4 +229,8 @@ def _with_classes(scan: Scan) -> Scan:
         if isinstance(variable, Carried) and isinstance(carried := rewritten(variable), Carried):
             variables[phi] = carried
     output = replace(scan.output, value=rewritten(scan.output.value)) if scan.output else None
-    return replace(scan, passing=rewritten(scan.passing), variables=variables, output=output)
+    scan = replace(scan, passing=rewritten(scan.passing), variables=variables, output=output)
+    for live in scan.live_classes:
+        is_ascii = Operation("member", live.operands, live.result, members=frozenset(ASCII))
+        scan = replace(scan, passing=Operation("and", (scan.passing, is_ascii), live.result))
+    return scan

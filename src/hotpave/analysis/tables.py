@@ -27,10 +27,10 @@ class Table:
 
     def entry(self, index: int, bits: int) -> int | None:
         """For an index of so many bits, both read as unsigned. None if it is not known, or outside the table."""
-        if self.signed:
-            index -= index >> bits - 1 << bits
-        content = self.content
-        return _read(content, self.origin.constant + index * self.scale, self.kind) if content else None
+        return _read(self.content, self.origin.constant + self.offset(index, bits), self.kind)
+
+    def offset(self, index: int, bits: int) -> int:
+        return (index - self.signed * (index >> bits - 1 << bits)) * self.scale
 
 
 def as_lookup(address: Linear, kind: Type, varies: Callable[[Value], bool]) -> tuple[Table, Value] | None:

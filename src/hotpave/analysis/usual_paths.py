@@ -27,6 +27,8 @@ class UsualPaths:
     blocks: list[Block]
     """The header comes first."""
     edges: set[Edge]
+    reloads: bool
+    """Whether they load what the iteration before has stored, as `position->column++` does."""
 
 
 class _Path(NamedTuple):
@@ -35,7 +37,7 @@ class _Path(NamedTuple):
 
 
 def usual_paths(loop: Loop, frequencies: Frequencies) -> UsualPaths | None:
-    """None if they are too few, if they are all that the loop does, or if they read no array."""
+    """None if they are too few, if a copy would be no simpler than the loop, or if they read no array."""
     forms, groups = Decomposer(), dict[object, list[_Path]]()
     for path in islice(_walk(loop, frequencies, _Path((loop.header,), 1.0)), _MOST_STEPS):
         if len(path.blocks) > 1 and path.blocks[-1] is loop.header:
@@ -48,10 +50,12 @@ def usual_paths(loop: Loop, frequencies: Frequencies) -> UsualPaths | None:
     paths = [path for path in group if loads.issuperset(_accesses(path, "load"))]
     edges = {edge for path in paths for edge in pairwise(path.blocks)}
     whole = all((block, to) in edges for block in loop.blocks for to in block.successors if to in loop)
-    if whole or not any(load.address in loop for load in loads):
+    stored = {store.address for store in _accesses(group[0], "store")}
+    reloads = any(load.address in stored and load.address not in loop for load in loads)
+    if (whole and not reloads) or not any(load.address in loop for load in loads):
         return None
     sources = {source for source, _ in edges}
-    return UsualPaths([block for block in loop.blocks if block in sources], edges)
+    return UsualPaths([block for block in loop.blocks if block in sources], edges, reloads)
 
 
 def _walk(loop: Loop, frequencies: Frequencies, path: _Path) -> Iterator[_Path]:

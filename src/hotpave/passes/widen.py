@@ -2,59 +2,68 @@
 
     while (i < n && a[i] == b[i]) i++;
 
-compares 16 elements at once, skips those that are equal, and lets the original find that it has to leave.
+compares 16 elements at once, skips those that are equal, and lets the original find that it has to leave. If only the
+usual iterations of a loop are that simple, they first become an inner loop.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.loops import Loop
+from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.scan_flow import NoScan
 from hotpave.analysis.scan_plans import make_plan
 from hotpave.analysis.scans import Scan, Scanner
-from hotpave.analysis.usual_paths import usual_paths
 from hotpave.ir import Function
 from hotpave.model.control_profile import TripCounts
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
-from hotpave.passes.places import named_loops
+from hotpave.passes.places import named_headers, named_loops
+from hotpave.rewrite.byte_classes import has_shuffles
 from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 from hotpave.rewrite.speculative_loads import speculation_obstacle
-from hotpave.rewrite.usual_paths import nest, nested_loops
+from hotpave.rewrite.usual_paths import nest
 from hotpave.rewrite.widening import widen
 
 _STEP_BYTES = (8, 16, 32, 64)
 _STEP_CYCLES = 4
+_TABLE_CYCLES = 8
 _MISS_CYCLES = 15
-_MOST_NESTED = 16
+_LEAST_HEAT = 0.01
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops, innermost = innermost_with_preheaders(function)
-    frequencies, refused, others = Frequencies(loops.cfg), dict[int, Finding](), list[Change]()
+    frequencies, refused, others = Frequencies(loops.cfg), dict[int, Finding](), dict[Loop, int]()
     for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
-        if not (site := loop.site):
-            continue
-        findings = (
-            _findings(site, loop, frequencies, profile.control.trips.get(site)) if loop in innermost else []
-        )
-        if findings and not findings[0].obstacle:
-            yield from findings
-            continue
-        refused |= {each.site: each for each in findings}
-        if len(others) < _MOST_NESTED and frequencies.count(loop.header) and usual_paths(loop, frequencies):
-            others.append(Change(name="widen", site=site))
-    sites = {header: change.site for header, change in _nest(function, others).items()}
-    for header, loop in nested_loops(function, sites):
-        for finding in _findings(sites[header], loop, Frequencies(loop.cfg), None):
-            if finding.obstacle:
-                refused[finding.site] = finding
+        if site := loop.site:
+            seen = profile.control.trips.get(site)
+            findings = _findings(site, loop, frequencies, seen) if loop in innermost else []
+            if findings and not findings[0].obstacle:
+                yield from findings
             else:
-                refused.pop(finding.site, None)
-                yield replace(finding, parameters={**finding.parameters, "usual": True})
+                refused |= {each.site: each for each in findings}
+                others[loop] = site
+    # Nesting a loop takes time in proportion to the whole function.
+    least = max(map(frequencies.count, loops.cfg.blocks)) * _LEAST_HEAT
+    hot = [loop for loop in others if frequencies.count(loop.header) > least]
+    for finding in _in_part({name: others[loop] for name, loop in nest(function, hot).items()}, function):
+        if finding.obstacle:
+            refused[finding.site] = finding
+        else:
+            refused.pop(finding.site, None)
+            yield replace(finding, parameters={**finding.parameters, "usual": True})
     yield from refused.values()
+
+
+def _in_part(sites: dict[str, int], function: Function) -> Iterator[Finding]:
+    if sites:
+        loops, innermost = innermost_with_preheaders(function)
+        frequencies = Frequencies(loops.cfg)
+        for loop in innermost:
+            if site := sites.get(loop.header.name):
+                yield from _findings(site, loop, frequencies, None)
 
 
 def _findings(site: int, loop: Loop, frequencies: Frequencies, seen: TripCounts | None) -> list[Finding]:
@@ -84,7 +93,9 @@ def _alternatives(
     # Short scans gain little but a mispredicted exit, unless their length is always the same.
     varies = 1 - max(seen.counts.values()) / seen.visits if seen and seen.visits else 0.5
     scalar = trips * len(loop.instructions) / 4 + varies * _MISS_CYCLES
-    saving = visits * (scalar - _STEP_CYCLES * (1 + trips / plan.iterations))
+    saving = visits * (
+        scalar - _STEP_CYCLES * (1 + trips / plan.iterations) - _TABLE_CYCLES * len(scan.tables)
+    )
     doubt = None if saving > 0 and trips * scan.unrolled > 1.2 else "it nearly always leaves at once"
     return [Finding(site, parameters, max(saving, 0), doubt=doubt) for parameters in choices]
 
@@ -99,21 +110,19 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
         return 0
     in_part = [change for change in changes if change.number("usual", False)]
     whole = named_loops(function, [change for change in changes if change not in in_part])
-    widened = sum(_widen(with_preheader(loop), change) for loop, change in whole)
-    nested = _nest(function, in_part)
-    return widened + sum(_widen(loop, nested[header]) for header, loop in nested_loops(function, nested))
+    widened = sum(_widen(loop, change) for loop, change in whole)
+    if in_part:
+        loops = Loops(function)
+        named = named_headers(loops, in_part)
+        wanted = {loops.headed_by(header): change for header, change in named.items()}
+        for name, outer in nest(function, list(wanted)).items():
+            inner = next((each for each in Loops(function).innermost if each.header.name == name), None)
+            widened += _widen(inner, wanted[outer])
+    return widened
 
 
-def _nest(function: Function, changes: Sequence[Change]) -> dict[str, Change]:
-    """By the names of the new loops' headers."""
-    nested = {}
-    for loop, change in named_loops(function, changes):
-        if (paths := usual_paths(loop, Frequencies(loop.cfg))) and (header := nest(paths)):
-            nested[header] = change
-    return nested
-
-
-def _widen(loop: Loop | None, change: Change) -> bool:
+def _widen(named: Loop | None, change: Change) -> bool:
+    loop = with_preheader(named) if named else None
     if not loop or not (scanner := Scanner(loop)).looks_like_scan():
         return False
     try:
@@ -121,6 +130,8 @@ def _widen(loop: Loop | None, change: Change) -> bool:
         step_bytes = wanted if wanted in _STEP_BYTES else _default_bytes(scan)
         plan = make_plan(scanner, scan, step_bytes, after_first=bool(change.number("after_first", 0)))
     except NoScan:
+        return False
+    if scan.tables and not has_shuffles(loop.function):
         return False
     widen(plan, Frequencies(loop.cfg).trips(loop))
     return True

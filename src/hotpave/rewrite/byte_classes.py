@@ -1,5 +1,6 @@
 """Tests the lanes of a vector for membership of a set: by its runs, or for bytes by a bitmap in a register."""
 
+from collections.abc import Mapping
 from functools import reduce
 
 from hotpave.analysis.byte_classes import comparing_cost, other_bytes, runs_of
@@ -20,7 +21,11 @@ def is_member(builder: Builder, vector: Value, members: frozenset[int]) -> Value
     others = other_bytes(members)
     by_bitmap = has_shuffles(builder.function) and min(map(comparing_cost, (members, others))) > _BITMAP_COST
     cheaper = min(members, others, key=(lambda each: max(each, default=0)) if by_bitmap else comparing_cost)
-    found = (_in_bitmap if by_bitmap else _in_runs)(builder, vector, cheaper)
+    found = (
+        in_bitmap(builder, vector, _bitmaps(builder, cheaper))
+        if by_bitmap
+        else _in_runs(builder, vector, cheaper)
+    )
     return found if cheaper is members else builder.not_(found)
 
 
@@ -29,31 +34,37 @@ def _in_runs(builder: Builder, vector: Value, members: frozenset[int]) -> Value:
     return reduce(builder.or_, tests, builder.context.i1.vector(vector.type.lanes).zero)
 
 
-def _in_bitmap(builder: Builder, vector: Value, members: frozenset[int]) -> Value:
-    """The low four bits of a byte choose a row, and the high four a bit of the row, in one of two halves."""
-    table = builder.context.i8.vector(16)
+def _bitmaps(builder: Builder, members: frozenset[int]) -> dict[int, Value]:
+    def row(first: int) -> int:
+        return sum(1 << bit for bit in range(8) if first + 16 * bit in members)
+
+    kind, halves = builder.context.i8.vector(16), sorted({member & 128 for member in members})
+    return {half: kind.constants([row(half + low) for low in range(16)]) for half in halves}
+
+
+def in_bitmap(builder: Builder, vector: Value, bitmaps: Mapping[int, Value]) -> Value:
+    """There may be one for the bytes from 0 and one from 128. Four low bits choose a row, and three more its bit."""
     rows = vector.type.zero
-    for half in sorted({member & 128 for member in members}):
-        bitmap = [sum(1 << bit for bit in range(8) if half + 16 * bit + low in members) for low in range(16)]
+    for half, bitmap in bitmaps.items():
         index = builder.binary("xor", vector, half)
         if not builder.function.module.is_x86:
             index = builder.and_(index, 128 + 15)
-        rows = builder.or_(rows, shuffled(builder, table.constants(bitmap), index))
-    bits = table.constants([1 << high % 8 for high in range(16)])
+        rows = builder.or_(rows, _shuffled(builder, bitmap, index))
+    bits = builder.context.i8.vector(16).constants([1 << high % 8 for high in range(16)])
     return builder.icmp(
-        "ne", builder.and_(rows, shuffled(builder, bits, builder.binary("lshr", vector, 4))), 0
+        "ne", builder.and_(rows, _shuffled(builder, bits, builder.binary("lshr", vector, 4))), 0
     )
 
 
-def shuffled(builder: Builder, table: Value, indices: Value) -> Value:
+def _shuffled(builder: Builder, table: Value, indices: Value) -> Value:
     """The entries of a table of 16 bytes, and 0 for an index from 128 up. x86 takes those between modulo 16."""
     lanes, function = indices.type.lanes, builder.function
     if lanes < 16:
         padded = builder.shuffle(indices, None, [lane % lanes for lane in range(16)])
-        return builder.shuffle(shuffled(builder, table, padded), None, range(lanes))
+        return builder.shuffle(_shuffled(builder, table, padded), None, range(lanes))
     if lanes > min(vector_bytes(function), 32):
         halves = (range(lanes // 2), range(lanes // 2, lanes))
-        low, high = (shuffled(builder, table, builder.shuffle(indices, None, half)) for half in halves)
+        low, high = (_shuffled(builder, table, builder.shuffle(indices, None, half)) for half in halves)
         return builder.shuffle(low, high, range(lanes))
     if not function.module.is_x86:
         return builder.intrinsic("aarch64.neon.tbl1", [indices.type], table, indices)

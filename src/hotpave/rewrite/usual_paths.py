@@ -7,20 +7,38 @@ while (p < end) {                     for (;;) {
                                       }
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Sequence
+from itertools import islice
 
+from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.analysis.usual_paths import UsualPaths
+from hotpave.analysis.usual_paths import UsualPaths, usual_paths
 from hotpave.ir import Function
 from hotpave.rewrite.cloning import Cloner, cloning_obstacle
 from hotpave.rewrite.edges import can_redirect, merge_edges, remove_unreachable, split_edge
-from hotpave.rewrite.preheaders import with_preheader
+from hotpave.rewrite.unrolling import peel
 
 # What the other iterations kept in memory can now stay in registers.
 _SIMPLIFY = "instsimplify,loop-simplify,gvn,loop-mssa(licm),instsimplify,dce"
+_MOST_LOOPS = 16
 
 
-def nest(paths: UsualPaths) -> str | None:
+def nest(function: Function, loops: Sequence[Loop]) -> dict[str, Loop]:
+    """The names of the new loops' headers, each with the loop that it came from.
+
+    If there are any, LLVM's passes have run, so blocks and instructions must be looked up again.
+    """
+    if not loops:
+        return {}
+    frequencies = Frequencies(loops[0].cfg)
+    chosen = {loop: paths for loop in loops if (paths := usual_paths(loop, frequencies))}
+    names = {name: loop for loop, paths in islice(chosen.items(), _MOST_LOOPS) if (name := _nested(paths))}
+    if names:
+        function.run_passes(_SIMPLIFY)
+    return names
+
+
+def _nested(paths: UsualPaths) -> str | None:
     """The name of the inner loop's header, if the paths can be copied."""
     header = paths.blocks[0]
     if cloning_obstacle(paths.blocks) or not all(can_redirect(each, header) for each in header.predecessors):
@@ -37,14 +55,7 @@ def nest(paths: UsualPaths) -> str | None:
     cloner.finish()
     merge_edges(others, inner, f"{header.name}.again")
     remove_unreachable(inner.function)
+    if paths.reloads:
+        # Each load then has a store before it, from which LLVM takes its value.
+        peel(Loops(inner.function).headed_by(inner), 1)
     return inner.name
-
-
-def nested_loops(function: Function, headers: Collection[str]) -> Iterator[tuple[str, Loop]]:
-    """Runs LLVM's passes first, so blocks and instructions must be looked up again. The caller may rewrite each."""
-    if headers:
-        function.run_passes(_SIMPLIFY)
-    for header in headers:
-        found = next((each for each in Loops(function).innermost if each.header.name == header), None)
-        if found and (loop := with_preheader(found)):
-            yield header, loop

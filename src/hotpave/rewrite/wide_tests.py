@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hotpave.analysis.bundles import CASTS, INTRINSICS, SHIFTS, Bundle, Carried, Elements, Operation, Scalars
 from hotpave.analysis.streams import Window
 from hotpave.ir import Builder, Value
-from hotpave.rewrite.byte_classes import is_member
+from hotpave.rewrite.byte_classes import in_bitmap, is_member
 from hotpave.rewrite.packed_words import pack
 from hotpave.rewrite.speculative_loads import speculative_load
 
@@ -49,7 +49,9 @@ class Lanes:
         self.descending = descending
         self._windows = {window.position.stream: window for window in windows}
         self._resolve = resolve
-        self._vectors: dict[Bundle, Value] = {}
+        self.vectors: dict[Bundle, Value] = {}
+        self.bitmaps: dict[Bundle, Value] = {}
+        """Of the classes that the program has worked out."""
         self.packed: list[tuple[Value, list[Value]]] = []
         """The words that were made of scalars."""
 
@@ -72,9 +74,9 @@ class Lanes:
         return self.builder.extract(vector, lane)
 
     def vector(self, bundle: Bundle) -> Value:
-        if bundle not in self._vectors:
-            self._vectors[bundle] = self._vector(bundle)
-        return self._vectors[bundle]
+        if bundle not in self.vectors:
+            self.vectors[bundle] = self._vector(bundle)
+        return self.vectors[bundle]
 
     def _vector(self, bundle: Bundle) -> Value:
         builder, count = self.builder, self.count
@@ -98,6 +100,8 @@ class Lanes:
         operands = [self.vector(operand) for operand in operation.operands]
         if name in ("icmp", "fcmp"):
             return (builder.icmp if name == "icmp" else builder.fcmp)(operation.predicate, *operands[:2])  # type: ignore[arg-type]
+        if name == "class":
+            return in_bitmap(builder, operands[0], {0: self.bitmaps[operation]})
         if name == "member":
             return is_member(builder, operands[0], operation.members)
         if name in CASTS:

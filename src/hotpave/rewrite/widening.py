@@ -7,8 +7,10 @@ all stay  '-----'  | one leaves                |
                    one iteration of the original <-'  --> exits, or back to the wide loop
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import reduce
+from itertools import product
+from typing import NamedTuple
 
 from hotpave.analysis.bundles import Carried
 from hotpave.analysis.exit_merging import MergedExit
@@ -17,8 +19,16 @@ from hotpave.analysis.linear import Linear
 from hotpave.analysis.scan_plans import Plan
 from hotpave.analysis.scans import Lagging, Stepping
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
-from hotpave.rewrite.edges import edges_into, replace_terminator, retarget, split_block
+from hotpave.rewrite.edges import (
+    edges_into,
+    merge_edges,
+    refresh_phis,
+    replace_terminator,
+    retarget,
+    split_block,
+)
 from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.live_classes import bitmap_of, first_entry, readable
 from hotpave.rewrite.merged_exits import write_exit
 from hotpave.rewrite.moves import Lengths, has_masks, masked_store, write_copy
 from hotpave.rewrite.selects import firm_select
@@ -28,6 +38,20 @@ from hotpave.rewrite.wide_tests import Lanes
 
 def widen(plan: Plan, trips: float) -> None:
     _Widening(plan).write(trips)
+
+
+class _Span(NamedTuple):
+    """The bytes from `low` up to but not including `high`, counted from an address."""
+
+    origin: Value
+    low: int
+    high: int
+
+
+def _lie_apart(builder: Builder, one: _Span, other: _Span) -> Value:
+    apart = builder.sub(*(builder.resize(each.origin, builder.context.i64) for each in (one, other)))
+    overlapping = range(other.low - one.high + 1, other.high - one.low)
+    return builder.icmp("uge", builder.sub(apart, overlapping.start), len(overlapping))
 
 
 class _Widening:
@@ -48,6 +72,8 @@ class _Widening:
         plan, builder, header = self._plan, self._builder, self._header
         self._favour_exits(trips)
         self._take_over_edges()
+        if self._scan.tables:
+            self._read_tables()
         unsafe, onward, found = (self._block(name) for name in ("unsafe", "onward", "found"))
         room = self._room()
         go_on_if(builder, self._checks(room), unsafe, f"{header.name}.wide.guard")
@@ -104,6 +130,27 @@ class _Widening:
             self._cursors[cursor] = stride
             self._now[address] = cursor
 
+    def _read_tables(self) -> None:
+        """Anew after each iteration of the original, which alone may change them."""
+        builder = self._builder
+        placeholder = builder.unreachable()
+        between = merge_edges(self._loop.latches, self._top, f"{self._top.name}.tables")
+        values, unread = (
+            {phi: own.value_from(between) for phi, own in self._phis.items()},
+            self._block("unread"),
+        )
+        between.terminator.erase()
+        placeholder.erase()
+        builder.place = between
+        checks = [check for each in self._scan.tables for check in readable(builder, each)]
+        go_on_if(builder, checks, unread, between.name)
+        self._lanes.bitmaps = {each: bitmap_of(builder, each) for each in self._scan.live_classes}
+        builder.jump(self._top)
+        refresh_phis(self._top, lambda _: between)
+        builder.place = unread
+        self._resume(values)
+        builder.place = self._top
+
     def _current(self, value: Value) -> Value:
         """Only counters and addresses are asked for. They are computed at the top, so all blocks may use them."""
         if not isinstance(value, Instruction) or value not in self._loop or value in self._plan.steady:
@@ -127,17 +174,19 @@ class _Widening:
             )
             apart = builder.sub(builder.sub(written, read), distances.start)
             checks.append(builder.icmp("uge", apart, len(distances)))
-        return checks + [check for store, _ in self._scan.mirrors for check in self._lies_apart(store)]
+        return checks + self._overlap_checks()
 
-    def _lies_apart(self, store: Instruction) -> Iterator[Value]:
-        """Whether a counter in memory is outside all else that a step touches."""
-        builder, size = self._builder, store.accessed_type.size
-        spans = [(self._current(each.anchor.address), each.low, each.high) for each in self._plan.windows]
-        if self._scan.output:
-            spans.append((self._store_start(), 0, abs(self._scan.output.step) * self._plan.lanes))
-        for origin, low, high in spans:
-            apart = builder.sub(*(builder.resize(each, self._word) for each in (store.address, origin)))
-            yield builder.icmp("uge", builder.add(apart, size - 1 - low), high - low + size - 1)
+    def _overlap_checks(self) -> list[Value]:
+        """No store may change a table, and no counter in memory may be part of an array."""
+        builder, scan = self._builder, self._scan
+        counters = [_Span(store.address, 0, store.accessed_type.size) for store, _ in scan.mirrors]
+        read = [_Span(self._current(each.anchor.address), each.low, each.high) for each in self._plan.windows]
+        tables = [_Span(first_entry(builder, each), 0, each.size) for each in scan.tables]
+        written = (
+            [_Span(self._store_start(), 0, abs(scan.output.step) * self._plan.lanes)] if scan.output else []
+        )
+        pairs = [*product(counters, read + written + tables), *product(written, tables)]
+        return [_lie_apart(builder, *pair) for pair in pairs]
 
     def _room(self) -> Value | None:
         """A number of iterations that the counts certainly allow."""

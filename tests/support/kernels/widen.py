@@ -58,7 +58,8 @@ def _tokenizer(rng):
     entries = ", ".join(
         f"[{byte}] = {rng.randrange(4)}" for byte in rng.sample([1, 10, 32, 35, 65, 253, 255], 4)
     )
-    table = f"static const {rng.choice(['char', 'int'])} classes[256] = {{['a' ... 'z'] = 3, {entries}}};"
+    storage, kind = rng.choice(["static const", "__attribute__((used)) static"]), rng.choice(["char", "int"])
+    table = f"{storage} {kind} classes[256] = {{['a' ... 'z'] = 3, {entries}}};"
     usual = rng.choice(
         ["classes[(uint8_t)x] & 1", "classes[(uint8_t)x] & (n & 1 ? 1 : 2)", stays(rng, "x", "x")]
     )
