@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hotpave.measure.runner import Runner
-from hotpave.measure.sampling import outside_notes
+from hotpave.measure.sampling import outside_shares
 from hotpave.model.errors import HotpaveError
 from hotpave.profile import pgo
 from support.projects import captured, compile_all, write_tree
@@ -152,5 +152,5 @@ def test_a_workload_that_never_loads_the_candidate(profile, held_out):
 
 def test_the_outside_library_that_takes_the_time_is_named(built):
     runner, original, _ = built
-    (note,) = outside_notes(runner, [runner.learn("{bin} libc", original)])
-    assert "libc.so" in note
+    file, share = next(iter(outside_shares(runner, runner.learn("{bin} libc", original)).items()))
+    assert file.name.startswith("libc.so") and share > 0.5

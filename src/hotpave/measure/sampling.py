@@ -9,7 +9,7 @@ import os
 import signal
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hotpave.measure.runner import Runner, Workload
@@ -18,7 +18,6 @@ from hotpave.measure.threads import Working, watching
 INTERVAL_SECONDS = 0.004
 STOP_SECONDS = 0.2
 FEWEST_SAMPLES = 8
-NOTABLE_SHARE = 0.3
 KERNEL = "the kernel"
 
 
@@ -32,21 +31,6 @@ def outside_shares(runner: Runner, workload: Workload) -> dict[Path, float]:
     total = samples.total()
     shares = {workspace.users_path(Path(file)): count / total for file, count in samples.most_common()}
     return {file: share for file, share in shares.items() if file not in ours and total >= FEWEST_SAMPLES}
-
-
-def outside_notes(runner: Runner, workloads: Sequence[Workload]) -> list[str]:
-    """A sentence for each workload whose time largely goes elsewhere."""
-    notes = []
-    for workload in workloads:
-        for file, share in outside_shares(runner, workload).items():
-            of_the_build = runner.workspace.is_private(file)
-            advice = "unless --binary names it too" if of_the_build else "as it is not part of the build"
-            if share >= NOTABLE_SHARE:
-                notes.append(
-                    f"About {round(share, 1):.0%} of the time of `{workload.command}` goes to {file.name}, "
-                    f"which is not optimized {advice}."
-                )
-    return notes
 
 
 def _sample(working: Working) -> Iterator[str]:

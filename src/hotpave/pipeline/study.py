@@ -10,11 +10,11 @@ from hotpave.build.parallel import together
 from hotpave.build.references import build_plain
 from hotpave.build.split import Split, split
 from hotpave.measure.runner import Workload
-from hotpave.measure.sampling import outside_notes
 from hotpave.model.errors import PassError, ToolError
 from hotpave.pipeline.hot import Reach, find_hot
 from hotpave.pipeline.probing import Profiles, Watched, take_profile
 from hotpave.pipeline.session import Session
+from hotpave.pipeline.workloads import learn_workloads
 from hotpave.profile import pgo
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.toolchain.compile import generate_code
@@ -66,16 +66,11 @@ def train(session: Session, commands: Mapping[str, bool], keep: Sequence[str], *
     """`commands` says of each workload whether it is held out."""
     prepared, plain, instrumented = build_originals(session, keep)
     with session.stopwatch.during("running"):
-        session.progress.step("Running the original twice")
-        workloads = [
-            session.runner.learn(command, plain, held_out=held_out, timed=timed)
-            for command, held_out in commands.items()
-        ]
+        workloads = learn_workloads(session, commands, plain, timed=timed)
         session.progress.step(
             "Counting with LLVM's probes", 1.5 * sum(each.wall_seconds for each in workloads)
         )
         counts = pgo.collect(session.runner, workloads, instrumented, session.scratch)
-        session.notes += outside_notes(session.runner, workloads) if timed else []
     session.notes += (
         f"No training workload loaded {name}, so it is neither profiled nor verified."
         for name in counts
@@ -106,7 +101,7 @@ def cut_out(
             profile = profile.model_copy(update={"fingerprint": unit.fingerprint})
             hot[Slot(name, index)] = Hot(name, units[unit.name], profile, share)
         splits[name] = replace(whole, units=units)
-        rests[name] = generate_code(whole.optimized_rest(), *program.codegen_flags)
+        rests[name] = generate_code(whole.optimized_rest(), *whole.codegen_flags)
     return Study(splits, rests, hot)
 
 
