@@ -23,7 +23,12 @@ class Failures:
 
     def first(self, builder: Builder, *, certain: bool = True) -> Value:
         """The first such lane as a 64-bit integer. If it is not `certain` that one fails, the number of lanes."""
-        count = builder.intrinsic("ctlz" if self.descending else "cttz", [self.mask.type], self.mask, certain)
+        mask, spare = self.mask, 32 - self.mask.type.bits
+        if self.descending and spare > 0:
+            # x86 counts the leading zeros of a narrower register slowly.
+            shifted = builder.binary("shl", builder.resize(mask, builder.context.i32), spare)
+            mask, certain = shifted if certain else builder.or_(shifted, 1 << spare - 1), True
+        count = builder.intrinsic("ctlz" if self.descending else "cttz", [mask.type], mask, certain)
         return builder.binary("udiv", builder.resize(count, builder.context.i64), self.lane_bits)
 
     def includes(self, builder: Builder, lane: Value) -> Value:

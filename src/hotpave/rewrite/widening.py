@@ -256,7 +256,9 @@ class _Widening:
         count_fails = builder.freeze(builder.not_(builder.icmp(count.predicate, later, bound)))
         count_first = all(loop.cfg.dominates(count.block, block) for block, _ in loop.exits)
         by_count = count_fails if count_first else builder.not_(data_fails)
-        return builder.resize(by_count, self._word), builder.or_(data_fails, count_fails)
+        # Otherwise the counter may step over its bound, or wrap, and so outlast its room.
+        is_exact = count.counter.stride in (1, -1) and not count.predicate.endswith(("le", "ge"))
+        return builder.resize(by_count, self._word), None if is_exact else builder.or_(data_fails, count_fails)
 
     def _resume(self, values: Mapping[Phi, Value]) -> None:
         for phi, value in values.items():
