@@ -25,10 +25,17 @@ TAKEN = {
     "least_place": ("float", 0, "if (b[i] < s) s = b[i], last = i;"),
     "reloaded_bound": ("uint8_t", 3, "if (key[i] < 16) out[i] = table[key[i]] + toggle; toggle ^= 5;"),
     "rare_store": ("uint32_t", 0, "s += b[i]; if (key[i] == 31) out[count++] = s;"),
+    "histogram": (
+        "float",
+        0,
+        "W x = 0; for (long k = 0; k < m; k++) x += a[i + k] / 3; out[key[i] & 3] += x;",
+    ),
+    "channels": ("int16_t", 0, "for (int k = 0; k < gap; k++) out[i * gap + k] = a[i * gap + k] * b[i] / 7;"),
+    "cursor": ("float", 0, "W x = b[i]; for (int k = 0; k < gap; k++) x += *cursor++; out[i] = x;"),
 }
 REFUSED = {
     "search": ("uint8_t", 0, "if (b[i] == 26) break; out[i] = b[i];", "number of iterations"),
-    "histogram": ("uint32_t", 0, "out[key[i] % n]++;", "where it stores"),
+    "scatter": ("uint32_t", 0, "out[key[i] % n]++;", "where it stores"),
     "feedback": ("float", 0, "if (i > 1) out[i] = out[i - 2] / 2 + b[i];", "an iteration reads"),
     "moving_index": (
         "uint32_t",
@@ -58,20 +65,20 @@ int main(int argc, char **argv) {
 """
 
 
-def _source():
+def _source(count):
     cases = {NAMES[case]: each for case, each in CASES.items()}
 
     def write(name, _):
         element, loop, body, *_ = cases[name]
         return kernel(name, element, LOOPS[loop].format(body=body))
 
-    return whole_program(0, write, len(CASES))
+    return whole_program(0, write, count)
 
 
 @pytest.fixture(scope="module")
 def forced(tmp_path_factory):
     folder, level = tmp_path_factory.mktemp("lockstep"), levels_of_this_machine()[1:][-1:]
-    return force(folder, _source(), "lockstep", "{bin} 1", cflags="-lm", level=level)
+    return force(folder, _source(len(CASES)), "lockstep", "{bin} 1", cflags="-lm", level=level)
 
 
 @pytest.mark.parametrize("level", dict.fromkeys(["baseline", levels_of_this_machine()[-1]]))
@@ -91,6 +98,13 @@ def test_the_loop_is_vectorized(forced, case):
     assert "lockstep.step" in forced.ir(NAMES[case], "early")
 
 
+@pytest.mark.parametrize(
+    "case, way", [("reloaded_bound", "migrate"), ("histogram", "prefix"), ("channels", "roots")]
+)
+def test_the_loop_is_first_rewritten(forced, case, way):
+    assert any(way in each.parameters for each in forced.candidates(NAMES[case]) if each.verdict == "kept")
+
+
 @pytest.mark.parametrize("case", REFUSED)
 def test_the_loop_is_refused_with_its_reason(forced, case):
     assert "lockstep" not in forced.changes(NAMES[case])
@@ -103,12 +117,21 @@ def test_an_index_that_wraps_within_a_step(tmp_path):
     forced.agrees(-80)
 
 
-def test_random_kernels_on_aarch64(tmp_path):
-    specimen = Specimen(tmp_path, program(7, 4), "aarch64", flags=["-flto=thin", "-ffp-contract=off"])
+def test_random_kernels(tmp_path):
+    forced = force(
+        tmp_path, program(3), "lockstep", "{bin} 1", cflags="-lm", level=levels_of_this_machine()[2:3]
+    )
+    assert forced.applied["lockstep"] >= 3
+    for seed in range(2, 8):
+        forced.agrees(seed)
+
+
+def test_aarch64(tmp_path):
+    specimen = Specimen(tmp_path, _source(5), "aarch64", flags=["-flto=thin", "-ffp-contract=off"])
     module = Module.parse(specimen.code.bitcode)
     flags = specimen.code.llc_flags
     plain = specimen.link("plain", generate_code(module.bitcode(), *flags), flags=["-lm"])
-    assert apply_everywhere(module, "lockstep")[1] >= 3
+    assert apply_everywhere(module, "lockstep")[1] >= 5
     changed = specimen.link("changed", generate_code(module.bitcode(), *flags), flags=["-lm"])
     for seed in (2, 3):
         assert specimen.run(changed, seed) == specimen.run(plain, seed)

@@ -6,6 +6,7 @@ from hotpave.analysis.effects import is_speculatable
 from hotpave.analysis.expressions import operation_of
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import Linear
+from hotpave.analysis.loops import Loop
 from hotpave.analysis.step_flow import NoLockstep, StepFlow
 from hotpave.ir import Call, Instruction, Phi, Value
 
@@ -27,13 +28,13 @@ class Carried:
 
 
 def sort_carried(flow: StepFlow) -> Carried:
-    carried, induction = Carried(), Induction(flow.loop)
+    carried = Carried(inductions(flow.loop))
     for phi in flow.loop.header.phis:
         if _is_unchanged(flow, phi):
             carried.steps[phi] = Linear()
-        elif (evolution := induction.modular(phi)) and phi.type.bits >= 8:
-            carried.steps[phi] = evolution.step
-        elif operation := _accumulation(flow, phi) or _float_extreme(flow, phi):
+        elif phi not in carried.steps and (
+            operation := _accumulation(flow, phi) or _float_extreme(flow, phi)
+        ):
             carried.totals[phi] = operation
     others = [phi for phi in flow.loop.header.phis if phi not in carried.steps and phi not in carried.totals]
     for phi in others:
@@ -47,6 +48,11 @@ def sort_carried(flow: StepFlow) -> Carried:
                 may_migrate=True,
             )
     return carried
+
+
+def inductions(loop: Loop) -> dict[Phi, Linear]:
+    evolutions = {phi: Induction(loop).modular(phi) for phi in loop.header.phis if phi.type.bits >= 8}
+    return {phi: evolution.step for phi, evolution in evolutions.items() if evolution}
 
 
 def cycle_of(flow: StepFlow, phi: Phi) -> list[Instruction]:

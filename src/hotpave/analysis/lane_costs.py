@@ -1,16 +1,24 @@
 """Guesses what a loop costs as it is and in lockstep, in cycles over the whole profile."""
 
+import math
+from itertools import takewhile
+
 from hotpave.analysis.carried import cycle_of, is_overwritten
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat, instruction_heat
 from hotpave.analysis.lockstep import DIVISIONS, Lockstep, is_square_root
 from hotpave.analysis.loops import Loop
+from hotpave.analysis.prefixes import end_of_prefix
 from hotpave.ir import Instruction
 
 _PER_CYCLE = 3
 """Instructions."""
 _VECTOR_BYTES = 32
 _SHORT_LOOP = 48
+# Instructions: to begin and end the steps, and to fetch an iteration's results from a prefix.
+_ENTRY, _REPLAY = 16, 4
+_ADDITION, _LONGEST_CHAIN = 2, 4
+"""Cycles, and how many additions of a cycle are taken to wait for each other."""
 
 
 def widest_bytes(plan: Lockstep) -> int:
@@ -32,15 +40,39 @@ def scalar_cycles(loop: Loop, frequencies: Frequencies) -> float:
     return sum(frequencies.count(block) * block_heat(block) for block in loop.blocks) / _PER_CYCLE
 
 
-def lockstep_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
+def prefix_share(loop: Loop, frequencies: Frequencies) -> float:
+    end = end_of_prefix(loop)
+    prefix = takewhile(lambda instruction: instruction is not end, loop.instructions)
+    heat = sum(frequencies.count(each.block) * instruction_heat(each) for each in prefix)
+    return heat / _PER_CYCLE / max(scalar_cycles(loop, frequencies), 1)
+
+
+def saved_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
     flow, serial = plan.flow, serial_part(plan)
     width = min(plan.lanes, _VECTOR_BYTES // widest_bytes(plan))
-    total = 0.0
+    iterations, trips = frequencies.count(flow.loop.header), max(frequencies.trips(flow.loop), 1)
+    before = after = 0.0
     for block in flow.blocks:
+        before += frequencies.count(block) * block_heat(block)
         # A block runs whenever any lane needs it.
         runs = min(frequencies.count(block) * plan.lanes, frequencies.count(flow.around(block).header))
-        total += runs * sum(_share(plan, each, width, each in serial) for each in block)
-    return total / _PER_CYCLE
+        after += runs * sum(_share(plan, each, width, each in serial) for each in block)
+    after *= math.ceil(trips / plan.lanes) * plan.lanes / trips
+    after += iterations * (_ENTRY / trips + _REPLAY * flow.is_prefix)
+    if flow.is_prefix:
+        return (before - after) / _PER_CYCLE
+    # Neither runs faster than its chain of additions, and an abandoned step runs twice.
+    chain = iterations * _longest_chain(plan) * _PER_CYCLE
+    detours = sum(frequencies.edge_count(block, to) for block in flow.blocks for to in block.successors
+                  if to in flow.loop and to not in flow)  # fmt: skip
+    kept = max(1 - detours / max(iterations, 1), 0) ** plan.lanes
+    return (kept * max(before, chain) - max(after, chain)) / _PER_CYCLE
+
+
+def _longest_chain(plan: Lockstep) -> int:
+    cycles = (cycle_of(plan.flow, phi) for phi in (*plan.carried.leading, *plan.carried.trailing))
+    sums = ([each for each in cycle if each.opcode in ("fadd", "fsub")] for cycle in cycles)
+    return _ADDITION * min(max(map(len, sums), default=0), _LONGEST_CHAIN)
 
 
 def _share(plan: Lockstep, instruction: Instruction, width: int, serial: bool) -> float:
@@ -66,7 +98,14 @@ def _is_scattered(plan: Lockstep, instruction: Instruction) -> bool:
 def novelty(plan: Lockstep, trips: float) -> bool:
     """Whether it has something that keeps LLVM's vectorizer away, or makes it choose badly."""
     flow, carried = plan.flow, plan.carried
-    if flow.inner or flow.left_out or carried.leading or carried.trailing or trips < _SHORT_LOOP:
+    if (
+        flow.inner
+        or flow.left_out
+        or not flow.ends_at_latch
+        or carried.leading
+        or carried.trailing
+        or trips < _SHORT_LOOP
+    ):
         return True
     accesses = [each for each in flow.instructions if each.is_plain_access]
     strides = [(plan.divergence.stride(each.address), each.accessed_type.size) for each in accesses]

@@ -6,7 +6,7 @@ distances form a row. A load reads a cell, or is proved to miss the rows, or is 
 
 from dataclasses import dataclass, field
 
-from hotpave.analysis.aliasing import may_ever_alias
+from hotpave.analysis.aliasing import may_ever_alias, objects
 from hotpave.analysis.divergence import UNIFORM, Divergence
 from hotpave.analysis.effects import is_speculatable
 from hotpave.analysis.linear import Decomposer, Linear
@@ -53,6 +53,10 @@ class LaneMemory:
         """For the stores, and the loads that read what they may have written."""
         self.suspects: dict[Instruction, list[Row]] = {}
         """The rows that each load has to be tested against."""
+        self.extents: dict[Instruction, Value] = {}
+        """For a load that runs ahead of stores outside the step: what names the extent that it counts towards."""
+        self.spoilers: dict[Value, dict[Instruction, None]] = {}
+        """For each extent, those stores."""
         for store in (each for each in flow.instructions if each.opcode == "store"):
             self._add_store(store)
         for load in (each for each in flow.instructions if each.opcode == "load"):
@@ -67,6 +71,10 @@ class LaneMemory:
         tests = {(self.origin(load), row) for load, rows in self.suspects.items() for row in rows}
         if len(tests) + len(self.rivals) > _MOST_TESTS:
             raise NoLockstep("too many of its accesses may overlap")
+
+    def watch(self, load: Instruction, stores: list[Instruction]) -> None:
+        extent = self.extents[load] = objects(load.address)[0]
+        self.spoilers.setdefault(extent, {}).update(dict.fromkeys(stores))
 
     def origin(self, access: Instruction) -> Linear:
         """Accesses with the same origin are a known distance apart."""

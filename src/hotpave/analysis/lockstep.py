@@ -56,25 +56,25 @@ class Lockstep:
 
 def plan_lockstep(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
     """Raises NoLockstep. Steps that reach a `rare` block are left to the original loop."""
-    exits, flow = _counted_exits(loop), StepFlow(loops, loop, rare)
+    exits, flow = counted_exits(loop), StepFlow(loops, loop, rare)
     for instruction in loop.instructions:
         if may_not_return(instruction) or (is_barrier(instruction) and not only_sets_errno(instruction)):
             raise NoLockstep("it has a call, an atomic or a volatile access")
         if isinstance(instruction, Call) and instruction.intrinsic.startswith("lifetime"):
             raise NoLockstep("each iteration has an array of its own")
     for instruction in flow.instructions:
-        if not _has_vector_form(instruction):
+        if not has_vector_form(instruction):
             what = instruction.callee_name if isinstance(instruction, Call) else f"its {instruction.opcode}"
             raise NoLockstep(f"there is no vector form of {what or 'its call'}")
     carried = sort_carried(flow)
     divergence = Divergence(flow, carried.steps)
     plan = Lockstep(flow, lanes, exits, carried, divergence, LaneMemory(flow, divergence, lanes))
     _check_waiting_stores(plan)
-    _check_outdated(plan)
+    check_outdated(plan)
     return plan
 
 
-def _counted_exits(loop: Loop) -> list[CountedExit]:
+def counted_exits(loop: Loop) -> list[CountedExit]:
     """Lanes read ahead, which is safe only if the original is sure to get as far."""
     exits = Induction(loop, assume=True).counted_exits()
     for source, _ in loop.exits:
@@ -97,7 +97,7 @@ def is_square_root(instruction: Instruction) -> bool:
     return only_sets_errno(instruction) and not library_obstacle(instruction, signature)
 
 
-def _has_vector_form(instruction: Instruction) -> bool:
+def has_vector_form(instruction: Instruction) -> bool:
     if is_hint(instruction):
         return True
     values = instruction.arguments if isinstance(instruction, Call) else instruction.operands
@@ -128,7 +128,7 @@ def _check_waiting_stores(plan: Lockstep) -> None:
             raise NoLockstep("it goes on to use the place where it stored a recurrence")
 
 
-def _check_outdated(plan: Lockstep) -> None:
+def check_outdated(plan: Lockstep) -> None:
     """Until a lane is seen to reach a rare block, the lanes after it work with what that block would change."""
     flow = plan.flow
     writers = [each for block in flow.left_out for each in block if may_write(each)]

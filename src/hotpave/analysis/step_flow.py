@@ -24,16 +24,17 @@ class NoLockstep(Exception):
 class StepFlow:
     """The loops must be in LLVM's simplified and loop-closed form."""
 
-    def __init__(self, loops: Loops, loop: Loop, rare: Collection[Block]) -> None:
+    def __init__(self, loops: Loops, loop: Loop, rare: Collection[Block], last: Block | None = None) -> None:
+        """With `last`, the steps end there, and that block stands for the latch."""
         self.loops, self.loop, self.cfg = loops, loop, loop.cfg
-        self.latch = loop.latches[0]
+        self.latch = last or loop.latches[0]
         self.blocks = self._frequent(rare)
         self._members = set(self.blocks)
         self.inner = [each for each in loops if each is not loop and each.header in self._members]
         for each in (loop, *self.inner):
             if len(each.latches) > 1 or len(each.entries) > 1 or len(each.entries[0].successors) > 1:
                 raise NoLockstep("it has a computed goto")
-        if any(each in loop and each is not loop.header for each in self.latch.successors):
+        if any(each in loop and each is not loop.header for each in loop.latches[0].successors):
             raise NoLockstep("it has a cycle with several entries")
         for block in self.blocks:
             self._check_edges(block)
@@ -61,9 +62,13 @@ class StepFlow:
         return (value.block if isinstance(value, Instruction) else value) in self._members
 
     @property
+    def is_prefix(self) -> bool:
+        return self.latch is not self.loop.latches[0]
+
+    @property
     def ends_at_latch(self) -> bool:
         """Whether its last iteration runs in full. If not, that one is left to the original loop."""
-        return [source for source, _ in self.loop.exits] == [self.latch]
+        return [source for source, _ in self.loop.exits] == self.loop.latches
 
     @cached_property
     def instructions(self) -> list[Instruction]:

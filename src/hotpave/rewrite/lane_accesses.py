@@ -11,7 +11,7 @@ from hotpave.analysis.ranges import value_range
 from hotpave.ir import Call, Instruction, Value
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.lane_values import LaneValues, Mask
-from hotpave.rewrite.lanes import any_lane, as_integers, backwards, from_scalars
+from hotpave.rewrite.lanes import any_lane, as_integers, backwards, combine, from_scalars
 
 # Elements further apart than this are read one by one.
 _WIDEST_GAP = 8
@@ -75,7 +75,22 @@ class LaneAccesses:
         distances = {each: (form(each.address) - form(load.address)).number for each in alike}
         return {each: distance for each, distance in distances.items() if distance is not None}
 
+    def _record(self, load: Instruction) -> None:
+        """Widens the extent that the step has read."""
+        builder, slots, extent = self._builder, self._values.slots, self._memory.extents[load]
+        fellows = {
+            each: at
+            for each, at in self._neighbours(load).items()
+            if self._memory.extents.get(each) is extent
+        }
+        if load is next(iter(fellows)):
+            span = self._span(load.address, *_bounds(fellows))
+            slots[extent, "low"] = combine(builder, "umin", slots[extent, "low"], span.low)
+            slots[extent, "high"] = combine(builder, "umax", slots[extent, "high"], builder.add(*span))
+
     def test(self, load: Instruction, mask: Mask) -> None:
+        if load in self._memory.extents:
+            self._record(load)
         for row in self._memory.suspects[load]:
             if (load, row) not in self._tested:
                 fellows = {
@@ -83,9 +98,7 @@ class LaneAccesses:
                     for each, distance in self._neighbours(load).items()
                     if row in self._memory.suspects[each]
                 }
-                low = min(fellows.values())
-                size = max(distance + each.type.size for each, distance in fellows.items()) - low
-                self._values.abandon_if(self._touches(load.address, low, size, self._rows[row], mask))
+                self._values.abandon_if(self._touches(load.address, *_bounds(fellows), self._rows[row], mask))
                 self._tested.update((each, row) for each in fellows)
 
     def _touches(self, address: Value, offset: int, size: int, row: _Span, mask: Mask) -> Value:
@@ -283,6 +296,12 @@ class LaneAccesses:
             self._builder.intrinsic("masked.store", [vector.type, address.type], vector, address, mask)
         else:
             self._builder.store(vector, address)
+
+
+def _bounds(loads: dict[Instruction, int]) -> tuple[int, int]:
+    """The offset and size of what loads at these offsets read."""
+    low = min(loads.values())
+    return low, max(offset + load.type.size for load, offset in loads.items()) - low
 
 
 def _aligned(call: Call, position: int, like: Instruction) -> Call:

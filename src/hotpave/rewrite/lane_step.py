@@ -114,7 +114,8 @@ class Step:
         with values.only_if(slots[block, "reached"], share) if skips else nullcontext():
             mask = self._mask if whole else slots[block, "mask"]
             for instruction in block:
-                if instruction not in values.known and instruction not in self._plan.carried.waiting:
+                elsewhere = instruction in self._plan.carried.waiting or self._flow.is_carried(instruction)
+                if not elsewhere and instruction not in values.known:
                     self._instruction(instruction, mask, certain=whole)
             self._branch(block, values.filled(mask), self._true if skips else slots[block, "reached"])
 

@@ -19,7 +19,7 @@ from hotpave.rewrite.edges import add_edge, replace_terminator, split_edge
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.lane_step import Step
 from hotpave.rewrite.lane_values import LaneValues, Slots
-from hotpave.rewrite.lanes import allow_widest_vectors, combine, combined, halves, leave_alone
+from hotpave.rewrite.lanes import combine, combined, halves, leave_alone
 from hotpave.rewrite.trees import identity
 
 _LEFT = "iterations left"
@@ -28,7 +28,12 @@ _LEFT = "iterations left"
 def run_in_lockstep(plan: Lockstep, *, partial: bool) -> None:
     """With `partial`, the last few iterations run as a step under a mask."""
     _Writer(plan).write(partial)
-    allow_widest_vectors(plan.flow.loop.function)
+
+
+def whole_iterations(plan: Lockstep, guard: Guard) -> Value:
+    lasts = map(guard.last_iteration, plan.exits)
+    last = reduce(lambda one, other: combine(guard.builder, "umin", one, other), lasts)
+    return guard.builder.add(last, 1) if plan.flow.ends_at_latch else last
 
 
 class _Writer:
@@ -45,15 +50,9 @@ class _Writer:
     def _block(self, name: str) -> Block:
         return self._loop.function.add_block(f"lockstep.{name}", after=self._preheader)
 
-    def _count(self) -> Value:
-        builder = self._setup.builder
-        lasts = map(self._setup.last_iteration, self._plan.exits)
-        last = reduce(lambda one, other: combine(builder, "umin", one, other), lasts)
-        return builder.add(last, 1) if self._plan.flow.ends_at_latch else last
-
     def write(self, partial: bool) -> None:
         builder, slots, lanes = self._builder, self._slots, self._plan.lanes
-        count = self._count()
+        count = whole_iterations(self._plan, self._setup)
         resume = split_edge(self._preheader, self._loop.header, "lockstep.resume")
         finish, abandoned, rest, step, enter = map(
             self._block, ("finish", "abandoned", "rest", "step", "enter")

@@ -33,6 +33,7 @@ _READS = [
     "{ int k = 0; while (k < m && a[i + k] > 3) k++; x += k; }",
     "for (int k = 0; k < m; k++) { W y = 0; for (int j = 0; j < gap; j++) y += a[i + j * (k & 1) * i]; x += y * y; }",
     "for (int k = 0; k < m; k++) out[i] += a[k];",
+    "for (int k = 0; k < gap; k++) x += *cursor++ * table[k];",
 ]
 _WRITES = [
     "out[i] = x;",
@@ -52,6 +53,9 @@ _WRITES = [
     "count += x > 5;",
     "if (key[i] == 31) out[count++] = x;",
     "if (x > out[0]) out[0] = x;",
+    "out[key[i] % n] += x;",
+    "if (x > s / 2) out[count++] = x, s = x;",
+    "for (int k = 0; k < gap; k++) out[i * gap + k] = x + k;",
 ]
 
 
@@ -65,8 +69,8 @@ def kernel(name, element, code):
 static KERNEL void *fenced(int which, long bytes) {{
     static char *pages;
     if (!pages) {{
-        pages = mmap(0, 11 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        for (int i = 1; i < 11; i += 2) mprotect(pages + i * PAGE, PAGE, PROT_READ | PROT_WRITE);
+        pages = mmap(0, 13 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        for (int i = 1; i < 13; i += 2) mprotect(pages + i * PAGE, PAGE, PROT_READ | PROT_WRITE);
     }}
     return pages + (1 + 2 * which) * PAGE + (next() % 4 ? PAGE - bytes : 0);
 }}
@@ -88,6 +92,7 @@ struct limit {{ int n; }};
 KERNEL uint64_t {name}(T *out, const T *a, const T *b, const T *table, const uint8_t *key, long n, long m, long gap,
                       double floor, struct limit *at, W s) {{
     W before = 1, wave = 2;
+    const T *cursor = a;
     int toggle = 1, last = -1, count = 0;
     {code}
     return mixed(last * 1000 + count, s);
@@ -95,7 +100,7 @@ KERNEL uint64_t {name}(T *out, const T *a, const T *b, const T *table, const uin
 KERNEL void run_{name}(void) {{
     uint64_t sum = 0;
     for (int round = 0; round < 24; round++) {{
-        long n = training ? 90 + round : 1 + next() % 150, m = training ? 9 : next() % 12 % n;
+        long n = training ? 90 + round : 2 + next() % 150, m = training ? 9 : next() % 12 % n;
         long gap = training ? 1 + round % 2 : next() % 3;
         int odd = !training && (T)0.5 && next() % 2;
         T *out = fenced(0, 2 * n * sizeof(T)), *a = fenced(1, (3 * n - 2) * sizeof(T));
@@ -109,9 +114,10 @@ KERNEL void run_{name}(void) {{
         if (!training && next() % 3 == 0) b = out + next() % 2 * (next() % n) + next() % 2;
         if (!training && n > 16 && next() % 4 == 0) table = out + next() % n;
         if (!training && sizeof(T) == 1 && next() % 4 == 0) key = (uint8_t *)out + next() % n;
-        struct limit at = {{n}};
+        struct limit *at = fenced(5, sizeof *at);
+        at->n = n;
         errno = 0;
-        sum = sum * 31 + {name}(out, a, b, table, key, n, m, gap, training ? 0 : next() % 2, &at, sample(odd));
+        sum = sum * 31 + {name}(out, a, b, table, key, n, m, gap, training ? 0 : next() % 2, at, sample(odd));
         sum += errno;
         for (volatile long i = 0; i < 2 * n; i++) sum = mixed(sum, out[i]);
     }}

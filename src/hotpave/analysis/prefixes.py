@@ -1,0 +1,82 @@
+"""The prefix of a loop: as much of the start of an iteration as neither stores nor needs the iteration before.
+
+It can run in lockstep ahead of the rest, whatever that does, as long as the rest does not change what it has read.
+"""
+
+from collections.abc import Collection
+
+from hotpave.analysis.aliasing import may_clobber, objects
+from hotpave.analysis.carried import Carried, inductions
+from hotpave.analysis.divergence import Divergence
+from hotpave.analysis.effects import is_barrier, is_speculatable, may_not_return, may_write, only_sets_errno
+from hotpave.analysis.induction import CountedExit, Induction
+from hotpave.analysis.lane_memory import LaneMemory
+from hotpave.analysis.lockstep import DIVISIONS, Lockstep, check_outdated, counted_exits, has_vector_form
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.step_flow import NoLockstep, StepFlow
+from hotpave.ir import Block, Instruction, Value
+
+_MOST_TESTS = 16
+
+
+def end_of_prefix(loop: Loop) -> Instruction:
+    """The first instruction after it. Every iteration passes there once."""
+    serial = set(loop.header.phis) - set(inductions(loop))
+    stored = {
+        each for store in loop.instructions if store.opcode == "store" for each in objects(store.address)
+    }
+    end = loop.header.start
+    for block in loop.blocks:
+        passed = block in loop.own_blocks and loop.runs_every_iteration(block)
+        for instruction in (each for each in block if each not in serial):
+            if passed and instruction.opcode != "phi":
+                end = instruction
+            if not _may_run_ahead(loop, instruction, stored) or not serial.isdisjoint(instruction.operands):
+                return end
+    return end
+
+
+def _may_run_ahead(loop: Loop, instruction: Instruction, stored: set[Value]) -> bool:
+    if instruction.opcode == "br":
+        return all(each in loop and each is not loop.header for each in instruction.successors)
+    if instruction.opcode == "load":
+        # The rest is likely to change it, as with a histogram or the best so far.
+        return has_vector_form(instruction) and stored.isdisjoint(objects(instruction.address))
+    return instruction.opcode != "store" and has_vector_form(instruction)
+
+
+def plan_prefix(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block], last: Block) -> Lockstep:
+    """`last` is the prefix's last block. Raises NoLockstep."""
+    rest = [block for block in loop.blocks if block is not last and loop.cfg.dominates(last, block)]
+    exits, flow = counted_exits(loop), StepFlow(loops, loop, {*rare, *rest}, last)
+    carried = Carried(inductions(loop))
+    divergence = Divergence(flow, carried.steps)
+    plan = Lockstep(flow, lanes, exits, carried, divergence, LaneMemory(flow, divergence, lanes))
+    after = [instruction for block in rest for instruction in block]
+    if any(may_not_return(each) or (is_barrier(each) and not only_sets_errno(each)) for each in after):
+        _check_harmless(flow)
+    writers = list(filter(may_write, after))
+    for load in (each for each in flow.instructions if each.opcode == "load"):
+        if clobbering := [writer for writer in writers if may_clobber(writer, load)]:
+            if divergence.stride(load.address) is None or not all(
+                each.is_plain_access for each in clobbering
+            ):
+                raise NoLockstep("the rest of an iteration may change what the next one reads")
+            plan.memory.watch(load, clobbering)
+    if sum(map(len, plan.memory.spoilers.values())) > _MOST_TESTS:
+        raise NoLockstep("too many of its accesses may overlap")
+    check_outdated(plan)
+    return plan
+
+
+def is_always_met(exit_: CountedExit) -> bool:
+    """Whether its counter reaches the bound from any start."""
+    return exit_.counter.stride in (1, -1) and exit_.predicate in ("ne", "ult", "ugt", "slt", "sgt")
+
+
+def _check_harmless(flow: StepFlow) -> None:
+    """A call may end the loop at any time, so what runs ahead must be unable to fault or hang."""
+    risky = (each for each in flow.instructions if each.opcode in ("load", *DIVISIONS))
+    ending = (any(map(is_always_met, Induction(inner).counted_exits())) for inner in flow.inner)
+    if not all(map(is_speculatable, risky)) or not all(ending):
+        raise NoLockstep("it has a call, an atomic or a volatile access")
