@@ -129,7 +129,7 @@ def among_identical(repeats):
             copies = [Arm(codes[slot] + bytes(4 * repeat + n), shift) for n in range(4) for shift in SHIFTS]
             arms = {each: [Arm(code, 0)] for each, code in codes.items()} | {slot: copies}
             measured = trial.measure(arms, Effort(4, 4, 0))[slot]
-            claims += decide(subject, [(0,), (1,), (2,)], measured, tests=2).saved is not None
+            claims += decide(subject, [(0,), (1,), (2,)], measured, risk=1 / 2).saved is not None
     print(f"a gain was claimed in {claims} of {repeats} runs")
 
 

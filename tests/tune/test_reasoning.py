@@ -44,7 +44,7 @@ def test_identical_variants_are_seldom_called_a_gain_and_a_real_gain_is(chunks, 
 
     def is_kept(gain):
         effects = timed([0] * len(SHIFTS) + [gain] * len(SHIFTS), chunks, runs, random)
-        return decide(subject, [(0,)], Measured([effects], [1.0]), tests=1).saved is not None
+        return decide(subject, [(0,)], Measured([effects], [1.0]), risk=1).saved is not None
 
     assert sum(is_kept(0) for _ in range(100)) <= 5
     assert sum(is_kept(0.15) for _ in range(20)) >= 17
@@ -53,7 +53,7 @@ def test_identical_variants_are_seldom_called_a_gain_and_a_real_gain_is(chunks, 
 def test_a_gain_at_one_placement_chooses_that_placement_and_credits_no_pass():
     subject = Subject(Hot("program", None, None, 1.0), Search(moves(1)), [], [])
     effects = timed([0, 0, 0.12, 0, 0.12, 0, 0, 0], chunks=400, runs=4, random=np.random.default_rng(3))
-    decision = decide(subject, [(0,)], Measured([effects], [1.0]), tests=1)
+    decision = decide(subject, [(0,)], Measured([effects], [1.0]), risk=1)
     assert (decision.saved, decision.shift) == (None, SHIFTS[2])
 
 
@@ -85,5 +85,5 @@ def test_where_workloads_disagree_both_winners_stay():
     effects = [
         timed(np.repeat(gains, len(SHIFTS)), 400, 4, random) for gains in ([0, 0.3, 0, 0.1], [0, 0, 0.2, 0.1])
     ]
-    decision = decide(subject, [(0,), (1,), (2,)], Measured(effects, [0.5, 0.5]), tests=1)
+    decision = decide(subject, [(0,), (1,), (2,)], Measured(effects, [0.5, 0.5]), risk=1)
     assert [variant.changes[0].site for variant in decision.variants] == [0, 1]

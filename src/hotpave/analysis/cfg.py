@@ -24,14 +24,16 @@ class ControlFlow:
                 self.predecessors[successor].append(block)
 
     def _reverse_postorder(self) -> list[Block]:
-        entry = self.function.entry
-        self.successors[entry] = entry.successors
-        postorder, stack = [], [(entry, iter(self.successors[entry]))]
+        entry, successors = self.function.entry, self.successors
+        successors[entry] = entry.successors
+        postorder, stack = [], [(entry, iter(successors[entry]))]
         while stack:
             block, pending = stack[-1]
-            if unseen := next((each for each in pending if each not in self.successors), None):
-                self.successors[unseen] = unseen.successors
-                stack.append((unseen, iter(self.successors[unseen])))
+            for each in pending:
+                if each not in successors:
+                    successors[each] = each.successors
+                    stack.append((each, iter(successors[each])))
+                    break
             else:
                 postorder.append(block)
                 stack.pop()

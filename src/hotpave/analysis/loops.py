@@ -80,7 +80,10 @@ class Loops:
         self._loops: list[Loop] = []
         self._innermost: dict[Block, Loop] = {}
         for header in cfg.blocks:
-            if latches := [block for block in cfg.predecessors[header] if cfg.dominates(header, block)]:
+            retreating = [
+                block for block in cfg.predecessors[header] if cfg.order[block] >= cfg.order[header]
+            ]
+            if latches := retreating and [block for block in retreating if cfg.dominates(header, block)]:
                 loop = Loop(cfg, header, latches)
                 loop.parent = self._innermost.get(header)
                 if loop.parent:

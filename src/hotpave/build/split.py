@@ -55,6 +55,9 @@ class Unit:
     optimized: dict[Variant, Optimized] = field(default_factory=dict, init=False, compare=False)
     """The variants made so far. Layout, the final link and the report all ask for the same ones."""
 
+    halfway: dict[Variant, Optimized] = field(default_factory=dict, init=False, compare=False)
+    """The same before their late passes."""
+
     def open(self) -> Function:
         """A fresh copy."""
         return Module.parse(self.bitcode).function(self.symbol)

@@ -25,10 +25,15 @@ def after_early_passes(unit: Unit, variant: Variant) -> tuple[Function, Counter[
 
 
 def before_late_passes(unit: Unit, variant: Variant) -> Optimized:
-    function, applied = after_early_passes(unit, variant)
-    flags = [flag for option in _options(variant) for flag in option.opt]
-    pipeline = ",".join([*_cleanups(applied), LAST_PIPELINE])
-    return Optimized(unit.symbol, optimize(function.module.bitcode(), pipeline, *_once(flags)), (), applied)
+    early = tuple(change for change in variant.changes if driver.lookup(change.name).stage == "early")
+    variant = variant.model_copy(update={"changes": early})
+    if variant not in unit.halfway:
+        function, applied = after_early_passes(unit, variant)
+        flags = [flag for option in _options(variant) for flag in option.opt]
+        pipeline = ",".join([*_cleanups(applied), LAST_PIPELINE])
+        bitcode = optimize(function.module.bitcode(), pipeline, *_once(flags))
+        unit.halfway[variant] = Optimized(unit.symbol, bitcode, (), applied)
+    return unit.halfway[variant]
 
 
 def optimize_variant(unit: Unit, variant: Variant) -> Optimized:

@@ -1,6 +1,7 @@
 """Runs passes. It, and not the pass, verifies the result and says who is to blame."""
 
 import difflib
+import gc
 import math
 import signal
 import threading
@@ -45,10 +46,22 @@ def find(
 ) -> list[Finding]:
     """Returns what it has once it has used `seconds` of CPU time. The function may then be left half changed."""
     findings: list[Finding] = []
-    with _blame(pass_, function), _at_most(seconds):
+    with _blame(pass_, function), _collector_paused(), _at_most(seconds):
         for finding in () if is_off_limits(function) else pass_.find(function, profile):
             findings.append(finding)
     return findings
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would take a fifth of a pass's time, and its finalizers would swallow the signal that ends a search."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _TimeUpError(Exception):
@@ -78,7 +91,7 @@ def _at_most(seconds: float) -> Iterator[None]:
 
 
 def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:
-    with _blame(pass_, function):
+    with _blame(pass_, function), _collector_paused():
         count = 0 if is_off_limits(function) else pass_.apply(function, changes)
         if count:
             # The analyses of the next pass would overlook such blocks, though they still lead to others.

@@ -5,35 +5,53 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 
-from hotpave.build.parallel import in_parallel
+from hotpave.build.parallel import cores, together
 from hotpave.build.trial import TrialLinker
 from hotpave.measure.runner import Workload
+from hotpave.model.errors import PassError
 from hotpave.model.recipe import LEVELS, Level
 from hotpave.model.settings import Settings
 from hotpave.pipeline.session import Session
 from hotpave.pipeline.study import Study
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.confirm import merge
-from hotpave.tune.force import force
+from hotpave.tune.force import force_and_optimize
 from hotpave.tune.parcel import ImmovableError, pack
 from hotpave.tune.subject import Decision
 from hotpave.tune.track import LocalTrack
 from hotpave.tune.trial import Slot, Trial
 from hotpave.tune.tuner import Tuner, least_budget
-from hotpave.tune.workers import Workers
+from hotpave.tune.workers import Answer, Workers
 from hotpave.versions.levels import levels_of_this_machine
 
 INTERRUPTED = "Interrupted: verifying the best result so far. Press Ctrl-C again to give up."
+_WORTH_PROCESSES = 5000
+"""Blocks times passes. That is a few seconds of Python, and starting the processes takes one."""
 
 
 def by_force(
     session: Session, study: Study, names: Sequence[str], levels: Sequence[Level]
 ) -> dict[Slot, Decision]:
     session.progress.step("Applying the passes")
-    return dict(
-        zip(study.hot, in_parallel(lambda hot: force(hot, names, levels), study.hot.values()), strict=True)
-    )
+    slots = sorted(study.hot, key=lambda slot: -len(study.hot[slot].profile.blocks))
+    jobs = [partial(force_and_optimize, study.hot[slot], names, levels) for slot in slots]
+    work = len(names) * sum(len(each.profile.blocks) for each in study.hot.values())
+    answers = _in_processes(jobs) if work > _WORTH_PROCESSES and cores() > 1 else together(*jobs)
+    decisions = dict.fromkeys(study.hot, Decision())
+    for slot, (decision, optimized) in zip(slots, answers, strict=True):
+        decisions[slot] = decision
+        study.hot[slot].unit.optimized.update(optimized)
+    return decisions
+
+
+def _in_processes(jobs: Sequence[Callable[[], Answer]]) -> list[Answer]:
+    with closing(Workers(min(cores(), len(jobs)))) as workers:
+        outcomes = list(filter(None, workers.run(jobs, patience=None)))
+    if faults := [outcome.fault for outcome in outcomes if outcome.fault]:
+        raise PassError(faults[0])
+    return [outcome.answer for outcome in outcomes if outcome.answer]
 
 
 def by_timing(

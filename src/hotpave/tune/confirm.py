@@ -22,16 +22,16 @@ _CHUNKS_TO_LEARN = 50
 """The selector has to time the variants anew in every process, which takes many calls."""
 
 
-def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | None, tests: int) -> Decision:
+def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | None, risk: float) -> Decision:
     """The arms were the baseline and then the finalists, each at every shift.
 
     A level's best stays if it beats what stayed of the narrower levels, on average over the shifts: a gain that
-    only one placement shows is the placement's. All functions' `tests` share the risk of a false claim.
+    only one placement shows is the placement's. `risk` is each test's part of the risk of a false claim.
     """
     if not measured:
         return conclude(subject, [])
     choices = [(), *finalists]
-    needed = NormalDist().inv_cdf(1 - _FALSE_CLAIMS / max(tests, 1))
+    needed = NormalDist().inv_cdf(1 - _FALSE_CLAIMS * risk)
     overall = _Standings(measured.gains, measured.errors, _ADDRESS_NOISE * subject.unit_of_gain)
     rows_of = {
         level: [row for row, choice in enumerate(choices) if subject.search.variant(choice).level == level]

@@ -1,12 +1,12 @@
 """The recipe for `--force`: the named passes wherever they are legal, with nothing timed."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 from hotpave.build.binary import LAYOUT
 from hotpave.build.huge_pages import HUGE_PAGES
 from hotpave.build.pieces import CPU_CLONE
-from hotpave.build.variants import before_late_passes
+from hotpave.build.split import Optimized
+from hotpave.build.variants import before_late_passes, optimize_variant
 from hotpave.ir import Function
 from hotpave.model.recipe import LEVELS, Change, Level, Variant
 from hotpave.model.result import Candidate
@@ -37,8 +37,7 @@ def force(hot: Hot, names: Sequence[str], levels: Sequence[Level]) -> Decision:
         return tuple(found)
 
     early = changes("early", hot.unit.open)
-    middle = cache(lambda: before_late_passes(hot.unit, Variant(changes=early)))
-    late = changes("late", lambda: middle().open())
+    late = changes("late", lambda: before_late_passes(hot.unit, Variant(changes=early)).open())
     function = hot.unit.open()
     wanted = levels or (LEVELS if CPU_CLONE in names else ())
     usable = [
@@ -54,6 +53,14 @@ def force(hot: Hot, names: Sequence[str], levels: Sequence[Level]) -> Decision:
         Variant(level=level, changes=early + late if level in changed else ()) for level in usable
     )
     return Decision(variants, candidates=tuple(candidates))
+
+
+def force_and_optimize(
+    hot: Hot, names: Sequence[str], levels: Sequence[Level]
+) -> tuple[Decision, dict[Variant, Optimized]]:
+    """All of one function's work in Python, for another process to do."""
+    decision = force(hot, names, levels)
+    return decision, {variant: optimize_variant(hot.unit, variant) for variant in decision.variants}
 
 
 def _forced(pass_: Pass, function: Function, hot: Hot, candidates: list[Candidate]) -> list[Change]:

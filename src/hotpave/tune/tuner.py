@@ -229,7 +229,11 @@ class Tuner:
         finalists = {
             slot: [choice for choice, _ in arms[len(SHIFTS) :: len(SHIFTS)]] for slot, arms in field.items()
         }
-        tests = sum(min(len(choices), 2) for choices in finalists.values())
-        return {
-            slot: decide(s, finalists[slot], measured.get(slot), tests) for slot, s in self._subjects.items()
-        }
+        # The functions share the risk by their heat, since that is what a missed gain costs.
+        heat = sum(s.hot.share for slot, s in self._subjects.items() if finalists[slot])
+        decisions = {}
+        for slot, subject in self._subjects.items():
+            tests = min(len(finalists[slot]), 2)
+            risk = subject.hot.share / heat / tests if tests else 1
+            decisions[slot] = decide(subject, finalists[slot], measured.get(slot), risk)
+        return decisions

@@ -40,7 +40,10 @@ class Workers:
         self._pool.shutdown(kill_workers=True)
 
     def run(
-        self, jobs: Sequence[Callable[[], Answer]], deadline: float = float("inf")
+        self,
+        jobs: Sequence[Callable[[], Answer]],
+        deadline: float = float("inf"),
+        patience: float | None = _LONGEST_JOB_SECONDS,
     ) -> list[Outcome[Answer] | None]:
         """Starts the jobs in order until the deadline; the rest give None. All are idle when this returns."""
         outcomes: list[Outcome[Answer] | None] = [None] * len(jobs)
@@ -49,7 +52,7 @@ class Workers:
             while waiting and len(running) < self.count and time.monotonic() < deadline:
                 index = waiting.pop(0)
                 running[self._pool.submit(_attempt, jobs[index])] = index
-            done, _ = wait(running, _LONGEST_JOB_SECONDS, "FIRST_COMPLETED")
+            done, _ = wait(running, patience, "FIRST_COMPLETED")
             if done and not any(isinstance(future.exception(), BrokenExecutor) for future in done):
                 for future in done:
                     outcomes[running.pop(future)] = future.result()
@@ -58,7 +61,7 @@ class Workers:
             self._pool = self._start()
             for index in running.values():
                 if done and len(running) > 1:
-                    outcomes[index] = self.run([jobs[index]])[0]
+                    outcomes[index] = self.run([jobs[index]], patience=patience)[0]
                 else:
                     outcomes[index] = Outcome(None, "compiling it " + ("crashed" if done else "did not end"))
             running.clear()
