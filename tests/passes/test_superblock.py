@@ -12,6 +12,7 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
 from hotpave.passes.definition import Finding, Pass
 from hotpave.pipeline.opt import transform
+from hotpave.rewrite.edges import remove_unreachable
 from hotpave.rewrite.tails import tail
 from hotpave.toolchain import clang
 from support.commands import output_of
@@ -108,15 +109,14 @@ def test_random_graphs_keep_their_results_and_lose_their_side_entrances(tmp_path
     (tmp_path / "before.ll").write_text(str(module))
     changed = 0
     for function in module.definitions:
-        loops = Loops(function)
-        before = loops.cfg.blocks
+        remove_unreachable(function)
+        loops, before = Loops(function), function.blocks
         selected = [t for loop in loops.innermost for t in select_traces(loop, Frequencies(loops.cfg))]
         cloned = form(function)
         changed += cloned > 0
         assert not any(map(tail, selected))
-        after = Loops(function).cfg.blocks
-        new = [block for block in after if block not in before]
-        assert len(new) == cloned == len(after) - len(before)
+        new = [block for block in function.blocks if block not in before]
+        assert len(new) == cloned == len(function.blocks) - len(before)
         assert {block.name.removesuffix(".clone") for block in new} <= {block.name for block in before}
     assert changed > 100
     (tmp_path / "after.ll").write_text(str(module))
