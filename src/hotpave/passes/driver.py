@@ -93,11 +93,11 @@ def _at_most(seconds: float) -> Iterator[None]:
 def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:
     with _blame(pass_, function), _collector_paused():
         count = 0 if is_off_limits(function) else pass_.apply(function, changes)
-        if count:
-            # The analyses of the next pass would overlook such blocks, though they still lead to others.
-            remove_unreachable(function)
     if problem := function.module.problem():
         raise PassError(f"the pass {pass_.name} left {function.name} invalid: {problem[:600]}")
+    if count:
+        # The analyses of the next pass would overlook such blocks, though they still lead to others.
+        remove_unreachable(function)
     return count
 
 
