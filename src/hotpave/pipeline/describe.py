@@ -28,7 +28,7 @@ def describe(session: Session, hot: Hot, decision: Decision) -> HotFunction:
     return HotFunction(
         program=hot.program,
         name=hot.unit.name,
-        title=demangle([hot.unit.name])[0],
+        title=_title(hot.unit.name),
         location=place and _relative(session, place),
         share=hot.share,
         changes=(
@@ -46,6 +46,12 @@ def describe(session: Session, hot: Hot, decision: Decision) -> HotFunction:
         before=graph_of(function, _MOST_BLOCKS) if drawn else None,
         after=graph_of(after.open(), _MOST_BLOCKS) if drawn and after else None,
     )
+
+
+def _title(name: str) -> str:
+    """As the user knows it. LLVM numbers the copies that it makes for constant arguments."""
+    original, _, number = name.partition(".specialized.")
+    return demangle([original])[0] + (f" (copy {number})" if number else "")
 
 
 def _lines(session: Session, heat: dict[Location, tuple[float, int]]) -> tuple[SourceLine, ...]:
