@@ -238,7 +238,7 @@ def test_parallel_work_is_recognized_even_if_it_gets_just_one_core(runner, scrip
         pytest.skip("nothing is parallel on one core")
     program = script(f"busy() {{ {BUSY.replace('40000', '200000')}; }}; {work}")
     workload = runner.learn(f"taskset -c {min(cores)} {{bin}}", program)
-    assert workload.parallel == parallel
+    assert workload.parallel == workload.crowded == parallel
     assert workload.by_wall_clock or not parallel
 
 

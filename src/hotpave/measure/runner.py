@@ -32,6 +32,7 @@ PARALLEL_LOAD = 1.25
 """The number of cores that a workload keeps busy, above which it is parallel."""
 VISIBLE_LOAD = 0.05
 """The same, below which its work is being done elsewhere."""
+CROWDED_SHARE = 0.65
 MOST_DOUBTS = 8
 NO_ENV: Mapping[str, str] = MappingProxyType({})
 PADDING = {f"HOTPAVE_PADDING_{number}": "." * 100_000 for number in range(12)}
@@ -93,6 +94,7 @@ class Runner:
             parallel=parallel,
             by_wall_clock=by_wall_clock,
             changes_tree=changes_tree,
+            crowded=parallel and max(run.cpu / run.wall for run in (first, second)) < CROWDED_SHARE * load,
         )
 
     def run(

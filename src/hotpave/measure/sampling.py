@@ -35,8 +35,10 @@ def outside_shares(runner: Runner, workload: Workload) -> dict[Path, float]:
 
 def _sample(working: Working) -> Iterator[str]:
     for process, threads in working.items():
-        with contextlib.suppress(OSError):
-            yield from _files(process, threads)
+        # A thread that has only queued since its last sample would count for more than its time.
+        if advanced := [thread for thread, ticks in threads.items() if ticks]:
+            with contextlib.suppress(OSError):
+                yield from _files(process, advanced)
 
 
 def _files(process: int, threads: Iterable[Path]) -> Iterator[str]:

@@ -41,7 +41,7 @@ def _working(process: int, ticks: dict[Path, int]) -> dict[Path, int]:
     with contextlib.suppress(OSError, IndexError):
         for thread in Path(f"/proc/{process}/task").iterdir():
             before, ticks[thread] = ticks.get(thread, 0), sum(map(int, status_of(thread)[11:13]))
-            if ticks[thread] > before and is_running(thread):
+            if is_running(thread):
                 threads[thread] = ticks[thread] - before
     return threads
 
@@ -55,16 +55,21 @@ class Concurrency:
 
     all_ticks: int = 0
     busiest_ticks: int = 0
+    looks: int = 0
+    looks_at_work: int = 0
 
     def add(self, working: Working) -> None:
         ticks = [each for threads in working.values() for each in threads.values()]
         self.all_ticks += sum(ticks)
         self.busiest_ticks += max(ticks, default=0)
+        self.looks += 1
+        self.looks_at_work += bool(ticks)
 
     @property
     def cores_wanted(self) -> float:
-        """How many of this machine's cores the workload would keep busy, if it had them to itself."""
-        return min(self.all_ticks / max(self.busiest_ticks, FEWEST_TICKS), len(os.sched_getaffinity(0)))
+        """How many of this machine's cores the workload would keep busy on average, if it had them to itself."""
+        at_work = min(self.all_ticks / max(self.busiest_ticks, FEWEST_TICKS), len(os.sched_getaffinity(0)))
+        return at_work * self.looks_at_work / max(self.looks, 1)
 
 
 @contextlib.contextmanager

@@ -20,6 +20,8 @@ class Workload:
     parallel: bool
     by_wall_clock: bool
     changes_tree: bool
+    crowded: bool = False
+    """Whether it is parallel, and other work kept it from the cores that it wanted."""
     doubted: set[str] = field(default_factory=set)
     """Places where a candidate differed, and where the original stayed the same when it ran again."""
 

@@ -34,11 +34,17 @@ def learn_workloads(
             break
         session.progress.note("The workloads use other programs of the build, which now have -O3.")
     session.notes += (_note(session, *each) for each in shares if each[-1] >= NOTABLE_SHARE)
+    session.notes += (
+        f"`{each.command}` is parallel but got few of the cores that it wanted, so its timings are noisy. "
+        "Tune on a quiet machine, or with one thread."
+        for each in workloads
+        if each.crowded and timed
+    )
     return workloads
 
 
 def _note(session: Session, workload: Workload, file: Path, share: float) -> str:
-    start = f"About {round(share, 1):.0%} of the time of `{workload.command}` goes to {file.name}"
+    start = f"About {round(share, 1):.0%} of the original's time on `{workload.command}` goes to {file.name}"
     if session.capture.workspace.is_private(file):
         return f"{start}, which is not tuned unless --binary names it too."
-    return f"{start}, which is not optimized as it is not part of the build."
+    return f"{start}, which is not part of the build."
