@@ -19,7 +19,7 @@ from hotpave.passes.driver import unknown
 LARGEST_BYTES = 4 << 20
 
 _TABLES: dict[str, type[Record]] = {"clone": CloneSpec, "hook": HookSpec, "monitor": MonitorSpec}
-_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+hotpave\b((?:\\\n|.)*)", re.MULTILINE)
+_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+hotpave\b((?:\\[ \t]*\n|.)*)", re.MULTILINE)
 _STRING_OR_COMMENT = re.compile(
     r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?\*/""", re.DOTALL
 )
@@ -105,7 +105,8 @@ def _pragmas(
             following = next((functions[number] for number in lines if number in functions), [])
             if not following:
                 note(f"The pragma at {Path(file).name}:{line} is not directly above a function that is used.")
-            yield from ((function, pragma[1].replace("\\\n", " ").strip()) for function in following)
+            text = re.sub(r"\\[ \t]*\n", " ", pragma[1]).strip()
+            yield from ((function, text) for function in following)
 
 
 def _check_keys(table: Mapping[str, Any], kind: type[Record], noun: str) -> None:
