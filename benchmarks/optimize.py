@@ -6,13 +6,17 @@ import subprocess
 import sysconfig
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import peers, sources
 from benchmarks.program import Program
 from benchmarks.results import Optimization
+from hotpave.build.options import OPTIONS
 from hotpave.model.errors import HotpaveError
+from hotpave.model.recipe import LEVELS
+from hotpave.model.result import Result
 
 HOTPAVE_COMMAND = Path(sysconfig.get_path("scripts")) / "hotpave"
 
@@ -27,6 +31,20 @@ def arguments(program: Program) -> list[str]:
     for command in peers.training_commands(program):
         words += ["--train", command]
     return words
+
+
+def gains(result: Result) -> dict[str, float]:
+    if result.written != "hotpave":
+        return {}
+    saved: dict[str, float] = defaultdict(float)
+    for function in (each for each in result.functions if each.saved):
+        names = ("cpu-clone" if name in LEVELS else name for name in function.changes if name not in OPTIONS)
+        saved[" + ".join(dict.fromkeys(names)) or "LLVM options"] += function.saved.estimate
+    if result.layout and (speedup := result.layout.stages[result.layout.kept].speedup):
+        saved["layout"] = 1 - 1 / speedup.estimate
+    if result.huge_pages and result.huge_pages.kept:
+        saved["huge-pages"] = 1 - 1 / result.huge_pages.speedup.estimate
+    return dict(sorted(saved.items(), key=lambda item: -item[1]))
 
 
 def optimize(program: Program, output: Path, options: Sequence[str]) -> Optimization:
@@ -50,6 +68,7 @@ def optimize(program: Program, output: Path, options: Sequence[str]) -> Optimiza
     return Optimization(
         options=list(options),
         applied=report["applied"],
+        gains=gains(Result.model_validate(report)),
         written=report["written"],
         seconds=report["seconds"],
         wall_seconds=wall_seconds,

@@ -19,6 +19,8 @@ class Optimization(Record):
 
     options: list[str]
     applied: dict[str, int]
+    gains: dict[str, float] = {}
+    """By the changes that were timed together, the part of the training time that they saved."""
     written: str
     seconds: dict[str, float]
     """As hotpave reports them."""

@@ -6,16 +6,17 @@ from statistics import geometric_mean, median
 from rich import box
 from rich.table import Table
 
-from benchmarks.results import COPY, HOTPAVE, NATIVE, O3, PGO, PORTABLE, Race, Result
+from benchmarks.results import COPY, HOTPAVE, NATIVE, O3, PGO, PORTABLE, Optimization, Race, Result
 
 MISSING = "–"
+_NOTABLE_GAIN, _MOST_GAINS = 0.01, 3
 
 
 def tables(results: Sequence[Result], *, markdown: bool) -> Iterator[tuple[str, Table]]:
     """Each table that has rows, with its title."""
     costs = [
         "written",
-        "passes applied",
+        "what saved time in training",
         "size",
         "of clang PGO's",
         "time",
@@ -128,12 +129,22 @@ def _hotpave_row(name: str, race: Race) -> list[str]:
     ]
 
 
+def _gains(run: Optimization) -> str:
+    """A forced run has timed nothing, so it gets its counts."""
+    if not run.gains:
+        return ", ".join(f"{name} {count}" for name, count in run.applied.items() if count) or MISSING
+    large = [(names, saved) for names, saved in run.gains.items() if saved >= _NOTABLE_GAIN][:_MOST_GAINS]
+    rest = sum(run.gains.values()) - sum(saved for _, saved in large)
+    shown = [*large, ("others" if large else "small changes", rest)] if rest >= 0.005 else large
+    return "; ".join(f"{names} {saved:.0%}" for names, saved in shown) or MISSING
+
+
 def _cost_row(result: Result) -> list[str]:
     run, size = result.optimization, result.sizes[HOTPAVE]
     return [
         result.program,
         run.written,
-        ", ".join(f"{name} {count}" for name, count in run.applied.items() if count) or MISSING,
+        _gains(run),
         f"{size / 1024:.0f} KiB",
         f"{size / result.sizes[PGO]:.2f}×",
         f"{run.wall_seconds:.0f} s",

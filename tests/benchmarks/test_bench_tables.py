@@ -4,7 +4,8 @@ import pytest
 
 from benchmarks.__main__ import main, parse
 from benchmarks.corpus import CASES, PROGRAMS
-from benchmarks.results import BOLT, COPY, GCC, HOTPAVE, NATIVE, O3, PGO, Optimization, Race, Store
+from benchmarks.results import BOLT, COPY, GCC, HOTPAVE, NATIVE, O3, PGO, Optimization, Race, Result, Store
+from benchmarks.tables import tables
 
 PEERS = {O3: 1.0, COPY: 1.0, PGO: 0.9, BOLT: 0.9, GCC: 0.8, NATIVE: 0.1}
 FIRST, SECOND, CASE = PROGRAMS[0], PROGRAMS[1], CASES[0]
@@ -62,3 +63,11 @@ def test_an_incorrect_peer_is_not_the_best(table):
 def test_extra_arguments_go_to_hotpave():
     options = parse(["lua", "--budget", "5", "bc", "--", "--force", "all"])
     assert (options.names, options.hotpave) == (["lua", "bc"], ["--budget", "5", "--force", "all"])
+
+
+def test_gains_name_the_largest_and_sum_up_the_rest():
+    gains = {"widen + peel": 0.2, "layout": 0.02, "unroll": 0.004, "predicate": 0.004}
+    run = OPTIMIZATION.model_copy(update={"gains": gains})
+    result = Result(program="any", is_case=False, optimization=run, sizes={HOTPAVE: 1, PGO: 1})
+    ((_, costs),) = tables([result], markdown=True)
+    assert list(costs.columns[2].cells) == ["widen + peel 20%; layout 2%; others 1%"]
