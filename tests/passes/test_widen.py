@@ -134,6 +134,35 @@ def test_random_scans(tmp_path):
         forced.agrees(seed)
 
 
+def test_a_copy_may_run_over_its_own_state(tmp_path):
+    source = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    typedef struct { long line, column; } Mark;
+    typedef struct { unsigned char text[64], stop, more[63]; const unsigned char *in; Mark mark; } Lexer;
+    __attribute__((noinline)) void copy(Lexer *lexer, unsigned char **out, const unsigned char *end, Mark *last) {
+        while (lexer->in < end && *lexer->in != lexer->stop)
+            *(*out)++ = *lexer->in++, lexer->mark.column++, *last = lexer->mark;
+    }
+    int main(int argc, char **argv) {
+        static unsigned char input[60];
+        for (int round = 0, harsh = atoi(argv[1]); round < 3000; round++) {
+            for (int i = 0; i < 60; i++) input[i] = rand() % 20 + 1;
+            Lexer lexer = {.in = input};
+            unsigned char *out = lexer.text + harsh * rand() % 68;
+            Mark own = {}, *last = harsh && round % 5 == 0 ? &lexer.mark : &own;
+            copy(&lexer, &out, input + rand() % 60, last);
+            unsigned sum = 0;
+            for (int i = 0; i < 128; i++) sum = sum * 31 + ((unsigned char *)&lexer)[i];
+            printf("%u %ld %ld %ld\n", sum, out - lexer.text, lexer.in - input, last->column);
+        }
+    }
+    """
+    forced = force(tmp_path, source, "widen", "{bin} 0")
+    assert "widen" in forced.changes("copy")
+    forced.agrees(1)
+
+
 def test_stores_to_a_small_array_are_not_taken_for_dead(tmp_path):
     source = r"""
     #include <stdio.h>

@@ -9,17 +9,18 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from hotpave.analysis.effects import has_side_effects
+from hotpave.analysis.effects import has_side_effects, is_barrier
 from hotpave.analysis.exit_merging import Edge
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import Decomposer, Linear
 from hotpave.analysis.loops import Loop
-from hotpave.ir import Block, Instruction, Value
+from hotpave.ir import Block, Call, Instruction, Value
 
-_LONGEST = 16
-_MOST_STEPS = 400
+_LONGEST = 28
+_MOST_STEPS = 600
 _LEAST_SHARE = 0.5
-_RARE = 0.01
+_RARE = 0.1
+_LONGEST_RECORD = 64
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,6 @@ class UsualPaths:
     blocks: list[Block]
     """The header comes first."""
     edges: set[Edge]
-    reloads: bool
-    """Whether they load what the iteration before has stored, as `position->column++` does."""
 
 
 class _Path(NamedTuple):
@@ -41,21 +40,21 @@ def usual_paths(loop: Loop, frequencies: Frequencies) -> UsualPaths | None:
     forms, groups = Decomposer(), dict[object, list[_Path]]()
     for path in islice(_walk(loop, frequencies, _Path((loop.header,), 1.0)), _MOST_STEPS):
         if len(path.blocks) > 1 and path.blocks[-1] is loop.header:
-            groups.setdefault(_outcome(path, forms), []).append(path)
+            groups.setdefault(_outcome(path, loop, forms), []).append(path)
     group = max(groups.values(), key=lambda paths: sum(path.share for path in paths), default=[])
     if sum(path.share for path in group) < _LEAST_SHARE:
         return None
+    likeliest = max(path.share for path in group)
     # A rare way with a load of its own would stand in the way of the others.
-    loads = {load for path in group if path.share >= _RARE for load in _accesses(path, "load")}
+    loads = {load for path in group if path.share >= _RARE * likeliest for load in _accesses(path, "load")}
     paths = [path for path in group if loads.issuperset(_accesses(path, "load"))]
     edges = {edge for path in paths for edge in pairwise(path.blocks)}
     whole = all((block, to) in edges for block in loop.blocks for to in block.successors if to in loop)
-    stored = {store.address for store in _accesses(group[0], "store")}
-    reloads = any(load.address in stored and load.address not in loop for load in loads)
-    if (whole and not reloads) or not any(load.address in loop for load in loads):
+    may_have_cells = _accesses(group[0], "store") and any(load.address not in loop for load in loads)
+    if (whole and not may_have_cells) or not any(load.address in loop for load in loads):
         return None
     sources = {source for source, _ in edges}
-    return UsualPaths([block for block in loop.blocks if block in sources], edges, reloads)
+    return UsualPaths([block for block in loop.blocks if block in sources], edges)
 
 
 def _walk(loop: Loop, frequencies: Frequencies, path: _Path) -> Iterator[_Path]:
@@ -73,18 +72,30 @@ def _walk(loop: Loop, frequencies: Frequencies, path: _Path) -> Iterator[_Path]:
 def _is_quiet(block: Block, loop: Loop) -> bool:
     if block.terminator.opcode not in ("br", "switch") or any(block in child for child in loop.children):
         return False
-    return all(each.is_plain_access or not has_side_effects(each) for each in block)
+    return all(each.is_plain_access or copied_words(each) or not has_side_effects(each) for each in block)
+
+
+def copied_words(instruction: Instruction) -> int:
+    """How many, if it assigns a small structure, as `token->end = parser->position` does."""
+    if not isinstance(instruction, Call) or instruction.intrinsic != "memcpy" or is_barrier(instruction):
+        return 0
+    size = instruction.arguments[2].unsigned or 0
+    return size // 8 if size <= _LONGEST_RECORD and not size % 8 else 0
 
 
 def _accesses(path: _Path, opcode: str) -> list[Instruction]:
     return [each for block in path.blocks[:-1] for each in block if each.opcode == opcode]
 
 
-def _outcome(path: _Path, forms: Decomposer) -> object:
+def _outcome(path: _Path, loop: Loop, forms: Decomposer) -> object:
     *inner, (latch, header) = pairwise(path.blocks)
     chosen: dict[Value, Value] = {phi: phi.value_from(source) for source, to in inner for phi in to.phis}
-    following = (_along(phi.value_from(latch), chosen, forms) for phi in header.phis)
-    return tuple(_accesses(path, "store")), tuple(following)
+    stores = _accesses(path, "store")
+    kept = [store.operands[0] for store in stores if store.address not in loop]
+    values = (
+        _along(value, chosen, forms) for value in (*kept, *(phi.value_from(latch) for phi in header.phis))
+    )
+    return tuple(stores), tuple(values)
 
 
 def _along(value: Value, chosen: Mapping[Value, Value], forms: Decomposer, depth: int = _LONGEST) -> Linear:

@@ -7,16 +7,18 @@ while (p < end) {                     for (;;) {
                                       }
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.analysis.usual_paths import UsualPaths, usual_paths
-from hotpave.ir import Function
+from hotpave.analysis.scan_cells import Cells, find_cells
+from hotpave.analysis.usual_paths import UsualPaths, copied_words, usual_paths
+from hotpave.ir import Builder, Function, Instruction
 from hotpave.rewrite.cloning import Cloner, cloning_obstacle
 from hotpave.rewrite.edges import can_redirect, merge_edges, remove_unreachable, split_edge
-from hotpave.rewrite.unrolling import peel
+from hotpave.rewrite.scan_cells import keep_in_registers
+from hotpave.rewrite.unrolling import unrolling_obstacle
 
 # What the other iterations kept in memory can now stay in registers.
 _SIMPLIFY = "instsimplify,loop-simplify,gvn,loop-mssa(licm),instsimplify,dce"
@@ -35,7 +37,22 @@ def nest(function: Function, loops: Sequence[Loop]) -> dict[str, Loop]:
     names = {name: loop for loop, paths in islice(chosen.items(), _MOST_LOOPS) if (name := _nested(paths))}
     if names:
         function.run_passes(_SIMPLIFY)
+        if _promote(function, names):
+            function.run_passes(_SIMPLIFY)
     return names
+
+
+def _promote(function: Function, names: Collection[str]) -> bool:
+    def candidates() -> Iterator[tuple[Loop, Cells]]:
+        for loop in Loops(function).innermost:
+            if loop.header.name in left and not unrolling_obstacle(loop) and (cells := find_cells(loop)):
+                yield loop, cells
+
+    left = set(names)
+    while found := next(candidates(), None):
+        left.remove(found[0].header.name)
+        keep_in_registers(*found)
+    return len(left) < len(names)
 
 
 def _nested(paths: UsualPaths) -> str | None:
@@ -49,13 +66,20 @@ def _nested(paths: UsualPaths) -> str | None:
                 split_edge(block, to, f"{block.name}.unusual")
     others = header.predecessors
     cloner = Cloner(header.function)
-    inner = cloner.clone(paths.blocks, ".usual").blocks[header]
+    copy = cloner.clone(paths.blocks, ".usual")
+    inner = copy.blocks[header]
     for source in others:
         cloner.redirect(source, header, inner)
     cloner.finish()
+    for each in filter(copied_words, list(copy.instructions.values())):
+        _copy_by_words(each)
     merge_edges(others, inner, f"{header.name}.again")
     remove_unreachable(inner.function)
-    if paths.reloads:
-        # Each load then has a store before it, from which LLVM takes its value.
-        peel(Loops(inner.function).headed_by(inner), 1)
     return inner.name
+
+
+def _copy_by_words(call: Instruction) -> None:
+    builder, (target, source), offsets = Builder(call), call.operands[:2], range(0, 8 * copied_words(call), 8)
+    for offset, word in [(at, builder.load(call.context.i64, builder.offset(source, at))) for at in offsets]:
+        builder.store(word, builder.offset(target, offset))
+    call.erase()

@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from hotpave.analysis.bundles import Carried
 from hotpave.analysis.exit_merging import MergedExit
+from hotpave.analysis.footprints import Extent, clusters
 from hotpave.analysis.induction import CountedExit
-from hotpave.analysis.linear import Linear
+from hotpave.analysis.linear import Linear, linear
 from hotpave.analysis.scan_plans import Plan
 from hotpave.analysis.scans import Lagging, Stepping
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
@@ -179,7 +180,10 @@ class _Widening:
     def _overlap_checks(self) -> list[Value]:
         """No store may change a table, and no counter in memory may be part of an array."""
         builder, scan = self._builder, self._scan
-        counters = [_Span(store.address, 0, store.accessed_type.size) for store, _ in scan.mirrors]
+        extents = clusters(
+            Extent(linear(store.address), store.accessed_type.size) for store, _ in scan.mirrors
+        )
+        counters = [_Span(Guard(builder).pointer(each.start), 0, each.size) for each in extents]
         read = [_Span(self._current(each.anchor.address), each.low, each.high) for each in self._plan.windows]
         tables = [_Span(first_entry(builder, each), 0, each.size) for each in scan.tables]
         written = (
@@ -258,7 +262,9 @@ class _Widening:
         by_count = count_fails if count_first else builder.not_(data_fails)
         # Otherwise the counter may step over its bound, or wrap, and so outlast its room.
         is_exact = count.counter.stride in (1, -1) and not count.predicate.endswith(("le", "ge"))
-        return builder.resize(by_count, self._word), None if is_exact else builder.or_(data_fails, count_fails)
+        return builder.resize(by_count, self._word), None if is_exact else builder.or_(
+            data_fails, count_fails
+        )
 
     def _resume(self, values: Mapping[Phi, Value]) -> None:
         for phi, value in values.items():

@@ -64,7 +64,16 @@ def _tokenizer(rng):
         ["classes[(uint8_t)x] & 1", "classes[(uint8_t)x] & (n & 1 ? 1 : 2)", stays(rng, "x", "x")]
     )
     step = rng.choice(
-        ["", "column++;", "s->offset = i;", "AT(a + i) = x;", "AT(a) = i;", "lines += x == 'q';"]
+        [
+            "",
+            "column++;",
+            "s->offset = i;",
+            "AT(a + i) = x;",
+            "AT(a) = i;",
+            "AT(a + s->offset++) = x;",
+            "s->offset++, s->length--;",
+            "lines += x == 'q';",
+        ]
     )
     otherwise = rng.choice(
         [
