@@ -24,6 +24,18 @@ def test_every_style_is_folded_and_reads_only_its_buffer(tmp_path):
         forced.agrees(seed)
 
 
+def test_a_table_that_may_change_is_checked_each_time(tmp_path):
+    kernels = {
+        "gzip": kernel("gzip", "bytes", **GZIP, changing=True),
+        "sliced": kernel("sliced", "slices", 32, 0x04C11DB7, reflected=False, changing=True),
+    }
+    forced = force(tmp_path, program_of(kernels), "crc", "{bin} 1")
+    standards = [each.parameters.get("standard") for name in kernels for each in forced.candidates(name)]
+    assert (standards, forced.applied["crc"]) == (["crc-32", "crc-32/bzip2"], 2)
+    for seed in (2, 3):
+        forced.agrees(seed)
+
+
 def test_random_checksums(tmp_path):
     forced = force(tmp_path, program(1), "crc", "{bin} 1")
     assert forced.applied["crc"] >= 2
@@ -45,14 +57,11 @@ def test_aarch64(tmp_path):
     ("source", "reason"),
     [
         (kernel("f", "bytes", **GZIP, spoiled=True), "constant, linear tables"),
-        (
-            kernel("f", "bytes", **GZIP).replace("static const", "__attribute__((used)) static"),
-            "constant, linear",
-        ),
+        (kernel("f", "bytes", **GZIP, changing=True).replace("[8][256]", "[1][255]"), "constant, linear"),
         (kernel("f", "bytes", **GZIP).replace("; left;", "; left && p[i];"), None),
         (kernel("f", "bytes", **GZIP).replace("i += 1", "i += 2"), None),
     ],
-    ids=["one wrong entry", "variable table", "early exit", "gaps"],
+    ids=["one wrong entry", "short table", "early exit", "gaps"],
 )
 def test_near_misses_are_left_alone(source, reason):
     findings, changed = apply_everywhere(

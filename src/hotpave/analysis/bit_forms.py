@@ -1,10 +1,11 @@
 """Integers whose every bit is the xor of some unknown bits. It sees through tables that are linear, as a CRC's are."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from operator import xor
 
-from hotpave.analysis.linear import Decomposer
+from hotpave.analysis.crc_standards import Standard
+from hotpave.analysis.linear import Decomposer, Linear
 from hotpave.analysis.tables import Table, as_lookup
 from hotpave.ir import Call, Instruction, Value
 
@@ -17,7 +18,12 @@ _MOST_INDEX_BITS = 12
 class BitForms:
     """It relies on none of the flags, so a form holds whatever the unknowns are."""
 
-    def __init__(self, given: Mapping[Value, Form], instructions: Sequence[Instruction]) -> None:
+    def __init__(
+        self, given: Mapping[Value, Form], instructions: Sequence[Instruction], standard: Standard | None
+    ) -> None:
+        self._standard = standard
+        self.assumed: dict[Linear, Value] = {}
+        """What tables that may change must hold for the forms to be right, by address."""
         self._known = dict(given)
         self._addresses = Decomposer()
         self._slopes: dict[tuple[Table, tuple[int, ...]], list[int] | None] = {}
@@ -60,7 +66,7 @@ class BitForms:
         table, index = found[0], self._known[found[1]]
         key = table, tuple(min(bit, 2) for bit in index)
         if key not in self._slopes:
-            self._slopes[key] = _slopes(table, index)
+            self._slopes[key] = _slopes(partial(self._read, table, bits=len(index)), index)
         if not (slopes := self._slopes[key]):
             return None
         self.lookups[load] = found
@@ -69,20 +75,27 @@ class BitForms:
             reduce(xor, (bit for slope, bit in parts if slope >> at & 1), 0) for at in range(load.type.bits)
         ]
 
+    def _read(self, table: Table, index: int, bits: int) -> int | None:
+        if table.content or not self._standard:
+            return table.entry(index, bits)
+        address = table.origin + table.offset(index, bits)
+        if (entry := self._standard.entry(table, address.constant)) is None:
+            return None
+        expected = table.kind.constant(entry)
+        return entry if self.assumed.setdefault(address, expected) is expected else None
 
-def _slopes(table: Table, index: Form) -> list[int] | None:
+
+def _slopes(read: Callable[[int], int | None], index: Form) -> list[int] | None:
     """The first entry, and what each unknown bit of the index adds to it, if that explains every entry."""
     unknown = [at for at, bit in enumerate(index) if bit > 1]
     origin = sum(1 << at for at, bit in enumerate(index) if bit == 1)
-    if len(unknown) > _MOST_INDEX_BITS or (first := table.entry(origin, len(index))) is None:
+    if len(unknown) > _MOST_INDEX_BITS or (first := read(origin)) is None:
         return None
     slopes, expected = [first], {origin: first}
     for at in unknown:
-        slopes.append(slope := (table.entry(origin | 1 << at, len(index)) or 0) ^ first)
+        slopes.append(slope := (read(origin | 1 << at) or 0) ^ first)
         expected |= {place | 1 << at: entry ^ slope for place, entry in expected.items()}
-    return (
-        slopes if all(table.entry(place, len(index)) == entry for place, entry in expected.items()) else None
-    )
+    return slopes if all(read(place) == entry for place, entry in expected.items()) else None
 
 
 def _constant(number: int, bits: int) -> Form:

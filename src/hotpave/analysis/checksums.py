@@ -12,8 +12,10 @@ from itertools import accumulate
 from math import lcm
 from typing import NamedTuple
 
+from hotpave.analysis.aliasing import is_dereferenceable
 from hotpave.analysis.bit_forms import BitForms, Form
 from hotpave.analysis.bundles import is_movable
+from hotpave.analysis.crc_standards import Standard
 from hotpave.analysis.effects import has_side_effects
 from hotpave.analysis.gf2 import Matrix, Span, annihilator, image, ones, remainder
 from hotpave.analysis.induction import Affine, CountedExit, Induction
@@ -22,6 +24,7 @@ from hotpave.analysis.loops import Loop
 from hotpave.analysis.tables import Table
 from hotpave.ir import Instruction, Phi, Value
 
+COMPARED_BYTES = 32
 _DEGREES = range(5, 73)
 _LARGEST_BLOCK = 64
 _MOST_STATE_BITS = 512
@@ -33,6 +36,13 @@ _NEAREST_ALIGNED, _NEAREST_UNALIGNED = 4, 10
 
 class NoChecksum(Exception):
     """Says why a loop that looks like a CRC is not one."""
+
+
+class Expected(NamedTuple):
+    """What a table that may change must hold. All of it can be read."""
+
+    start: Linear
+    entries: list[Value]
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,7 @@ class Checksum:
     arithmetic: set[Instruction]
     """What it computes from the state and the block alone."""
     lookups: dict[Instruction, tuple[Table, Value]]
+    expected: Expected | None
     polynomial: int
     seeds: Sequence[int]
     """For each bit of the state, the bits of the first blocks that have the same effect."""
@@ -72,8 +83,11 @@ class Folding(NamedTuple):
         return -(-max(self.taps) // self.unit) * self.unit
 
 
-def find_checksum(loop: Loop) -> Checksum | None:
-    """For a loop with a preheader. None if it is nothing like one. Raises NoChecksum."""
+def find_checksum(loop: Loop, standard: Standard | None = None) -> Checksum | None:
+    """For a loop with a preheader. None if it is nothing like one. Raises NoChecksum.
+
+    Tables that may change are taken to be the standard's.
+    """
     header, induction = loop.header, Induction(loop, assume=True)
     body, counts = header.instructions, induction.counted_exits()
     if len(loop.blocks) > 1 or len(body) > _LARGEST_BODY or not any(each.opcode == "xor" for each in body):
@@ -89,7 +103,7 @@ def find_checksum(loop: Loop) -> Checksum | None:
     bits = sum(phi.type.bits for phi in state)
     if not block or bits > _MOST_STATE_BITS:
         return None
-    forms = BitForms(_unknowns(state, loads), body)
+    forms = BitForms(_unknowns(state, loads), body, standard)
     following = [forms.of(phi.value_from(header)) for phi in state]
     if not all(following):
         if any(each.opcode == "load" and each not in loads for each in body):
@@ -104,10 +118,26 @@ def find_checksum(loop: Loop) -> Checksum | None:
     # Without a constant term, the loop would forget its earlier blocks.
     if constant or polynomial.bit_length() - 1 not in _DEGREES or not polynomial & 1 or not seeds:
         return None
+    expected = _expected(forms.assumed)
+    if standard and (not expected or polynomial != standard.divisor):
+        return None
     arithmetic = set(filter(forms.of, body))
     return Checksum(
-        loop, counts[0], counters, state, block, loads, arithmetic, forms.lookups, polynomial, seeds
+        loop, counts[0], counters, state, block, loads, arithmetic, forms.lookups, expected, polynomial, seeds
     )
+
+
+def _expected(assumed: dict[Linear, Value]) -> Expected | None:
+    if not assumed:
+        return None
+    start = min(assumed, key=lambda address: address.constant)
+    kind, base = assumed[start].type, start.base
+    entries = [assumed.get(start + number * kind.size) for number in range(len(assumed))]
+    size = len(entries) * kind.size
+    if not base or size % COMPARED_BYTES or not is_dereferenceable(base, start.constant + size):
+        return None
+    whole = [entry for entry in entries if entry and entry.type == kind]
+    return Expected(start, whole) if len(whole) == len(entries) else None
 
 
 def _block(addresses: dict[Instruction, Affine]) -> tuple[Affine, dict[Instruction, int]] | None:

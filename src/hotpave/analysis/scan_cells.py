@@ -53,7 +53,8 @@ def find_cells(loop: Loop) -> Cells | None:
             )
             loads[access] = before.operands[0] if before and before.opcode == "store" else cell
     loads = {load: source for load, source in loads.items() if accesses[load] in last}
-    output, *others = [each for each in stores if each not in accesses] or [None]
+    moving = [each for each in stores if each not in accesses]
+    output = moving[0] if moving else None
     if (
         others
         or not loads

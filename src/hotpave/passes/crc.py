@@ -7,10 +7,13 @@ The buffer is divided by a multiple of the CRC's polynomial, and the loop's own 
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from hotpave.analysis.checksums import Checksum, Folding, NoChecksum, find_checksum, plan_folding
 from hotpave.analysis.cpu import vector_bytes
+from hotpave.analysis.crc_standards import STANDARDS
 from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.loops import Loop
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
@@ -33,7 +36,18 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
                 if checksum := find_checksum(loop):
                     yield from _alternatives(site, checksum, frequencies)
             except NoChecksum as reason:
-                yield Finding(site, obstacle=str(reason))
+                yield from _bets(site, loop, frequencies) or [Finding(site, obstacle=str(reason))]
+
+
+def _bets(site: int, loop: Loop, frequencies: Frequencies) -> list[Finding]:
+    """One for each standard that fits the loop's shape. Only timing tells which table the program makes."""
+    findings = []
+    for name, standard in STANDARDS.items():
+        with suppress(NoChecksum):
+            if checksum := find_checksum(loop, standard):
+                best = _alternatives(site, checksum, frequencies)[:1]
+                findings += [replace(each, parameters={**each.parameters, "standard": name}) for each in best]
+    return findings
 
 
 def _alternatives(site: int, checksum: Checksum, frequencies: Frequencies) -> list[Finding]:
@@ -67,7 +81,8 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     folded = 0
     for named, change in named_loops(function, changes if _suits(function) else ()):
         with suppress(NoChecksum):
-            checksum = find_checksum(loop) if (loop := with_preheader(named)) else None
+            standard = STANDARDS.get(str(change.parameters.get("standard")))
+            checksum = find_checksum(loop, standard) if (loop := with_preheader(named)) else None
             if checksum and (folding := _folding(checksum, change.number("bytes", 16))):
                 fold(checksum, folding)
                 folded += 1

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import reduce
 
 from hotpave.analysis.bitmaps import BitMap
-from hotpave.analysis.checksums import Checksum, Folding
+from hotpave.analysis.checksums import COMPARED_BYTES, Checksum, Expected, Folding
 from hotpave.analysis.gf2 import ones
 from hotpave.ir import Builder, Instruction, Phi, Value
 from hotpave.rewrite.edges import add_edge, replace_terminator
@@ -39,6 +39,11 @@ def fold(checksum: Checksum, folding: Folding) -> None:
     replace_terminator(entry, lambda at: at.branch(is_long, start, header, (3, 1)))
 
     builder = Builder(start, like=header.terminator)
+    if checksum.expected:
+        holds, folds = _holds(builder, checksum.expected), header.function.add_block("fold", after=start)
+        builder.branch(holds, folds, header, (_USUAL_STEPS, 1))
+        add_edge(builder.block, header, lambda phi: phi.value_from(entry))
+        builder.place = folds
     # Taken only now, the space does not add up in a recursion.
     stack = builder.intrinsic("stacksave", [header.context.ptr])
     division = _Division(builder, folding, Guard(builder).pointer(checksum.block.start))
@@ -121,6 +126,22 @@ def _counting(builder: Builder, first: Value, end: Value, step: int) -> Iterator
     place.add(following, body)
     builder.branch(builder.icmp("ult", following, end), body, done, (_USUAL_STEPS, 1))
     builder.place = done
+
+
+def _holds(builder: Builder, expected: Expected) -> Value:
+    word, kind = builder.context.i64, expected.entries[0].type.array(len(expected.entries))
+    model = builder.function.module.add_variable(f"{builder.function.name}.crc", kind)
+    model.initializer, model.is_constant, model.linkage = kind.constants(expected.entries), True, "private"
+    table, vector, before = (
+        Guard(builder).pointer(expected.start),
+        word.vector(COMPARED_BYTES // 8),
+        builder.block,
+    )
+    with _counting(builder, word.zero, word.constant(kind.size), COMPARED_BYTES) as place:
+        so_far = builder.phi(vector, [(vector.zero, before)])
+        actual, wanted = (builder.load(vector, builder.offset(each, place)) for each in (table, model))
+        so_far.add(differences := builder.or_(so_far, builder.binary("xor", actual, wanted)), builder.block)
+    return builder.freeze(builder.icmp("eq", builder.intrinsic("vector.reduce.or", [vector], differences), 0))
 
 
 def _seed_words(builder: Builder, checksum: Checksum) -> list[Value]:

@@ -8,15 +8,10 @@ all stay  '-----'  | one leaves                |
 """
 
 from collections.abc import Mapping
-from functools import reduce
-from itertools import product
-from typing import NamedTuple
 
 from hotpave.analysis.bundles import Carried
 from hotpave.analysis.exit_merging import MergedExit
-from hotpave.analysis.footprints import Extent, clusters
-from hotpave.analysis.induction import CountedExit
-from hotpave.analysis.linear import Linear, linear
+from hotpave.analysis.linear import Linear
 from hotpave.analysis.scan_plans import Plan
 from hotpave.analysis.scans import Lagging, Stepping
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
@@ -29,30 +24,17 @@ from hotpave.rewrite.edges import (
     split_block,
 )
 from hotpave.rewrite.guard import Guard
-from hotpave.rewrite.live_classes import bitmap_of, first_entry, readable
+from hotpave.rewrite.live_classes import bitmap_of, readable
 from hotpave.rewrite.merged_exits import write_exit
 from hotpave.rewrite.moves import Lengths, has_masks, masked_store, write_copy
+from hotpave.rewrite.scan_guards import StepGuard
 from hotpave.rewrite.selects import firm_select
-from hotpave.rewrite.speculative_loads import go_on_if, leeway_checks, window_checks
+from hotpave.rewrite.speculative_loads import go_on_if
 from hotpave.rewrite.wide_tests import Lanes
 
 
 def widen(plan: Plan, trips: float) -> None:
     _Widening(plan).write(trips)
-
-
-class _Span(NamedTuple):
-    """The bytes from `low` up to but not including `high`, counted from an address."""
-
-    origin: Value
-    low: int
-    high: int
-
-
-def _lie_apart(builder: Builder, one: _Span, other: _Span) -> Value:
-    apart = builder.sub(*(builder.resize(each.origin, builder.context.i64) for each in (one, other)))
-    overlapping = range(other.low - one.high + 1, other.high - one.low)
-    return builder.icmp("uge", builder.sub(apart, overlapping.start), len(overlapping))
 
 
 class _Widening:
@@ -66,6 +48,7 @@ class _Widening:
         """What the loop's values are in the first iteration of a step."""
         self._phis: dict[Phi, Phi] = {}
         self._cursors: dict[Phi, int] = {}
+        self._guard = StepGuard(self._builder, plan, self._current)
         descending = plan.scan.elements[0].step < 0
         self._lanes = Lanes(self._builder, plan.lanes, descending, plan.windows, self._current)
 
@@ -76,8 +59,8 @@ class _Widening:
         if self._scan.tables:
             self._read_tables()
         unsafe, onward, found = (self._block(name) for name in ("unsafe", "onward", "found"))
-        room = self._room()
-        go_on_if(builder, self._checks(room), unsafe, f"{header.name}.wide.guard")
+        room = self._guard.room()
+        go_on_if(builder, self._guard.checks(room), unsafe, f"{header.name}.wide.guard")
         failures = self._lanes.failures(
             self._scan.passing, plan.iterations * self._scan.unrolled, as_word=True
         )
@@ -163,60 +146,10 @@ class _Widening:
             copy.drop_promises()
         return self._now[value]
 
-    def _checks(self, room: Value | None) -> list[Value]:
-        plan, builder, output = self._plan, self._builder, self._scan.output
-        checks = [builder.icmp("ne", room, 0)] if room and plan.needs_room else []
-        checks += window_checks(builder, plan.windows, self._current)
-        checks += leeway_checks(builder, plan.store_leeways, self._current)
-        for load, distances in plan.hazards:
-            assert output
-            written, read = (
-                builder.resize(self._current(each.address), self._word) for each in (output.store, load)
-            )
-            apart = builder.sub(builder.sub(written, read), distances.start)
-            checks.append(builder.icmp("uge", apart, len(distances)))
-        return checks + self._overlap_checks()
-
-    def _overlap_checks(self) -> list[Value]:
-        """No store may change a table, and no counter in memory may be part of an array."""
-        builder, scan = self._builder, self._scan
-        extents = clusters(
-            Extent(linear(store.address), store.accessed_type.size) for store, _ in scan.mirrors
-        )
-        counters = [_Span(Guard(builder).pointer(each.start), 0, each.size) for each in extents]
-        read = [_Span(self._current(each.anchor.address), each.low, each.high) for each in self._plan.windows]
-        tables = [_Span(first_entry(builder, each), 0, each.size) for each in scan.tables]
-        written = (
-            [_Span(self._store_start(), 0, abs(scan.output.step) * self._plan.lanes)] if scan.output else []
-        )
-        pairs = [*product(counters, read + written + tables), *product(written, tables)]
-        return [_lie_apart(builder, *pair) for pair in pairs]
-
-    def _room(self) -> Value | None:
-        """A number of iterations that the counts certainly allow."""
-        rooms = [self._room_of(count) for count in self._scan.counts]
-        return reduce(self._least, rooms) if rooms else None
-
-    def _least(self, one: Value, other: Value) -> Value:
-        return self._builder.intrinsic("umin", [self._word], one, other)
-
-    def _room_of(self, count: CountedExit) -> Value:
-        builder, stride, kind = self._builder, count.counter.stride, self._header.context.integer(count.bits)
-        assert stride
-        counter, bound = (
-            builder.freeze(builder.resize(self._current(each), kind)) for each in count.operands
-        )
-        gap = builder.sub(bound, counter) if stride > 0 else builder.sub(counter, bound)
-        if count.predicate == "ne":
-            return builder.resize(builder.binary("udiv", gap, abs(stride)), self._word)
-        further = builder.binary("udiv", builder.sub(gap, int(count.predicate.endswith("t"))), abs(stride))
-        room = builder.select(builder.icmp(count.predicate, counter, bound), builder.add(further, 1), 0)
-        return builder.resize(room, self._word)
-
     def _step(self) -> None:
         builder, iterations = self._builder, self._plan.iterations
         if self._scan.output:
-            builder.store(self._stored(), self._store_start())
+            builder.store(self._stored(), self._guard.store_start())
         self._store_counters(self._word.constant(iterations))
         for phi, value in self._advanced(iterations).items():
             self._phis[phi].add(value, builder.block)
@@ -227,7 +160,7 @@ class _Widening:
     def _finish(self, lane: Value, room: Value | None) -> None:
         builder, unrolled, merged = self._builder, self._scan.unrolled, self._plan.merged
         failing = builder.binary("udiv", lane, unrolled)
-        skipped = self._least(failing, room) if room else failing
+        skipped = self._guard.least(failing, room) if room else failing
         values = self._advanced(skipped)
         if self._scan.output:
             self._store_some(skipped)
@@ -318,16 +251,9 @@ class _Widening:
         assert self._scan.output
         return self._lanes.vector(self._scan.output.value)
 
-    def _store_start(self) -> Value:
-        output = self._scan.output
-        assert output
-        return self._builder.offset(
-            self._current(output.store.address), min(output.step, 0) * (self._plan.lanes - 1)
-        )
-
     def _store_some(self, count: Value) -> None:
         """Writes just the first lanes, since the bytes after them may be another thread's, or not writable."""
-        builder, vector, start = self._builder, self._stored(), self._store_start()
+        builder, vector, start = self._builder, self._stored(), self._guard.store_start()
         size, whole = vector.type.element.size, vector.type.size
         length = builder.mul(count, size)
         if has_masks(builder.function):

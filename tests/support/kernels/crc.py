@@ -36,8 +36,11 @@ def _tables(bits, polynomial, reflected):
     return tables
 
 
-def kernel(name, style, bits, polynomial, *, reflected, spoiled=False, index="size_t"):
-    """`uint64_t name(const uint8_t *p, size_t n, uint64_t start)`. A spoiled table has one wrong entry."""
+def kernel(name, style, bits, polynomial, *, reflected, spoiled=False, changing=False, index="size_t"):
+    """`uint64_t name(const uint8_t *p, size_t n, uint64_t start)`. A spoiled table has one wrong entry.
+
+    A changing one is a variable, and has such an entry in some calls.
+    """
     kind, tables = f"uint{bits}_t", _tables(bits, polynomial, reflected)
     tables[0][201] ^= spoiled
     rows = ", ".join("{" + ", ".join(f"{entry}U" for entry in table) + "}" for table in tables)
@@ -67,7 +70,8 @@ def kernel(name, style, bits, polynomial, *, reflected, spoiled=False, index="si
         ),
     }[style]
     return f"""__attribute__((noinline)) uint64_t {name}(const uint8_t *p, size_t n, uint64_t start) {{
-    static const {kind} table[8][256] = {{{rows}}};
+    static {"" if changing else "const"} {kind} table[8][256] = {{{rows}}};
+    {"if (start % 4 == 1) table[0][77] ^= 1;" if changing else ""}
     {kind} crc = start;
     {index} i = 0;
     for (size_t left = n / {size}; left; left--, i += {size}) {{ {body} }}
@@ -87,6 +91,12 @@ def program(seed, count=3):
     for name in (f"kernel{i}" for i in range(count)):
         bits, reflected = rng.choice([8, 16, 32, 32, 64]), rng.random() < 0.5
         polynomial = rng.getrandbits(bits) | (1 << bits - 1 if reflected else 1)
-        options = {"spoiled": rng.random() < 0.15, "index": rng.choice(["size_t", "int", "unsigned"])}
+        if changing := rng.random() < 0.3:
+            bits, polynomial, reflected = rng.choice([(32, 0xEDB88320, True), (32, 0x04C11DB7, False)])
+        options = {
+            "changing": changing,
+            "spoiled": rng.random() < 0.15,
+            "index": rng.choice(["size_t", "int", "unsigned"]),
+        }
         kernels[name] = kernel(name, rng.choice(STYLES), bits, polynomial, reflected=reflected, **options)
     return program_of(kernels)
