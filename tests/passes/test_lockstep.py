@@ -31,12 +31,14 @@ TAKEN = {
         "W x = 0; for (long k = 0; k < m; k++) x += a[i + k] / 3; out[key[i] & 3] += x;",
     ),
     "channels": ("int16_t", 0, "for (int k = 0; k < gap; k++) out[i * gap + k] = a[i * gap + k] * b[i] / 7;"),
+    "checked_index": ("uint32_t", 5, "out[i] = b[i] * 3; if ((i ^ m) == 140) return 7;"),
+    "feedback": ("float", 0, "out[i + 2] = out[i] / 2 + b[i] * a[i] + a[i + 1] * a[i + 2] / 3;"),
     "cursor": ("float", 0, "W x = b[i]; for (int k = 0; k < gap; k++) x += *cursor++; out[i] = x;"),
 }
 REFUSED = {
     "search": ("uint8_t", 0, "if (b[i] == 26) break; out[i] = b[i];", "number of iterations"),
     "scatter": ("uint32_t", 0, "out[key[i] % n]++;", "where it stores"),
-    "feedback": ("float", 0, "if (i > 1) out[i] = out[i - 2] / 2 + b[i];", "an iteration reads"),
+    "conditional_feedback": ("float", 0, "if (i > 1) out[i] = out[i - 2] / 2 + b[i];", "an iteration reads"),
     "moving_index": (
         "uint32_t",
         0,
@@ -99,7 +101,8 @@ def test_the_loop_is_vectorized(forced, case):
 
 
 @pytest.mark.parametrize(
-    "case, way", [("reloaded_bound", "migrate"), ("histogram", "prefix"), ("channels", "roots")]
+    "case, way",
+    [("reloaded_bound", "migrate"), ("histogram", "prefix"), ("channels", "roots"), ("feedback", "carry")],
 )
 def test_the_loop_is_first_rewritten(forced, case, way):
     assert any(way in each.parameters for each in forced.candidates(NAMES[case]) if each.verdict == "kept")

@@ -7,6 +7,7 @@ from hotpave.analysis.expressions import operation_of
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import Linear
 from hotpave.analysis.loops import Loop
+from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.step_flow import NoLockstep, StepFlow
 from hotpave.ir import Call, Instruction, Phi, Value
 
@@ -45,7 +46,7 @@ def sort_carried(flow: StepFlow) -> Carried:
         if instruction in carried.waiting and not _can_wait(flow, instruction, carried.waiting):
             raise NoLockstep(
                 "a branch, an address or an inner loop needs a result of the iteration before",
-                may_migrate=True,
+                remedy="migrate",
             )
     return carried
 
@@ -103,7 +104,12 @@ def _float_extreme(flow: StepFlow, phi: Phi) -> str | None:
     if not isinstance(test, Instruction) or test.opcode != "fcmp" or test.predicate[1:2] not in ("l", "g"):
         return None
     alone = flow.dependents([phi]) == {phi, test, choice} and len(test.users) == 1
-    if not alone or set(arms) != set(test.operands) or any(user not in flow.loop for user in phi.users):
+    if (
+        not alone
+        or is_secret(choice)
+        or set(arms) != set(test.operands)
+        or any(user not in flow.loop for user in phi.users)
+    ):
         return None
     return "fmax" if (test.predicate[1] == "g") == (arms == test.operands) else "fmin"
 
@@ -117,7 +123,7 @@ def is_overwritten(flow: StepFlow, cycle: list[Instruction]) -> bool:
         leaves = member is not flow.following(phi) and any(user not in flow.loop for user in member.users)
         if not chooses or leaves or any(user not in cycle for user in flow.users(member)):
             return False
-    return not others
+    return not others and not any(map(is_secret, cycle))
 
 
 def _can_wait(flow: StepFlow, instruction: Instruction, waiting: set[Instruction]) -> bool:

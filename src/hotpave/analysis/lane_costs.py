@@ -63,8 +63,7 @@ def saved_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
         return (before - after) / _PER_CYCLE
     # Neither runs faster than its chain of additions, and an abandoned step runs twice.
     chain = iterations * _longest_chain(plan) * _PER_CYCLE
-    detours = sum(frequencies.edge_count(block, to) for block in flow.blocks for to in block.successors
-                  if to in flow.loop and to not in flow)  # fmt: skip
+    detours = sum(frequencies.edge_count(block, to) for block in flow.blocks for to in flow.detours(block))
     kept = max(1 - detours / max(iterations, 1), 0) ** plan.lanes
     return (kept * max(before, chain) - max(after, chain)) / _PER_CYCLE
 

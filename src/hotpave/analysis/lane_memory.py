@@ -87,9 +87,9 @@ class LaneMemory:
     def _add_store(self, store: Instruction) -> None:
         stride, kind = self._divergence.stride(store.address), store.accessed_type
         if stride == UNIFORM:
-            raise NoLockstep("every iteration stores to the same place", may_migrate=True)
+            raise NoLockstep("every iteration stores to the same place", remedy="migrate")
         if stride is None or not self._is_known_ahead(store.address):
-            raise NoLockstep("where it stores is not known when an iteration begins", may_migrate=True)
+            raise NoLockstep("where it stores is not known when an iteration begins", remedy="migrate")
         row = next((row for row in self.rows if self._offset(store, row) is not None), None)
         if not row:
             self.rows.append(row := Row(store.address, self.forms.exact(store.address), stride))
@@ -109,7 +109,7 @@ class LaneMemory:
         if not isinstance(address, Instruction) or address not in flow or flow.is_carried(address):
             return True
         if address.opcode == "load":
-            certain = flow.loop.runs_every_iteration(address.block)
+            certain = flow.is_certain(address.block)
             return may_load and certain and self._is_known_ahead(address.address, may_load=False)
         operands = (self._is_known_ahead(each, may_load=may_load) for each in address.operands)
         return is_speculatable(address) and all(operands)
@@ -126,7 +126,7 @@ class LaneMemory:
             # To read what a later iteration overwrites is harmless, since stores come last.
             distances = self._distances(row, offset, load.type, cell)
             if any(distance > 0 or (distance == 0 and cell is not own) for distance in distances):
-                raise NoLockstep("an iteration reads what one shortly before it has stored")
+                raise NoLockstep("an iteration reads what one shortly before it has stored", remedy="carry")
         return False
 
     def _distances(self, row: Row, offset: int, kind: Type, cell: Cell) -> list[int]:

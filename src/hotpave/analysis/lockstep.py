@@ -4,25 +4,22 @@ A step changes nothing until its end, and can be abandoned for the original loop
 has to be proved is little: that nothing in it can fault or hang where the original would not.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from hotpave.analysis.aliasing import may_clobber
 from hotpave.analysis.carried import Carried, sort_carried
 from hotpave.analysis.divergence import Divergence
 from hotpave.analysis.effects import (
-    is_barrier,
     is_hint,
     is_speculatable,
-    may_not_return,
     may_write,
     only_sets_errno,
 )
-from hotpave.analysis.induction import CountedExit, Induction, conjuncts
 from hotpave.analysis.lane_memory import LaneMemory
 from hotpave.analysis.library import library_obstacle
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.analysis.step_flow import NoLockstep, StepFlow
+from hotpave.analysis.step_flow import UNCOUNTED, NoLockstep, StepFlow, may_end_loop
 from hotpave.ir import Block, Call, Instruction, Type
 
 CASTS = (
@@ -48,45 +45,64 @@ _OPERATIONS = (
 class Lockstep:
     flow: StepFlow
     lanes: int
-    exits: list[CountedExit]
     carried: Carried
     divergence: Divergence
     memory: LaneMemory
+    early_tests: Sequence[Block] = ()
+    """Blocks that may lead out of the loop. No lane's condition may say so, whether it gets there or not."""
 
 
 def plan_lockstep(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
     """Raises NoLockstep. Steps that reach a `rare` block are left to the original loop."""
-    exits, flow = counted_exits(loop), StepFlow(loops, loop, rare)
-    for instruction in loop.instructions:
-        if may_not_return(instruction) or (is_barrier(instruction) and not only_sets_errno(instruction)):
+    flow = StepFlow(loops, loop, rare)
+    for instruction in flow.instructions:
+        if may_end_loop(instruction):
             raise NoLockstep("it has a call, an atomic or a volatile access")
         if isinstance(instruction, Call) and instruction.intrinsic.startswith("lifetime"):
             raise NoLockstep("each iteration has an array of its own")
-    for instruction in flow.instructions:
         if not has_vector_form(instruction):
             what = instruction.callee_name if isinstance(instruction, Call) else f"its {instruction.opcode}"
             raise NoLockstep(f"there is no vector form of {what or 'its call'}")
     carried = sort_carried(flow)
     divergence = Divergence(flow, carried.steps)
-    plan = Lockstep(flow, lanes, exits, carried, divergence, LaneMemory(flow, divergence, lanes))
+    memory = LaneMemory(flow, divergence, lanes)
+    plan = Lockstep(flow, lanes, carried, divergence, memory, _early_tests(flow, carried))
     _check_waiting_stores(plan)
     check_outdated(plan)
     return plan
 
 
-def counted_exits(loop: Loop) -> list[CountedExit]:
-    """Lanes read ahead, which is safe only if the original is sure to get as far."""
-    exits = Induction(loop, assume=True).counted_exits()
-    for source, _ in loop.exits:
-        branch, counted = source.terminator, [each.test for each in exits if each.block is source]
-        tests = (
-            conjuncts(branch.condition, branch.successors[0] in loop) if counted and branch.condition else []
-        )
-        if not tests or any(test not in counted for test, _ in tests):
-            raise NoLockstep("its number of iterations is not known when it begins", may_migrate=True)
-    if not exits:
-        raise NoLockstep("it never ends")
-    return exits
+def is_risky(instruction: Instruction) -> bool:
+    """Whether it may fault in an iteration that the original never begins."""
+    return instruction.opcode in ("load", *DIVISIONS) and not is_speculatable(instruction)
+
+
+def _early_tests(flow: StepFlow, carried: Carried) -> list[Block]:
+    """No lane may risk anything until it is known that none before it ends the loop.
+
+    Returns the blocks whose tests have to be made as the step begins, for that.
+    """
+    growing = [phi for phi, step in carried.steps.items() if step.number != 0]
+    early, risked = [], False
+    for block in flow.blocks:
+        risked = risked or flow.around(block) is not flow.loop or any(map(is_risky, block))
+        if risked and any(_may_lead_out(flow, target) for target in flow.detours(block)):
+            condition = block.terminator.condition
+            if not condition or not flow.is_known_ahead(condition, growing):
+                raise NoLockstep(UNCOUNTED, remedy="migrate")
+            early.append(block)
+    return early
+
+
+def _may_lead_out(flow: StepFlow, start: Block) -> bool:
+    seen, pending = {start}, [start]
+    while pending:
+        if (block := pending.pop()) not in flow.loop or any(map(may_end_loop, block)):
+            return True
+        new = [each for each in block.successors if each not in flow and each not in seen]
+        seen.update(new)
+        pending += new
+    return False
 
 
 def is_square_root(instruction: Instruction) -> bool:
@@ -141,9 +157,8 @@ def check_outdated(plan: Lockstep) -> None:
     exposed = _before_last_abandoning(flow)
     misled = [block for block in exposed if block.terminator in unsure]
     for block in exposed:
-        certain = flow.around(block) is flow.loop and flow.loop.runs_every_iteration(block)
-        risky = [each for each in block.body if each.opcode in ("load", *DIVISIONS)]
-        risky = [each for each in risky if not is_speculatable(each)]
+        certain = flow.around(block) is flow.loop and flow.is_certain(block)
+        risky = list(filter(is_risky, block))
         if (
             any(operand in unsure for each in risky for operand in each.operands)
             or (misled and not certain and (risky or flow.around(block) is not flow.loop))
@@ -159,6 +174,6 @@ def _before_last_abandoning(flow: StepFlow) -> list[Block]:
     for item in flow.items(flow.loop):
         blocks = [item] if isinstance(item, Block) else [block for block in item.blocks if block in flow]
         passed += blocks
-        if any(map(flow.abandons, blocks)):
+        if any(map(flow.detours, blocks)):
             exposed = list(passed)
     return exposed

@@ -8,10 +8,15 @@ from collections.abc import Collection
 from hotpave.analysis.aliasing import may_clobber, objects
 from hotpave.analysis.carried import Carried, inductions
 from hotpave.analysis.divergence import Divergence
-from hotpave.analysis.effects import is_barrier, is_speculatable, may_not_return, may_write, only_sets_errno
+from hotpave.analysis.effects import may_write
 from hotpave.analysis.induction import CountedExit, Induction
 from hotpave.analysis.lane_memory import LaneMemory
-from hotpave.analysis.lockstep import DIVISIONS, Lockstep, check_outdated, counted_exits, has_vector_form
+from hotpave.analysis.lockstep import (
+    Lockstep,
+    check_outdated,
+    has_vector_form,
+    is_risky,
+)
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.step_flow import NoLockstep, StepFlow
 from hotpave.ir import Block, Instruction, Value
@@ -48,12 +53,12 @@ def _may_run_ahead(loop: Loop, instruction: Instruction, stored: set[Value]) -> 
 def plan_prefix(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block], last: Block) -> Lockstep:
     """`last` is the prefix's last block. Raises NoLockstep."""
     rest = [block for block in loop.blocks if block is not last and loop.cfg.dominates(last, block)]
-    exits, flow = counted_exits(loop), StepFlow(loops, loop, {*rare, *rest}, last)
+    flow = StepFlow(loops, loop, {*rare, *rest}, last)
     carried = Carried(inductions(loop))
     divergence = Divergence(flow, carried.steps)
-    plan = Lockstep(flow, lanes, exits, carried, divergence, LaneMemory(flow, divergence, lanes))
+    plan = Lockstep(flow, lanes, carried, divergence, LaneMemory(flow, divergence, lanes))
     after = [instruction for block in rest for instruction in block]
-    if any(may_not_return(each) or (is_barrier(each) and not only_sets_errno(each)) for each in after):
+    if flow.may_end_early:
         _check_harmless(flow)
     writers = list(filter(may_write, after))
     for load in (each for each in flow.instructions if each.opcode == "load"):
@@ -75,8 +80,7 @@ def is_always_met(exit_: CountedExit) -> bool:
 
 
 def _check_harmless(flow: StepFlow) -> None:
-    """A call may end the loop at any time, so what runs ahead must be unable to fault or hang."""
-    risky = (each for each in flow.instructions if each.opcode in ("load", *DIVISIONS))
+    """A call or a side exit may end the loop at any time, so what runs ahead must be unable to fault or hang."""
     ending = (any(map(is_always_met, Induction(inner).counted_exits())) for inner in flow.inner)
-    if not all(map(is_speculatable, risky)) or not all(ending):
+    if any(map(is_risky, flow.instructions)) or not all(ending):
         raise NoLockstep("it has a call, an atomic or a volatile access")

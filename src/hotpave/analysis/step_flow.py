@@ -1,24 +1,28 @@
 """The body of a loop as a step of several iterations passes through it, one in each lane.
 
-Blocks that are too rare are left out: a step in which a lane reaches one is abandoned. The loop's exits are ignored,
-since no step goes past one. The rest is a list of blocks and inner loops in which every edge leads forward, and so
-is the body of each inner loop.
+Blocks that are too rare are left out: a step in which a lane reaches one is abandoned. So is one in which a lane takes
+a side exit. Counted exits are ignored, since no step goes past one. The rest is a list of blocks and inner loops in
+which every edge leads forward, and so is the body of each inner loop.
 """
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
+from hotpave.analysis.effects import is_barrier, is_speculatable, may_not_return, only_sets_errno
+from hotpave.analysis.induction import Induction, conjuncts
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Instruction, Phi, Value
+
+UNCOUNTED = "its number of iterations is not known when it begins"
 
 
 class NoLockstep(Exception):
     """Why a loop's iterations cannot run side by side, in words for the report."""
 
-    def __init__(self, reason: str, *, may_migrate: bool = False) -> None:
+    def __init__(self, reason: str, *, remedy: str | None = None) -> None:
         super().__init__(reason)
-        self.may_migrate = may_migrate
-        """Whether keeping its fields and globals in registers might help."""
+        self.remedy = remedy
+        """The rewriting that might help: "migrate" or "carry"."""
 
 
 class StepFlow:
@@ -28,6 +32,10 @@ class StepFlow:
         """With `last`, the steps end there, and that block stands for the latch."""
         self.loops, self.loop, self.cfg = loops, loop, loop.cfg
         self.latch = last or loop.latches[0]
+        self.counted = Induction(loop, assume=True).counted_exits()
+        self.side_exits = [source for source, _ in loop.exits if not self._is_counted(source)]
+        if not self.counted or loop.latches[0] in self.side_exits:
+            raise NoLockstep(UNCOUNTED, remedy="migrate")
         self.blocks = self._frequent(rare)
         self._members = set(self.blocks)
         self.inner = [each for each in loops if each is not loop and each.header in self._members]
@@ -38,6 +46,14 @@ class StepFlow:
             raise NoLockstep("it has a cycle with several entries")
         for block in self.blocks:
             self._check_edges(block)
+
+    def _is_counted(self, block: Block) -> bool:
+        branch, tests = block.terminator, [each.test for each in self.counted if each.block is block]
+        if not tests or not branch.condition:
+            return False
+        return all(
+            test in tests for test, _ in conjuncts(branch.condition, branch.successors[0] in self.loop)
+        )
 
     def _frequent(self, rare: Collection[Block]) -> list[Block]:
         """Those on some way from the header to the latch that avoids the rare ones."""
@@ -68,7 +84,7 @@ class StepFlow:
     @property
     def ends_at_latch(self) -> bool:
         """Whether its last iteration runs in full. If not, that one is left to the original loop."""
-        return [source for source, _ in self.loop.exits] == self.loop.latches
+        return [source for source, _ in self.loop.exits if source not in self.side_exits] == self.loop.latches
 
     @cached_property
     def instructions(self) -> list[Instruction]:
@@ -88,9 +104,22 @@ class StepFlow:
     def predecessors(self, block: Block) -> list[Block]:
         return [each for each in self.cfg.predecessors[block] if each in self]
 
-    def abandons(self, block: Block) -> bool:
-        """Whether it may branch to a block that is left out."""
-        return any(each in self.loop and each not in self for each in block.successors)
+    def detours(self, block: Block) -> list[Block]:
+        """Its successors that make a step be abandoned."""
+        leaves = block in self.side_exits
+        return [each for each in block.successors if each not in self and (leaves or each in self.loop)]
+
+    def is_known_ahead(self, value: Value, variables: Collection[Phi]) -> bool:
+        """Whether arithmetic alone gives it from these of the loop's variables."""
+        seen, pending = set(), [value]
+        while pending:
+            if isinstance(each := pending.pop(), Instruction) and each in self and each not in seen:
+                seen.add(each)
+                if is_speculatable(each):
+                    pending += each.operands
+                elif each not in variables:
+                    return False
+        return True
 
     def incoming(self, phi: Phi) -> list[tuple[Value, Block]]:
         return [(value, source) for value, source in phi.incoming if source in self]
@@ -166,9 +195,22 @@ class StepFlow:
             targets = [target for source, target in item.exits if source in self and target in self]
         return [each if each in loop and each is not loop.header else None for each in targets] or [None]
 
+    def is_certain(self, block: Block) -> bool:
+        """Whether the original loop is sure to run it in each counted iteration, on whichever path."""
+        return self.loop.runs_every_iteration(block) and not self.may_end_early
+
+    @cached_property
+    def may_end_early(self) -> bool:
+        return bool(self.side_exits) or any(map(may_end_loop, self.loop.instructions))
+
     def always_runs(self, block: Block) -> bool:
         """Whether every lane passes through it once, in a step that is not abandoned."""
         return self.twins.get(block, block) is self.loop.header
+
+
+def may_end_loop(instruction: Instruction) -> bool:
+    """Or do something else that the next iterations have to wait for."""
+    return may_not_return(instruction) or (is_barrier(instruction) and not only_sets_errno(instruction))
 
 
 def _first(item: Block | Loop) -> Block:

@@ -59,29 +59,48 @@ _MOST_REGISTERS = 4
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     if not any(Loops(function)):
         return
-    base, settings = function.module.bitcode(), list[Finding]()
-    if profile.values.invariants:
-        found = specialize.find(Module.parse(base).function(function.name), profile)
-        settings = [each for each in found if each.parameters.get("scope") == "loop"]
+    copy = partial(_reopen, function.module.bitcode(), function.name)
+    settings = list(specialize.find(copy(), profile)) if profile.values.invariants else []
     compute_cursors(function)
     loops = simplified(function)
     frequencies = Frequencies(loops.cfg)
     ranked = sorted((loop for loop in loops if loop.site), key=lambda loop: -scalar_cycles(loop, frequencies))
+    refused: dict[int, NoLockstep] = {}
     rewritings: list[Change] = []
     for loop in ranked[:_MOST_LOOPS]:
-        site, ways = loop.site or 0, list[Parameters]()
+        site = loop.site or 0
         try:
             yield from _findings(site, loops, loop, frequencies, {})
         except NoLockstep as reason:
-            yield Finding(site, obstacle=str(reason))
-            ways += [{"migrate": True}] * reason.may_migrate
-            ways += [{"prefix": True}] * (prefix_share(loop, frequencies) > _LEAST_GAIN)
-        if loop.children and all(frequencies.trips(each) <= _LONGEST_UNROLLED for each in loop.children):
-            ways[:0] = [each.parameters for each in settings if each.site == site][:1]
-        if frequencies.trips(loop) >= _FEWEST_TRIPS:
-            rewritings += (Change(name=PASS.name, site=site, parameters=way) for way in ways)
+            refused[site] = reason
+        ways = _ways(loop, frequencies, refused.get(site), settings)
+        rewritings += (Change(name=PASS.name, site=site, parameters=way) for way in ways)
     for change in rewritings[:_MOST_REWRITTEN]:
-        yield from _after_rewriting(Module.parse(base).function(function.name), change)
+        for finding in _after_rewriting(copy(), change):
+            refused.pop(change.site, None)
+            yield finding
+    yield from (Finding(site, obstacle=str(reason)) for site, reason in refused.items())
+
+
+def _reopen(bitcode: bytes, name: str) -> Function:
+    return Module.parse(bitcode).function(name)
+
+
+def _ways(
+    loop: Loop, frequencies: Frequencies, refusal: NoLockstep | None, settings: Sequence[Finding]
+) -> Iterator[Parameters]:
+    """The rewritings that are worth a look. `settings` are the findings of `specialize`."""
+    if frequencies.trips(loop) < _FEWEST_TRIPS:
+        return
+    if (loop.children or refusal) and all(
+        frequencies.trips(each) <= _LONGEST_UNROLLED for each in loop.children
+    ):
+        own = (each.parameters for each in settings if each.site == loop.site)
+        yield from islice((each for each in own if each.get("scope") == "loop"), 1)
+    if refusal and refusal.remedy:
+        yield {refusal.remedy: True}
+    if refusal and prefix_share(loop, frequencies) > _LEAST_GAIN:
+        yield {"prefix": True}
 
 
 def _after_rewriting(function: Function, change: Change) -> list[Finding]:

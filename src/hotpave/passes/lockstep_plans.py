@@ -15,6 +15,7 @@ from hotpave.passes import specialize
 from hotpave.passes.places import named_headers
 from hotpave.passes.scopes import migrate_first
 from hotpave.rewrite.edges import bypass_block, split_block
+from hotpave.rewrite.feedback import carry_feedback
 from hotpave.rewrite.guard import Guard
 
 DONE = "hotpave.lockstep"
@@ -50,6 +51,9 @@ def prepare(function: Function, change: Change) -> None:
     if "roots" in change.parameters:
         specialize.apply(function, [change])
         function.run_passes(_STRAIGHTENING)
+    elif change.number("carry", False):
+        for loop in found:
+            carry_feedback(loop)
     elif change.number("migrate", False) and found and not _has_plan(found[0]):
         migrate_first(function, found[0], stores=True)
         function.run_passes("instsimplify,simplifycfg")

@@ -73,7 +73,7 @@ class Recurrences:
             if isinstance(member, Phi):
                 setting[member] = self._merge(member, arms)
             else:
-                setting[member] = builder.select(values.vector(member.operands[0]), *arms[1:])
+                setting[member] = builder.select(values.vector(member.operands[0]), arms[1], arms[2])
         following, bits = flow.following(phi), builder.context.integer(values.count)
         lanes = builder.and_(builder.freeze(setting[following]), values.filled(self._mask))
         # If no lane sets it, the first still holds what it was.

@@ -11,6 +11,7 @@ from hotpave.analysis.effects import is_hint, is_speculatable
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.lockstep import is_square_root
 from hotpave.analysis.loops import Loop
+from hotpave.analysis.secrecy import mark_secret, secrets
 from hotpave.ir import Block, Instruction, Phi, Value
 from hotpave.rewrite.lane_accesses import LaneAccesses
 from hotpave.rewrite.lane_recurrences import Recurrences
@@ -28,13 +29,15 @@ class Step:
         self._values, self._builder, self._slots = values, values.builder, values.slots
         self._plan, self._flow, self._divergence = values.plan, values.plan.flow, values.plan.divergence
         self._frequencies, self._mask = frequencies, mask
-        self._accesses = LaneAccesses(values)
+        self._accesses, self._secrets = LaneAccesses(values), secrets(self._flow.loop.function)
 
     def write(self, states: dict[Phi, Value]) -> None:
         """`states` has the loop's variables as the step begins, and for an accumulator a vector."""
         values, flow, carried = self._values, self._flow, self._plan.carried
         values.known |= {phi: states[phi] for phi in (*carried.steps, *carried.totals)}
         recurrences = Recurrences(values, states, self._mask)
+        for block in self._plan.early_tests:
+            self._test_early(block.terminator, recurrences)
         for row in self._plan.memory.rows:
             recurrences.demand(row.anchor)
         self._accesses.begin()
@@ -54,14 +57,26 @@ class Step:
         for phi, operation in carried.totals.items():
             if operation in FLOAT_EXTREMES:
                 self._forbid_ties(phi)
+        for original, value in values.known.items():
+            if original in self._secrets and isinstance(value, Instruction):
+                mark_secret(value)
         self._accesses.commit(partial=bool(self._mask))
+
+    def _test_early(self, branch: Instruction, recurrences: Recurrences) -> None:
+        values, condition = self._values, branch.operands[0]
+        recurrences.demand(condition)
+        taken = values.vector(condition)
+        leaving = self._builder.not_(taken) if branch.successors[0] in self._flow else taken
+        values.abandon_if(values.any_active(leaving, self._mask))
 
     def _forbid_ties(self, phi: Phi) -> None:
         """Without NaN and -0, the order in which floats are compared does not matter."""
         values, builder = self._values, self._builder
         candidates = map(values.vector, self._flow.following(phi).operands[1:])
-        odd = (builder.intrinsic("is.fpclass", [each.type], each, _NAN_OR_MINUS_ZERO) for each in candidates)
-        values.abandon_if(values.any_active(builder.or_(*odd), self._mask))
+        one, other = (
+            builder.intrinsic("is.fpclass", [each.type], each, _NAN_OR_MINUS_ZERO) for each in candidates
+        )
+        values.abandon_if(values.any_active(builder.or_(one, other), self._mask))
 
     @property
     def _true(self) -> Value:
@@ -136,7 +151,9 @@ class Step:
 
     def _branch(self, block: Block, mask: Value, reached: Value) -> None:
         values, builder, branch = self._values, self._builder, block.terminator
-        targets = [each for each in block.successors if each in self._flow.loop]
+        targets = [
+            each for each in block.successors if each in self._flow.loop or each in self._flow.detours(block)
+        ]
         if block is self._flow.latch:
             return
         if not branch.condition or len(targets) == 1:
@@ -153,7 +170,7 @@ class Step:
         for target, lanes, any_taken in edges:
             if target not in self._flow:
                 values.abandon_if(any_taken)
-            elif self._flow.abandons(block):
+            elif self._flow.detours(block):
                 self._edge(block, target, mask, reached)
             else:
                 self._edge(block, target, lanes, any_taken)

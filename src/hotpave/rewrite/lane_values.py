@@ -148,7 +148,8 @@ class LaneValues:
             operands = {each: self.first(each) for each in instruction.operands}
             # The first lane may be inactive, and then its bits need not be disjoint.
             if stride != UNIFORM and instruction.opcode == "or":
-                self.known[instruction] = self.builder.add(*(operands[each] for each in instruction.operands))
+                left, right = map(self.first, instruction.operands)
+                self.known[instruction] = self.builder.add(left, right)
             else:
                 self.known[instruction] = self.copy(instruction, operands, certain=certain)
 

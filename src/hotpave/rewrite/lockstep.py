@@ -31,7 +31,7 @@ def run_in_lockstep(plan: Lockstep, *, partial: bool) -> None:
 
 
 def whole_iterations(plan: Lockstep, guard: Guard) -> Value:
-    lasts = map(guard.last_iteration, plan.exits)
+    lasts = map(guard.last_iteration, plan.flow.counted)
     last = reduce(lambda one, other: combine(guard.builder, "umin", one, other), lasts)
     return guard.builder.add(last, 1) if plan.flow.ends_at_latch else last
 
@@ -148,7 +148,7 @@ class _Writer:
         if not flow.ends_at_latch:
             self._builder.jump(finish)
             return
-        ((_, target),) = self._loop.exits
+        (target,) = (target for source, target in self._loop.exits if source is flow.latch)
         totals = {flow.following(phi): phi for phi in self._plan.carried.totals}
 
         def result(phi: Phi) -> Value:

@@ -13,6 +13,7 @@ LOOPS = [
     "for (int i = n - 1; i >= 0; i--) {{ {body} }}",
     "for (int i = 0; i < at->n; i++) {{ {body} }}",
     "for (long i = 0; i < n; i++) {{ if (i >= 4 * m + 40) break; {body} }}",
+    'for (long i = 0; i < n + 40 * !!floor; i++) {{ if (i * i >= n * n) {{ puts("over"); break; }} {body} }}',
 ]
 _READS = [
     "x += a[3 * i];",
@@ -54,6 +55,9 @@ _WRITES = [
     "if (key[i] == 31) out[count++] = x;",
     "if (x > out[0]) out[0] = x;",
     "out[key[i] % n] += x;",
+    "out[i + 2] = x + out[i] / 2 + out[i + 1] / 4;",
+    "out[i] = x; if ((i ^ m) == 140) return count;",
+    "if (x == 26) break; out[i] = x;",
     "if (x > s / 2) out[count++] = x, s = x;",
     "for (int k = 0; k < gap; k++) out[i * gap + k] = x + k;",
 ]
