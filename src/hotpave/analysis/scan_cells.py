@@ -56,7 +56,7 @@ def find_cells(loop: Loop) -> Cells | None:
     moving = [each for each in stores if each not in accesses]
     output = moving[0] if moving else None
     if (
-        others
+        len(moving) > 1
         or not loads
         or _overlap(last)
         or (output and not _is_known_at_top(output.address, loop, loads))
