@@ -5,14 +5,24 @@ from hotpave.ir.module import Module
 from hotpave.ir.values import Global
 
 
-def link_into(module: Module, content: bytes) -> list[Global]:
-    """Returns the definitions that the bitcode or IR text brought. The module must not declare any of them."""
+def link_into(module: Module, content: bytes, prefix: str) -> list[Global]:
+    """Returns the definitions that the bitcode or IR text brought.
+
+    Their names get the prefix first, so that none takes the place of a symbol of the module.
+    """
     before = set(module.globals)
     source, message = ffi.new("ref *"), ffi.new("ref *")
     buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"runtime")
     failed = llvm.ParseIRInContext2(module.context.handle, buffer, source, message)
     llvm.DisposeMemoryBuffer(buffer)
     assert not failed, take_message(message[0])
+    incoming = Module(module.context)
+    incoming.handle = source[0]
+    for each in incoming.globals:
+        if not each.is_declaration:
+            each.name = prefix + each.name
+        # Linking frees it.
+        del module.context.values[each.handle]
     failed = llvm.LinkModules2(module.handle, source[0])
     assert not failed, "the modules cannot be linked"
     return [each for each in module.globals if each not in before and not each.is_declaration]

@@ -17,9 +17,14 @@ from hotpave.toolchain.runtime_ir import runtime_ir
 _INHERITED_TEXTS = (
     "target-cpu", "target-features", "tune-cpu", "prefer-vector-width", "frame-pointer", "probe-stack",
     "stack-protector-buffer-size", "zero-call-used-regs", "branch-target-enforcement", "sign-return-address",
-    "sign-return-address-key", "guarded-control-stack",
+    "sign-return-address-key", "guarded-control-stack", "branch-protection-pauth-lr", "stack-probe-size",
+    "no-jump-tables", "split-stack",
 )  # fmt: skip
-_INHERITED_NUMBERS = ("ssp", "sspstrong", "sspreq", "noredzone", "fn_ret_thunk_extern")
+_INHERITED_NUMBERS = (
+    "ssp", "sspstrong", "sspreq", "noredzone", "fn_ret_thunk_extern", "speculative_load_hardening",
+    "noimplicitfloat",
+)  # fmt: skip
+_PREFIX = "hotpave."
 _USUALLY = (2000, 1)
 
 
@@ -49,12 +54,12 @@ def linked_runtime(
 ) -> Iterator[Runtime]:
     """Links a file of runtime/ into the caller's module, and afterwards removes the functions left uncalled."""
     module = caller.module
-    linked = link_into(module, runtime_ir(file, module.triple, defines or {}))
-    functions = {each.name: each for each in linked if isinstance(each, Function)}
+    linked = link_into(module, runtime_ir(file, module.triple, defines or {}), _PREFIX)
+    functions = {each.name.removeprefix(_PREFIX): each for each in linked if isinstance(each, Function)}
     # Layout tells functions apart by their names.
     suffix = digest(caller.name, caller.attributes.text("target-features") or "")[:6]
     for each in linked:
-        each.name, each.linkage = f"hotpave.{each.name}.{suffix}", "internal"
+        each.name, each.linkage = f"{each.name}.{suffix}", "internal"
     for function in functions.values():
         _inherit(function, caller)
     yield Runtime(functions)
