@@ -1,4 +1,4 @@
-/* What the fast paths know of glibc. All of it is in its public headers, and so fixed by its ABI.
+/* What the fast paths know of glibc. All of it is or was in its public headers, and so is fixed by its ABI.
 
    A fast path is named after the function that it stands for, and takes a place for the result before that
    function's arguments. It either does the whole job, or changes nothing and returns false. */
@@ -18,12 +18,14 @@ typedef struct {
     int flags;
     char *read_at, *read_end, *read_start;
     char *write_start, *write_at, *write_end;
-    char others[136];
+    char others[88];
+    int64_t offset; /* In the file, or -1. */
+    char more[40];
     int orientation;
 } Stream;
 _Static_assert(offsetof(Stream, orientation) == 192, "where _mode is in struct _IO_FILE");
 
-enum { END_SEEN = 0x10, ERROR_SEEN = 0x20 };
+enum { END_SEEN = 0x10, ERROR_SEEN = 0x20, LINE_BUFFERED = 0x200 };
 
 extern Stream *stdin, *stdout;
 extern char __libc_single_threaded;
@@ -42,9 +44,9 @@ HELPER void copy(void *to, const void *from, size_t size) {
     __builtin_memmove(to, from, size);
 }
 
-/* Line-buffered and unbuffered streams, and those being read, never have any. */
+/* Unbuffered streams, and those being read, never have any. One that setlinebuf() caught in use seems to. */
 HELPER ptrdiff_t room_in(Stream *stream) {
-    REQUIRE(__libc_single_threaded && stream->orientation < 0);
+    REQUIRE(__libc_single_threaded && stream->orientation < 0 && !(stream->flags & (LINE_BUFFERED | ERROR_SEEN)));
     return stream->write_end - stream->write_at;
 }
 
@@ -70,19 +72,21 @@ HELPER bool has_plain_decimals(void) {
     return point[0] == '.' && !point[1] && __builtin_flt_rounds() == 1;
 }
 
-/* Defines the fast paths for NAME(parameters, format, ...) and for vNAME, which leaves its list unread. */
-#define BOTH_FORMS(name, attempt, ...)                                                                  \
+/* Defines the fast paths for NAME(parameters, format, ...) and for vNAME. Programs get away with reading on in a
+   list where vprintf left it, while vscanf works on a copy. */
+#define BOTH_FORMS(name, advances, attempt, ...)                                                        \
     APART try_##name(int *result, __VA_OPT__(__VA_ARGS__, ) const char *format, ...) {                  \
         va_list arguments;                                                                              \
         va_start(arguments, format);                                                                    \
-        bool done = attempt;                                                                            \
+        bool done = format && attempt;                                                                  \
         va_end(arguments);                                                                              \
         return done;                                                                                    \
     }                                                                                                   \
     APART try_v##name(int *result, __VA_OPT__(__VA_ARGS__, ) const char *format, va_list original) {    \
         va_list arguments;                                                                              \
         va_copy(arguments, original);                                                                   \
-        bool done = attempt;                                                                            \
+        bool done = format && attempt;                                                                  \
+        if (done && advances) va_copy(original, arguments);                                             \
         va_end(arguments);                                                                              \
         return done;                                                                                    \
     }

@@ -18,7 +18,8 @@ HELPER bool has_nothing_to_flush(Channel *channel) {
     Buffer *buffer = settings->buffer;
     if (!is_synchronized(buffer)) return buffer->methods[SYNC] == file_sync && buffer->write_at == buffer->write_start;
     Stream *stream = buffer->stream;
-    REQUIRE(__libc_single_threaded && stream->orientation <= 0);
+    /* fflush() also forgets the offset. */
+    REQUIRE(__libc_single_threaded && stream->orientation <= 0 && stream->offset == -1);
     return stream->write_at == stream->write_start && stream->read_at == stream->read_end;
 }
 

@@ -158,12 +158,12 @@ HELPER bool to_string(int *length, char *string, size_t capacity, const char *fo
 }
 
 /* The checks that a fortified call's `flag` asks for are about %n and %1$, which never get this far. */
-BOTH_FORMS(printf, to_stream(result, stdout, format, &arguments))
-BOTH_FORMS(printf_chk, to_stream(result, stdout, format, &arguments), int flag)
-BOTH_FORMS(fprintf, to_stream(result, stream, format, &arguments), Stream *stream)
-BOTH_FORMS(fprintf_chk, to_stream(result, stream, format, &arguments), Stream *stream, int flag)
-BOTH_FORMS(sprintf, to_string(result, string, SIZE_MAX, format, &arguments), char *string)
-BOTH_FORMS(sprintf_chk, to_string(result, string, size, format, &arguments), char *string, int flag, size_t size)
-BOTH_FORMS(snprintf, to_string(result, string, size, format, &arguments), char *string, size_t size)
-BOTH_FORMS(snprintf_chk, size <= capacity && to_string(result, string, size, format, &arguments),
+BOTH_FORMS(printf, true, to_stream(result, stdout, format, &arguments))
+BOTH_FORMS(printf_chk, true, to_stream(result, stdout, format, &arguments), int flag)
+BOTH_FORMS(fprintf, true, to_stream(result, stream, format, &arguments), Stream *stream)
+BOTH_FORMS(fprintf_chk, true, to_stream(result, stream, format, &arguments), Stream *stream, int flag)
+BOTH_FORMS(sprintf, true, to_string(result, string, SIZE_MAX, format, &arguments), char *string)
+BOTH_FORMS(sprintf_chk, true, to_string(result, string, size, format, &arguments), char *string, int flag, size_t size)
+BOTH_FORMS(snprintf, true, to_string(result, string, size, format, &arguments), char *string, size_t size)
+BOTH_FORMS(snprintf_chk, true, size <= capacity && to_string(result, string, size, format, &arguments),
            char *string, size_t size, int flag, size_t capacity)

@@ -134,6 +134,6 @@ static APART from_stream(int *result, Stream *stream, const char *format, va_lis
     return rest;
 }
 
-BOTH_FORMS(scanf, from_stream(result, stdin, format, &arguments))
-BOTH_FORMS(fscanf, from_stream(result, stream, format, &arguments), Stream *stream)
-BOTH_FORMS(sscanf, from_string(result, text, format, &arguments), const char *text)
+BOTH_FORMS(scanf, false, from_stream(result, stdin, format, &arguments))
+BOTH_FORMS(fscanf, false, from_stream(result, stream, format, &arguments), Stream *stream)
+BOTH_FORMS(sscanf, false, from_string(result, text, format, &arguments), const char *text)
