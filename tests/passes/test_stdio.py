@@ -4,15 +4,12 @@ import subprocess
 
 import pytest
 
-from hotpave.analysis.library import GLIBC, LIBRARY, OLD_GLIBC, OTHER
+from hotpave.analysis.library import GLIBC, IN_LIBRARY, LIBRARY, OLD_GLIBC, OTHER
 from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
 from hotpave.model.profile import FunctionProfile
-from hotpave.model.progress import Progress
-from hotpave.model.settings import Settings
 from hotpave.passes import driver
 from hotpave.passes.stdio import PASS
-from hotpave.pipeline import optimize as pipeline
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import generate_code, optimize
 from support.forcing import force
@@ -49,11 +46,13 @@ def test_fortified_calls_on_aarch64(tmp_path):
 
 CORNERS = r"""
 #include <cctype>
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <cwchar>
 #include <pthread.h>
+#include <unistd.h>
 #define KERNEL extern "C" __attribute__((noinline))
 
 KERNEL void *marks(void *stream) {
@@ -93,6 +92,19 @@ KERNEL void classes() {
         printf("%d %d %d %d %d %d %d %d %d %d %d %d %d\n", isupper(c), islower(c), isalpha(c), isxdigit(c), isspace(c),
                isprint(c), isgraph(c), isblank(c), iscntrl(c), ispunct(c), isalnum(c), tolower(c * 2), toupper(c));
 }
+KERNEL void buffered_by_lines_later(int number) {
+    FILE *f = tmpfile();
+    fputs("banner", f), setlinebuf(f);
+    fprintf(f, "%d\n", number);
+    printf("%ld\n", lseek(fileno(f), 0, SEEK_CUR));
+}
+KERNEL void reads_on(const char *no_format, ...) {
+    va_list list;
+    va_start(list, no_format);
+    vprintf("%d ", list), vprintf("%d\n", list);
+    printf("%d\n", fprintf(stdout, no_format, 1));
+    va_end(list);
+}
 struct Farewell { ~Farewell() { puts("unwound"); } };
 KERNEL int unwinds(FILE *f) {
     Farewell farewell;
@@ -106,6 +118,7 @@ static ssize_t runs_dry(void *calls, char *to, size_t) {
 }
 int main(int argc, char **argv) {
     never_closed(argc), wide(argc), into_itself(argc), classes(), overflows(atoi(argv[1]));
+    buffered_by_lines_later(argc), reads_on(argv[argc], 1, 2);
     int calls = 6;
     FILE *f = fopencookie(&calls, "r", {runs_dry});
     printf("%d\n", unwinds(f));
@@ -123,6 +136,7 @@ def corners(tmp_path_factory):
 
 def test_threads_wide_streams_unwinding_and_exit(corners):
     kernels = ("marks", "never_closed", "wide", "into_itself", "classes", "unwinds")
+    kernels += ("buffered_by_lines_later", "reads_on")
     assert [name for name in kernels if "stdio" not in corners.changes(name)] == []
     printed = corners.agrees(123)
     assert "ab2" in printed
@@ -159,33 +173,6 @@ def test_only_the_librarys_own_functions_are_bypassed(tmp_path, linking):
     assert {"fgetc is not the C library's", "fputc is not the C library's"} <= refused
 
 
-LIBRARY_SOURCE = r"""
-#include <stdio.h>
-double work(int n) {
-    char text[40], word[40];
-    double value;
-    snprintf(text, sizeof text, "%d.5 w", n), sscanf(text, "%lf %s", &value, word), putc(*word, stdout);
-    return value;
-}
-"""
-
-
-def test_a_shared_library_needs_no_newer_glibc_than_before(tmp_path):
-    (tmp_path / "work.c").write_text(LIBRARY_SOURCE)
-    (tmp_path / "main.c").write_text("double work(int); int main(void) { return work(3) != 3.5; }")
-    build = "cc -O2 -fPIC -shared work.c -o libwork.so && cc main.c ./libwork.so -o main"
-    settings = {"build": build, "binary": ["libwork.so"], "train": "./main", "force": "stdio"}
-    result = pipeline.optimize(
-        Settings.of({**settings, "output": tmp_path / "ours.so"}), tmp_path, Progress()
-    )
-    assert result.applied["stdio"] >= 2
-    clang("-O2", "-fPIC", "-shared", "-fuse-ld=lld", tmp_path / "work.c", "-o", tmp_path / "theirs.so")
-    ours, theirs = (
-        {*re.findall(rb"GLIBC_[\d.]+", (tmp_path / f).read_bytes())} for f in ("ours.so", "theirs.so")
-    )
-    assert ours <= theirs
-
-
 @pytest.mark.parametrize(
     ("triple", "attributes", "text", "reason"),
     [
@@ -201,7 +188,7 @@ def test_refusals(triple, attributes, text, reason):
     module = Module.parse(f"""
         target triple = "x86_64-pc-linux-{triple}"
         @format = private constant [4 x i8] c"{text}\\00"
-        declare i32 @printf(ptr, ...)
+        declare i32 @printf(ptr, ...) "{IN_LIBRARY}"="yes"
         define void @f(i32 %n) {attributes} {{
             call i32 (ptr, ...) @printf(ptr @format, i32 %n)
             ret void

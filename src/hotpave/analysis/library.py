@@ -6,12 +6,19 @@ function that is only declared is the library's, and the triple says which libra
 
 from hotpave.ir import Call, Function, Type
 
-NOT_LIBRARY = "hotpave-not-library"
-"""On a function that the program, or another library of its link, defines or wraps."""
+IN_LIBRARY = "hotpave-in-library"
+"""On a function: "yes", or "no" if the program, or another library of its link, defines or wraps it."""
 LIBRARY = "hotpave-library"
 """On a definition: the C library that it is linked with, one of the next three."""
 GLIBC, OLD_GLIBC, OTHER = "glibc", "glibc-before-2.32", "other"
 """The version is the newest that the binary needs."""
+IMPLIED = (
+    "nl_langinfo", "strnlen", "getc", "ungetc", "putc", "fread", "fwrite", "fflush", "vsnprintf",
+    "fmod", "fmodf", "malloc", "free",
+)  # fmt: skip
+"""What a fast path calls, or skips, although the program need not mention it."""
+REPLACED = "hotpave-replaced"
+"""On a definition: those of IMPLIED that are not the library's."""
 
 _LETTERS = {"void": "v", "i32": "i", "i64": "l", "ptr": "p", "float": "f", "double": "d"}
 
@@ -23,8 +30,16 @@ def library_of(function: Function) -> str:
 def library_name(call: Call) -> str:
     """The name of the C library's function that it calls, or nothing."""
     callee = call.callee
-    found = isinstance(callee, Function) and is_outside(callee) and NOT_LIBRARY not in callee.attributes
-    return callee.name if found else ""
+    if not (isinstance(callee, Function) and is_outside(callee)):
+        return ""
+    # An alias or an ifunc cannot carry an answer, and looks like any declaration once its caller is cut out.
+    answer = callee.attributes.text(IN_LIBRARY) or ("no" if LIBRARY in call.function.attributes else "yes")
+    return callee.name if answer == "yes" else ""
+
+
+def is_replaced(function: Function, name: str) -> bool:
+    assert name in IMPLIED
+    return name in (function.attributes.text(REPLACED) or "").split()
 
 
 def is_outside(function: Function) -> bool:

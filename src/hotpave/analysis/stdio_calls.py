@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hotpave.analysis.library import GLIBC, OTHER, letter, library_obstacle, library_of
+from hotpave.analysis.library import GLIBC, OTHER, is_replaced, letter, library_of
 from hotpave.analysis.texts import constant_text
 from hotpave.ir import Call
 
@@ -81,13 +81,24 @@ def _cxx_paths() -> Iterator[tuple[str, FastPath]]:
         yield from ((each, FastPath(IOSTREAMS, name, signature, cycles, True)) for each in symbols.split())
 
 
-_PATHS = {path.name: path for path in _paths()} | dict(_cxx_paths())
+def _symbols(name: str) -> Iterator[str]:
+    """Headers rename functions in these ways, none of which matters to what the fast paths accept."""
+    stem, fortified, _ = name.partition("_chk")
+    for each in (stem, *_SYNONYMS.get(stem, "").split()):
+        for prefix in ("", "__", "_IO_", "__isoc99_", "__isoc23_"):
+            yield from (f"{prefix}{each}{locking}{fortified}" for locking in ("", "_unlocked"))
+
+
 _SYNONYMS = {
-    "fgetc": "getc", "fputc": "putc", "atoll": "atol",
-    **dict.fromkeys(("strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax"), "strtol"),
+    "getc": "fgetc", "putc": "fputc", "atol": "atoll", "strtol": "strtoll strtoul strtoull strtoimax strtoumax",
 }  # fmt: skip
-# Headers rename functions in these ways, none of which matters to what the fast paths accept.
-_DECORATION = re.compile(r"^(__isoc99_|__isoc23_|_IO_|__)|_unlocked")
+FAST_PATHS = {symbol: path for path in _paths() for symbol in _symbols(path.name)} | dict(_cxx_paths())
+# What the fast paths call, and what libstdc++ would.
+_RELIED_ON = {
+    PRINTING: ("nl_langinfo", "strnlen"),
+    SCANNING: ("nl_langinfo",),
+    IOSTREAMS: ("nl_langinfo", "getc", "ungetc", "putc", "fread", "fwrite", "fflush", "vsnprintf"),
+}
 _KNOWN_FIELDS = {
     PRINTING: re.compile(r"%%|%[-+ 0]*(\*|\d*)(\.(\*|\d*))?((hh?|ll?|[zjt])?[diuxXo]|l?[feEgG]|[cs])"),
     SCANNING: re.compile(r"%\*?((h|ll?|z)?[duin]|l?[feg]|\d*s|c)"),
@@ -96,17 +107,19 @@ _KNOWN_FIELDS = {
 
 def fast_path(call: Call) -> FastPath | None:
     """By the callee's name alone."""
-    name = _DECORATION.sub("", call.callee_name)
-    return _PATHS.get(_SYNONYMS.get(name, name))
+    return FAST_PATHS.get(call.callee_name)
 
 
-def fast_path_obstacle(call: Call, path: FastPath) -> str | None:
-    if obstacle := library_obstacle(call, path.signature):
-        return obstacle
+def fast_path_obstacle(call: Call) -> str | None:
+    """Beyond `library_obstacle`."""
+    path = FAST_PATHS[call.callee_name]
     if not call.function.module.triple.endswith("-gnu") or library_of(call.function) == OTHER:
         return "the C library is not glibc"
     if path.uses_stream and library_of(call.function) != GLIBC:
         return "testing for a single thread takes glibc 2.32, which this binary does not need so far"
+    for name in _RELIED_ON.get(path.file, ()):
+        if is_replaced(call.function, name):
+            return f"it relies on {name}, which is not the C library's"
     for index, argument in list(enumerate(call.arguments))[len(call.signature.parameters) :]:
         if letter(argument.type) == "?" or "byval" in call.parameter_attributes(index):
             return f"{call.callee_name} is given something other than plain numbers and pointers"

@@ -16,8 +16,15 @@ from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
 
 _LEAST_SHARE = 0.02
-"""Of the count of the most frequent call of its kind."""
+"""Of the largest saving among calls of one kind."""
 _MOST_CALLS = 64
+
+
+@dataclass(frozen=True)
+class Family:
+    """Routines whose fast paths share code. All their calls are of one kind, and are written together."""
+
+    write: Callable[[Sequence[Call]], None]
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Routine:
     """As `library_obstacle` takes it."""
     cycles: float
     """A guess at what the fast path saves in one call."""
-    write: Callable[[Call, Change], None]
+    write: Callable[[Call, Change], None] | Family
     obstacle: Callable[[Call], str | None] = lambda _: None
     choices: Callable[[Call], Sequence[Parameters]] = lambda _: ({},)
     """The likeliest first. There are none where LLVM does as well."""
@@ -39,7 +46,7 @@ def routine_pass(
     function_obstacle: Callable[[Function], str | None] = lambda _: None,
 ) -> Pass:
     def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-        groups: dict[tuple[str, str], list[Call]] = {}
+        groups: dict[tuple[Family | str, str], list[Call]] = {}
         calls = [call for call in function.calls if call.callee_name in routines]
         for_all = function_obstacle(function) if calls else None
         for call in calls:
@@ -48,23 +55,30 @@ def routine_pass(
                 if reason := for_all or _obstacle(routine, call):
                     yield Finding(call.site, obstacle=reason)
                 else:
-                    groups.setdefault((call.callee_name, repr(choices)), []).append(call)
+                    kind = routine.write if isinstance(routine.write, Family) else call.callee_name
+                    groups.setdefault((kind, repr(choices)), []).append(call)
         if groups:
             frequencies = Frequencies(ControlFlow(function))
-            for (callee, _), alike in groups.items():
-                yield from _findings(routines[callee], alike, frequencies)
+            for alike in groups.values():
+                yield from _findings(routines, alike, frequencies)
 
     def apply(function: Function, changes: Sequence[Change]) -> int:
         if function_obstacle(function):
             return 0
         sites, count = by_site(function), 0
+        families: dict[Family, list[Call]] = {}
         for change in changes:
             named = [each for site in (change.site, *change.numbers("also")) for each in sites.pop(site, [])]
             for call in (each for each in named if isinstance(each, Call)):
                 routine = routines.get(call.callee_name)
                 if routine and routine.choices(call) and not _obstacle(routine, call):
-                    routine.write(call, change)
+                    if isinstance(routine.write, Family):
+                        families.setdefault(routine.write, []).append(call)
+                    else:
+                        routine.write(call, change)
                     count += 1
+        for family, calls in families.items():
+            family.write(calls)
         return count
 
     return Pass(name, "early", summary, find, apply, counts="calls given a fast path")
@@ -74,13 +88,17 @@ def _obstacle(routine: Routine, call: Call) -> str | None:
     return library_obstacle(call, routine.signature) or routine.obstacle(call)
 
 
-def _findings(routine: Routine, calls: Sequence[Call], frequencies: Frequencies) -> Iterator[Finding]:
-    counts = {call.site or 0: frequencies.count(call.block) for call in calls}
-    ranked = sorted(counts, key=lambda site: -counts[site])
-    first, *others = [s for s in ranked[:_MOST_CALLS] if counts[s] >= _LEAST_SHARE * counts[ranked[0]]]
-    saving = routine.cycles * sum(counts[site] for site in (first, *others))
+def _findings(
+    routines: Mapping[str, Routine], calls: Sequence[Call], frequencies: Frequencies
+) -> Iterator[Finding]:
+    savings = {
+        call.site or 0: routines[call.callee_name].cycles * frequencies.count(call.block) for call in calls
+    }
+    ranked = sorted(savings, key=lambda site: -savings[site])
+    first, *others = [s for s in ranked[:_MOST_CALLS] if savings[s] >= _LEAST_SHARE * savings[ranked[0]]]
+    saving = sum(savings[site] for site in (first, *others))
     also: Parameters = {"also": tuple(sorted(others))} if others else {}
-    choices = routine.choices(calls[0])
+    choices = routines[calls[0].callee_name].choices(calls[0])
     for parameters in choices:
         yield Finding(first, parameters | also, saving, doubt=None if saving else "it never ran")
     for site in ranked[1 + len(others) :]:
