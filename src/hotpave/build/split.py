@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hotpave.analysis.sites import assign_sites, fingerprint
-from hotpave.analysis.sorts import sorts_in
+from hotpave.analysis.sorts import may_be_inlined, sorts_in
 from hotpave.build.library import mark_library
 from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Global, Module
@@ -16,6 +16,7 @@ from hotpave.profile.edges import set_weights
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import optimize
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
+from hotpave.versions.levels import passes_wide_vector
 from hotpave.versions.movable import imported_versions, is_pinned, label_tables, moving_obstacle
 
 # A local that two objects share becomes a hidden global. Under its own name it could capture a reference
@@ -140,8 +141,8 @@ def _comparators(function: Function) -> list[str]:
         each.name
         for each in dict.fromkeys(comparator for _, comparator in sorts_in(function))
         if each is not function
-        and not (each.is_interposable or moving_obstacle(each) or "noinline" in each.attributes)
-        and not any(block.address_is_taken for block in each.blocks)
+        and may_be_inlined(each)
+        and not (moving_obstacle(each) or passes_wide_vector(each))
     ]
 
 

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.library import OTHER, library_obstacle, library_of
+from hotpave.analysis.library import OTHER, is_replaced, library_obstacle, library_of
 from hotpave.analysis.sites import assign_sites, remove_sites
-from hotpave.analysis.sorts import comparator_of
+from hotpave.analysis.sorts import comparator_of, ignores_sequence
 from hotpave.ir import Call, Function
-from hotpave.ir.attributes import READS, WRITES
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes import short_string
@@ -33,7 +32,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             continue
         doubt = None if Frequencies(ControlFlow(function)).count(call.block) else "it never ran"
         saving = _CYCLES_SAVED * (comparator.entry_count or 0)
-        yield from (Finding(call.site, each, saving, doubt=doubt) for each in _choices(comparator))
+        yield from (Finding(call.site, each, saving, doubt=doubt) for each in _choices(call, comparator))
 
 
 def obstacle(call: Call) -> str | None:
@@ -41,18 +40,20 @@ def obstacle(call: Call) -> str | None:
         return reason
     if library_of(call.function) == OTHER:
         return "only glibc's order of equal elements is known"
+    if any(is_replaced(call.function, name) for name in ("malloc", "free")):
+        return "the program replaces or wraps malloc, and might notice who calls it"
     if not (comparator := comparator_of(call)):
         return "its comparator is not known"
     if (call.arguments[2].integer or 0) <= 0:
         return "the size of its elements is no constant"
-    if call.opcode == "invoke" and "nounwind" not in comparator.attributes:
+    if not call.promises("nounwind") and "nounwind" not in comparator.attributes:
         return "its comparator may throw"
     return None
 
 
-def _choices(comparator: Function) -> Iterator[Parameters]:
+def _choices(call: Call, comparator: Function) -> Iterator[Parameters]:
     for strings in ({"strings": True}, {}) if _string_changes(comparator) else ({},):
-        for merge in ("paired" if _is_pure(comparator) else "select", "branch"):
+        for merge in ("paired" if ignores_sequence(call, comparator) else "select", "branch"):
             yield {"merge": merge, **strings}
 
 
@@ -64,14 +65,6 @@ def _string_changes(comparator: Function) -> list[Change]:
     legal = [each for each in short_string.PASS.find(comparator, FunctionProfile()) if not each.obstacle]
     first = {each.site: each.parameters for each in reversed(legal)}
     return [Change(name=short_string.PASS.name, site=site, parameters=first[site]) for site in sorted(first)]
-
-
-def _is_pure(comparator: Function) -> bool:
-    """Whether nothing can tell in which order it was called."""
-    attributes = comparator.attributes
-    effects = attributes.number("memory")
-    writes = (READS | WRITES if effects is None else effects) & WRITES
-    return not writes and "nounwind" in attributes and not comparator.is_interposable
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
@@ -99,7 +92,7 @@ def _write_sort(call: Call, comparator: Function, change: Change) -> None:
     defines = {
         "SIZE": size.integer or 0,
         "UNPREDICTABLE": int(merge != "branch"),
-        "PAIRED": int(merge == "paired" and _is_pure(comparator)),
+        "PAIRED": int(merge == "paired" and ignores_sequence(call, comparator)),
     }
     with linked_runtime(call.function, "sort.c", defines) as runtime:
         placeholder = call.function.module.function("hotpave_comparator")

@@ -12,7 +12,8 @@
 int hotpave_comparator(const void *, const void *);
 void *malloc(size_t);
 void free(void *);
-long sysconf(int);
+/* ISO C lets a program use the name `sysconf` for something else. */
+long sysconf(int) __asm__("__sysconf");
 int *__errno_location(void);
 
 /* As in glibc, large elements stay where they are until pointers to them have been sorted. */
@@ -126,10 +127,12 @@ INLINE void arrange(char *elements, size_t count, char **sources, char *held) {
 
 /* Where glibc would not get or not take the memory, it sorts in another way. That is left to it. */
 INLINE char *allocate(size_t bytes) {
-    int error = *__errno_location();
+    /* LLVM believes that malloc leaves it alone. */
+    volatile int *error = __errno_location();
+    int before = *error;
     bool fits = bytes < SURELY_FITS || (long)bytes / sysconf(PAGE_SIZE_NAME) < sysconf(PHYSICAL_PAGES_NAME) / 4;
     char *memory = fits ? malloc(bytes) : NULL;
-    *__errno_location() = error;
+    *error = before;
     return memory;
 }
 
