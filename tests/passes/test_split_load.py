@@ -2,6 +2,11 @@ import re
 
 import pytest
 
+from hotpave.analysis.secrecy import is_secret, mark_secrets
+from hotpave.analysis.sites import assign_sites
+from hotpave.model.recipe import Change
+from hotpave.passes import driver, split_load
+from support.fences import compiled
 from support.forcing import force
 from support.kernels.split_load import program
 from support.tools import x86_only
@@ -61,6 +66,28 @@ def test_a_volatile_copy_stays_whole(forced):
 @x86_only
 def test_a_short_is_loaded_as_a_short(forced):
     assert re.search(r"movzwl\s+\(%rdi\)", forced.assembly("is_text"))
+
+
+def _split_first_load(*flags):
+    module = compiled("long f(long *p) { return *p; }", *flags)
+    mark_secrets(module)
+    function = module.function("f")
+    assign_sites(function)
+    change = Change(
+        name="split-load", site=1, parameters={"sites": (1, 1, 99), "at": (-1, 0, 3, 3, 8, 1 << 70)}
+    )
+    return function, driver.apply(split_load.PASS, function, [change])
+
+
+def test_a_secret_stays_one_and_cuts_outside_it_do_nothing():
+    function, count = _split_first_load()
+    assert count == 1
+    assert [each.type.size for each in function.instructions if each.opcode == "load"] == [2, 2, 4, 4]
+    assert is_secret(function.entry.terminator.operands[0])
+
+
+def test_bytes_in_another_order_are_left_alone():
+    assert _split_first_load("--target=aarch64_be-linux-gnu")[1] == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

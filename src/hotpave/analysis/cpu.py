@@ -3,6 +3,11 @@
 from hotpave.ir import Function
 
 
+def is_x86_or_aarch64(function: Function) -> bool:
+    """In their usual forms: little-endian, with 64-bit pointers."""
+    return function.module.triple.startswith(("x86_64-", "aarch64-")) and function.context.ptr.size == 8
+
+
 def features(function: Function) -> frozenset[str]:
     listed = (function.attributes.text("target-features") or "").split(",")
     state = {feature[1:]: feature[0] == "+" for feature in listed if feature}

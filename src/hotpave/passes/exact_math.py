@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from hotpave.analysis.cfg import ControlFlow
-from hotpave.analysis.cpu import features, vector_bytes
+from hotpave.analysis.cpu import features, is_x86_or_aarch64, vector_bytes
 from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.library import OTHER, letter, library_of
-from hotpave.ir import Call, Function, Instruction
+from hotpave.analysis.library import OTHER, is_replaced, letter, library_of
+from hotpave.ir import Builder, Call, Function, Instruction
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding
@@ -21,7 +21,7 @@ from hotpave.passes.routines import Routine, routine_pass
 from hotpave.rewrite.library_calls import linked_runtime
 
 _REMAINDER_CYCLES = 40
-_REMAINDERS = {"d": "fast_fmod", "f": "fast_fmodf"}
+_REMAINDERS = {"d": "fmod", "f": "fmodf"}
 
 
 def _obstacle(function: Function) -> str | None:
@@ -35,7 +35,9 @@ def _rounding_obstacle(call: Call) -> str | None:
 
 def _write(original: Instruction, fast_path: str) -> None:
     prefix = '"v"' if "avx" in features(original.function) else '""'
-    arguments = original.arguments if isinstance(original, Call) else original.operands
+    # LLVM may run an `frem` early, on poison, and the fast path branches on its operands.
+    freeze = Builder(original).freeze
+    arguments = original.arguments if isinstance(original, Call) else list(map(freeze, original.operands))
     with linked_runtime(original.function, "math.c", {"VEX": prefix}) as runtime:
         runtime.try_first(original, fast_path, *arguments)
 
@@ -65,10 +67,10 @@ _CALLS = routine_pass(
 
 def _remainders(function: Function) -> list[Instruction]:
     """Where errno does not matter, LLVM writes `fmod` as an instruction, and calls the library later."""
-    if not function.module.triple.startswith(("x86_64-", "aarch64-")) or function.context.ptr.size != 8:
+    if not is_x86_or_aarch64(function) or _obstacle(function):
         return []
-    found = [each for each in function.instructions if each.opcode == "frem"]
-    return [each for each in found if letter(each.type) in _REMAINDERS and not _obstacle(function)]
+    kinds = [kind for kind, name in _REMAINDERS.items() if not is_replaced(function, name)]
+    return [each for each in function.instructions if each.opcode == "frem" and letter(each.type) in kinds]
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -85,7 +87,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 def apply(function: Function, changes: Sequence[Change]) -> int:
     remainders = _remainders(function) if any(each.number("remainders", 0) for each in changes) else []
     for each in remainders:
-        _write(each, _REMAINDERS[letter(each.type)])
+        _write(each, f"fast_{_REMAINDERS[letter(each.type)]}")
     return len(remainders) + _CALLS.apply(function, changes)
 
 

@@ -12,7 +12,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.cpu import is_x86_or_aarch64
 from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.secrecy import is_secret, mark_secret
 from hotpave.analysis.sites import by_site
 from hotpave.analysis.wide_reads import WORD, Span, wide_read
 from hotpave.ir import Builder, Call, Function, Instruction, Value
@@ -30,6 +32,8 @@ _MOST_EDGES_IN_A_WORD = 3
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     """Reads of one kind and size go together: in an interpreter, they are the copies of its values."""
+    if not is_x86_or_aarch64(function):
+        return
     frequencies = Frequencies(ControlFlow(function))
     groups: dict[tuple[bool, int], Counter[int]] = defaultdict(Counter)
     for each in function.instructions:
@@ -61,6 +65,8 @@ def _offer(blocked: dict[int, BlockedReads], unseen: list[int], counts: Counter[
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
+    if not is_x86_or_aarch64(function):
+        return 0
     sites, count = by_site(function), 0
     for change in changes:
         for read in (each for site in change.numbers("sites") for each in sites.pop(site, [])):
@@ -75,7 +81,10 @@ def _split(read: Instruction, span: Span, cuts: Sequence[int]) -> None:
     builder = Builder(read)
     words = {start: _load_word(builder, span.address, start, end, cuts) for start, end in _words(span.size)}
     if not isinstance(read, Call):
-        read.replace(builder.cast("bitcast", _vector(builder, list(words.values())), read.type))
+        whole = builder.cast("bitcast", _vector(builder, list(words.values())), read.type)
+        if is_secret(read) and isinstance(whole, Instruction):
+            mark_secret(whole)
+        read.replace(whole)
         return
     for start, word in words.items():
         builder.store(word, builder.offset(read.arguments[0], start))
