@@ -56,6 +56,13 @@ def test_near_misses_say_why(tmp_path):
     }
 
 
+def test_only_the_sign_of_memcmp_is_the_same_in_every_glibc():
+    source = "#include <string.h>\nint f(char *a, char *b, long n) { return memcmp(a, b, n) == -1; }"
+    assert obstacles(compiled(source), "short-string") == {
+        "f": "more than the sign of its result may be used"
+    }
+
+
 def test_calls_of_one_kind_make_one_change():
     source = "#include <string.h>\nlong f(char **s) { return strlen(s[0]) ^ strlen(s[1]) ^ strlen(s[2]); }"
     function = compiled(source).function("f")

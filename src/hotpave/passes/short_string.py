@@ -49,11 +49,13 @@ def _set_obstacle(call: Call) -> str | None:
     )
 
 
+def _sign_obstacle(call: Call) -> str | None:
+    return None if only_sign_is_used(call) else "more than the sign of its result may be used"
+
+
 def _order_obstacle(call: Call) -> str | None:
-    """On x86-64 the C libraries return the difference of two bytes, as the fast paths do."""
-    if call.function.module.is_x86 or only_sign_is_used(call):
-        return None
-    return "more than the sign of its result may be used"
+    """On x86-64, `strcmp` returns the difference of two bytes, as the fast paths do. `memcmp` need not."""
+    return None if call.function.module.is_x86 else _sign_obstacle(call)
 
 
 def _equality_obstacle(call: Call) -> str | None:
@@ -84,8 +86,8 @@ PASS = routine_pass(
         "stpcpy": _routine("ppp", short_strings.stpcpy),
         "strcmp": _routine("ipp", short_strings.strcmp, _order_obstacle, _comparison_sizes),
         "strncmp": _routine("ippl", short_strings.strcmp, _order_obstacle, _comparison_sizes),
-        "memcmp": _routine("ippl", short_strings.memcmp, _order_obstacle, _unless_constant_count),
-        "bcmp": _routine("ippl", short_strings.memcmp, _order_obstacle, _unless_constant_count),
+        "memcmp": _routine("ippl", short_strings.memcmp, _sign_obstacle, _unless_constant_count),
+        "bcmp": _routine("ippl", short_strings.memcmp, _sign_obstacle, _unless_constant_count),
         "strcasecmp": _routine("ipp", short_strings.strcasecmp, _equality_obstacle, _comparison_sizes),
         "strncasecmp": _routine("ippl", short_strings.strcasecmp, _equality_obstacle, _comparison_sizes),
     },
