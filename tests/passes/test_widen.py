@@ -42,6 +42,16 @@ KERNELS = {
         "int32_t",
         writes=True,
     ),
+    "checked_copy": Kernel(
+        "T *p = a, *end = a + c; for (; n; n--) { if (p >= end) return 0; AT(p++) = AT(b++); } return p - a;",
+        writes=True,
+        overlaps=True,
+    ),
+    "checked_fill": Kernel(
+        "for (int i = 0; n > 0; n--, i--) { if (i <= -c) return getpid() > 0; AT(a + i) = c; } return 0;",
+        "int32_t",
+        writes=True,
+    ),
     "character_class": Kernel(f"{SPARSE} T *p = a; while (kept[AT(p)] & 256) p++; return p - a;"),
     "chosen_class": Kernel(
         f"{CLASSES} long i = 0; while (i < n && classes[AT(a + i)] & (n % 3 ? 1 : 2)) i++; return i;"

@@ -51,9 +51,9 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
         after_first
         or uses_steady
         or bool(scan.tables)
-        or not _windows(scanner, scan, lanes, after_first=False)
+        or _windows(scanner, scan, lanes, after_first=False) is None
     )
-    if not (windows := _windows(scanner, scan, lanes, after_first=after_first)):
+    if (windows := _windows(scanner, scan, lanes, after_first=after_first)) is None:
         raise NoScan("it reads one of its arrays in some iterations only")
     if not all(window.fits(scan.loop.function) for window in windows):
         raise NoScan("a step would often reach into memory that may not be readable")

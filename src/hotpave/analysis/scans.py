@@ -100,7 +100,11 @@ class Scan:
 
     @property
     def element_size(self) -> int:
-        return max(abs(each.step) for each in self.elements)
+        return max(map(abs, self.steps))
+
+    @property
+    def steps(self) -> list[int]:
+        return [each.step for each in self.elements] or ([self.output.step] if self.output else [])
 
     @property
     def only_stops_to_leave(self) -> bool:
@@ -111,15 +115,22 @@ class Scan:
 
 class Scanner(ScanFlow):
     def looks_like_scan(self) -> bool:
-        """Whether it reads consecutive elements and has an exit other than a count."""
+        """Whether it reads consecutive elements and has an exit other than a count, or is a checked move."""
         loop = self.loop
         if not loop.is_innermost or len(loop.blocks) > _MOST_BLOCKS:
             return False
         branches = [block for block, _ in loop.exits if block.terminator.opcode in ("br", "switch")]
         if not any(not is_two_way(block) or self.data_tests(block) for block in branches):
-            return False
+            return self._is_checked_move()
         loads = (each for each in loop.instructions if each.opcode == "load" and is_movable(each))
         return any(self.step([load], None) for load in loads)
+
+    def _is_checked_move(self) -> bool:
+        """A copy or fill that LLVM does not vectorize, since it has several counts or keeps one in memory."""
+        moving = [each for each in self.effects if each.opcode != "store" or not self.is_known(each.address)]
+        if len(moving) != 1 or not is_movable(moving[0]) or not self.step(moving, None):
+            return False
+        return bool(self.counts) and len(self.counts) + len(self.effects) > 2
 
     def scan(self) -> Scan:
         """Raises NoScan."""
@@ -136,7 +147,7 @@ class Scanner(ScanFlow):
             raise NoScan(NOT_LANEWISE)
         if any(len(runs_of(each.members)) > _MOST_RUNS for each in operations):
             raise NoScan("it tells too many values apart")
-        if not elements_of([scan.passing]):
+        if not elements_of([scan.passing]) and not self._is_checked_move():
             raise NoScan("its exits do not depend on the elements that it reads")
         return scan
 

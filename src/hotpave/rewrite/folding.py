@@ -166,7 +166,7 @@ def _summed(builder: Builder, checksum: Checksum, data: Value, length: Value) ->
     header, before = checksum.loop.header, builder.block
     with _counting(builder, length.type.zero, length, checksum.size) as place:
         phis = {phi: builder.phi(phi.type, [(phi.type.zero, before)], phi.name) for phi in checksum.state}
-        copies: dict[Value, Value] = {**phis}
+        copies = dict[Value, Value](phis.items())
         for each in header.body:
             if each in checksum.loads:
                 address = builder.offset(data, builder.add(place, checksum.loads[each]))

@@ -38,5 +38,6 @@ def bitmap_of(builder: Builder, live: LiveClass) -> Value:
     bits = characters.constants([1 << character // 16 for character in ASCII])
     rows = builder.select(lanes.vector(live.test), bits, 0)
     while (half := rows.type.lanes // 2) >= 16:
-        rows = builder.or_(*(builder.shuffle(rows, None, range(at, at + half)) for at in (0, half)))
+        low, high = (builder.shuffle(rows, None, range(at, at + half)) for at in (0, half))
+        rows = builder.or_(low, high)
     return rows

@@ -24,9 +24,9 @@ class _Span(NamedTuple):
 
 
 def _lie_apart(builder: Builder, one: _Span, other: _Span) -> Value:
-    apart = builder.sub(*(builder.resize(each.origin, builder.context.i64) for each in (one, other)))
+    first, second = (builder.resize(each.origin, builder.context.i64) for each in (one, other))
     overlapping = range(other.low - one.high + 1, other.high - one.low)
-    return builder.icmp("uge", builder.sub(apart, overlapping.start), len(overlapping))
+    return builder.icmp("uge", builder.sub(builder.sub(first, second), overlapping.start), len(overlapping))
 
 
 class StepGuard:

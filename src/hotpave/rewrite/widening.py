@@ -49,7 +49,7 @@ class _Widening:
         self._phis: dict[Phi, Phi] = {}
         self._cursors: dict[Phi, int] = {}
         self._guard = StepGuard(self._builder, plan, self._current)
-        descending = plan.scan.elements[0].step < 0
+        descending = plan.scan.steps[0] < 0
         self._lanes = Lanes(self._builder, plan.lanes, descending, plan.windows, self._current)
 
     def write(self, trips: float) -> None:

@@ -39,6 +39,7 @@ def _storing(rng):
         rng.choice("+-"),
         stays(rng, "x", "'z'").replace("== 'z'", "!= c").replace("== ('z'", "!= (c"),
     )
+    test = rng.choice([test, test, test, "i < c"])
     source, stored = (
         rng.choice([f"b {sign} i", f"a {sign} i {sign} 1"]),
         rng.choice(["x", "x", "x ^ 32", "c", "old"]),
