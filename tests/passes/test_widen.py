@@ -12,6 +12,7 @@ CLASSES = "static const char classes[256] = {['a' ... 'z'] = 3, [' '] = 1, ['A']
 SPARSE = (
     "static const short kept[256] = {[97 ... 122] = 256, [1] = 256, [10] = 256, [35] = 256, [253] = 256};"
 )
+SWITCH = "switch (AT(p++)) { case 0: case 10: case 35: return p - a; }"
 KERNELS = {
     "mismatch": Kernel(MISMATCH, overlaps=True),
     "mismatch_words": Kernel(MISMATCH, "uint64_t"),
@@ -51,6 +52,11 @@ KERNELS = {
         "for (int i = 0; n > 0; n--, i--) { if (i <= -c) return getpid() > 0; AT(a + i) = c; } return 0;",
         "int32_t",
         writes=True,
+    ),
+    "unrolled_switch": Kernel(f"for (T *p = a; n >= 4; n -= 4) {{ {SWITCH * 4} }} return 0;"),
+    "substring": Kernel(
+        "for (long i = 0; i < n; i++) { long j = 0; while (j <= n % 3 && AT(a + i + j) == AT(b + j + 1)) j++;"
+        "if (j > n % 3) return i; } return -1;"
     ),
     "character_class": Kernel(f"{SPARSE} T *p = a; while (kept[AT(p)] & 256) p++; return p - a;"),
     "chosen_class": Kernel(

@@ -100,7 +100,7 @@ class ScanFlow(Bundler):
     def _stays(self, block: Block) -> Bundle:
         if is_two_way(block):
             return self._all(self._holds(test.outcome) for test in self.data_tests(block))
-        return self._cases(block, [to for to in block.successors if to in self.loop])
+        return self._or_refuse(self._cases([block], self.loop.blocks))
 
     def _reach(self, block: Block) -> Bundle:
         """True where an iteration comes to the block. Anything, where it has left the loop before."""
@@ -118,15 +118,20 @@ class ScanFlow(Bundler):
             return self._true
         if is_two_way(source):
             return self._all(self._holds(test.outcome) for test in tests_of(source, target))
-        return self._cases(source, [target])
+        return self._or_refuse(self._cases([source], [target]))
 
-    def _cases(self, source: Block, targets: list[Block]) -> Bundle:
-        switch = source.terminator
-        by_default = switch.successors[0] in targets
-        cases = frozenset(case.unsigned or 0 for case, to in switch.cases if (to in targets) != by_default)
-        matches = Operation(
-            "member", (self._required(switch.operands[:1]),), source.context.i1, members=cases
-        )
+    def _cases(self, sources: Sequence[Block], targets: Sequence[Block]) -> Bundle | None:
+        """True where their switches lead to one of the targets, if all do so for the same values."""
+        switches, choices = [source.terminator for source in sources], set()
+        for switch in switches:
+            by_default = switch.successors[0] in targets
+            cases = frozenset(
+                case.unsigned or 0 for case, to in switch.cases if (to in targets) != by_default
+            )
+            choices.add((by_default, cases))
+        if len(choices) > 1 or not (value := self.bundle([switch.operands[0] for switch in switches])):
+            return None
+        matches = Operation("member", (value,), sources[0].context.i1, members=cases)
         return self._not(matches) if by_default else matches
 
     def _holds(self, outcome: Outcome) -> Bundle:

@@ -113,6 +113,12 @@ class Scan:
         return not (pauses or self.output or self.mirrors or self.live_classes)
 
 
+class _Unrolled(NamedTuple):
+    passing: Bundle
+    factor: int
+    tests: Sequence[Test]
+
+
 class Scanner(ScanFlow):
     def looks_like_scan(self) -> bool:
         """Whether it reads consecutive elements and has an exit other than a count, or is a checked move."""
@@ -157,9 +163,9 @@ class Scanner(ScanFlow):
         unrolled = None if self.effects else self._unrolled()
         variables = {phi: self._variable(phi, is_unrolled=bool(unrolled)) for phi in loop.header.phis}
         if unrolled:
-            groups, tests = unrolled
-            own, factor = tests if len(groups) == 1 else (), len(tests) // len(groups)
-            return Scan(loop, self._all(groups), self.counts, variables, None, (), factor, own)
+            return Scan(
+                loop, unrolled.passing, self.counts, variables, None, (), unrolled.factor, unrolled.tests
+            )
         provisos = (
             proviso for each in variables.values() if isinstance(each, Stepping) for proviso in each.provided
         )
@@ -219,17 +225,22 @@ class Scanner(ScanFlow):
             provided.append(Outcome(condition, holds))
         return Stepping(Linear() + step, tuple(provided))
 
-    def _unrolled(self) -> tuple[list[Bundle], list[Test]] | None:
+    def _unrolled(self) -> _Unrolled | None:
         exiting = list(dict.fromkeys(block for block, _ in self.loop.exits))
-        if not all(is_two_way(block) and self.loop.runs_every_iteration(block) for block in exiting):
+        if not all(map(self.loop.runs_every_iteration, exiting)):
             return None
-        tests = [test for block in exiting for test in self.data_tests(block)]
+        tests = [test for block in filter(is_two_way, exiting) for test in self.data_tests(block)]
+        if switches := [block for block in exiting if not is_two_way(block)]:
+            passing = self._cases(switches, self.loop.blocks) if len(switches) > 1 and not tests else None
+            return _Unrolled(passing, len(switches), ()) if passing and elements_of([passing]) else None
         for period in range(1, min(MOST_GROUPS, len(tests) // 2) + 1):
             groups = [
                 self.passing([test.outcome for test in tests[index::period]]) for index in range(period)
             ]
             if len(tests) % period == 0 and all(group and elements_of([group]) for group in groups):
-                return list(filter(None, groups)), tests
+                return _Unrolled(
+                    self._all(filter(None, groups)), len(tests) // period, tests if period == 1 else ()
+                )
         return None
 
 

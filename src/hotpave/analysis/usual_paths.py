@@ -1,7 +1,8 @@
 """The usual iterations of a loop that mostly just moves on, such as a tokenizer's between two escapes.
 
 Ways through the loop are alike if they make the same stores and give each variable the same new value. The usual
-ones are the likeliest such group without a call. This only chooses: whatever it says, a copy of them is legal.
+ones are the likeliest such group without a call. They may run an inner loop once, as a search does that mostly fails
+at the first character. This only chooses: whatever it says, a copy of them is legal.
 """
 
 from collections.abc import Iterator, Mapping
@@ -61,7 +62,7 @@ def _walk(loop: Loop, frequencies: Frequencies, path: _Path) -> Iterator[_Path]:
     """The likeliest first, and each with all its beginnings, so that the search can be cut short."""
     yield path
     block = path.blocks[-1]
-    if block in path.blocks[:-1] or len(path.blocks) > _LONGEST or not _is_quiet(block, loop):
+    if block in path.blocks[:-1] or len(path.blocks) > _LONGEST or not _is_quiet(block):
         return
     for to in sorted(block.successors, key=lambda to: -frequencies.probability(block, to)):
         if to in loop:
@@ -69,8 +70,8 @@ def _walk(loop: Loop, frequencies: Frequencies, path: _Path) -> Iterator[_Path]:
             yield from _walk(loop, frequencies, longer)
 
 
-def _is_quiet(block: Block, loop: Loop) -> bool:
-    if block.terminator.opcode not in ("br", "switch") or any(block in child for child in loop.children):
+def _is_quiet(block: Block) -> bool:
+    if block.terminator.opcode not in ("br", "switch"):
         return False
     return all(each.is_plain_access or copied_words(each) or not has_side_effects(each) for each in block)
 

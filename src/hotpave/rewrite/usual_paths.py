@@ -8,7 +8,6 @@ while (p < end) {                     for (;;) {
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
 
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
@@ -33,8 +32,12 @@ def nest(function: Function, loops: Sequence[Loop]) -> dict[str, Loop]:
     if not loops:
         return {}
     frequencies = Frequencies(loops[0].cfg)
-    chosen = {loop: paths for loop in loops if (paths := usual_paths(loop, frequencies))}
-    names = {name: loop for loop, paths in islice(chosen.items(), _MOST_LOOPS) if (name := _nested(paths))}
+    chosen: dict[Loop, UsualPaths] = {}
+    for loop in loops:
+        paths = usual_paths(loop, frequencies) if len(chosen) < _MOST_LOOPS else None
+        if paths and all(set(paths.blocks).isdisjoint(each.blocks) for each in chosen.values()):
+            chosen[loop] = paths
+    names = {name: loop for loop, paths in chosen.items() if (name := _nested(paths))}
     if names:
         function.run_passes(_SIMPLIFY)
         if _promote(function, names):
