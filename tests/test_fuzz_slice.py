@@ -16,6 +16,11 @@ def test_forced_passes_change_no_result():
     assert len({name for each in results for name in each.applied}) >= 8
 
 
+def test_a_kernel_is_reached_among_its_drivers():
+    (outcome,) = outcomes([("vector_reduce", 2)], ["vector-reduce"])
+    assert outcome.verdict == "same" and "vector-reduce" in outcome.applied
+
+
 def test_every_generator_has_its_turn():
     assert {source_of(seed) for seed in range(2000)} == set(SOURCES)
 

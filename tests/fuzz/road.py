@@ -79,8 +79,8 @@ class Road:
         extra = [str(folder / "harness.o")] * case.harnessed + ["-lstdc++"] * (case.language == "c++")
         line = replace(empty.link, after=(*extra, *empty.link.after))
         self.program = replace(empty, bitcode=self._compile(case), link=line)
-        # A kernel that only calls the library does next to nothing beside its driver.
-        self.least_share = 0 if case.source in KERNELS else 0.01
+        # Unoptimized drivers do far more work than their kernels.
+        self.reach = hot.FOR_FORCING if case.source in KERNELS else hot.Reach(8, 0.01)
         self.expected = self._expect(case)
         self.workloads = [SimpleNamespace(command="1", held_out=False, original={}, wall_seconds=1)]
         self.session = Session(
@@ -134,7 +134,7 @@ class Road:
         pgo.instrument(self.program, prepared, instrumented)
         counts = pgo.collect(self, self.workloads, {NAME: instrumented}, self.folder)
         base = make_base(prepared, counts[NAME], self.folder)
-        study = cut_out(session, {NAME: base}, self.workloads, hot.Reach(8, self.least_share))
+        study = cut_out(session, {NAME: base}, self.workloads, self.reach)
         probes = {need for name in names for need in PASSES[name].needs}
         self.studied = deepen(session, study, self.workloads, probes)
         if session.bugs:
