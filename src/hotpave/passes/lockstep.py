@@ -9,9 +9,9 @@
 Each iteration does its own arithmetic in its own order, so floats round as they did.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from hotpave.analysis.cpu import vector_bytes
@@ -34,9 +34,11 @@ from hotpave.passes import specialize
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.lockstep_plans import (
     DONE,
+    LARGEST_LOOP,
     compute_cursors,
     copies,
     cut_after_prefix,
+    may_be_counted,
     plan,
     prepare,
     simplified,
@@ -48,23 +50,28 @@ from hotpave.rewrite.lockstep import run_in_lockstep
 
 _LANES = (2, 4, 8, 16, 32, 64)
 _USUAL_LANES = 4
-_FEWEST_TRIPS = 3.5
+_FEWEST_TRIPS, _FEWEST_REWRITTEN_TRIPS = 3.5, 7.5
 _LONGEST_UNROLLED = 12
 _LEAST_GAIN = 0.15
-_MOST_LOOPS, _MOST_REWRITTEN, _MOST_COPIES = 16, 6, 4
+_LEAST_SHARE, _LEAST_REWRITTEN_SHARE = 0.01, 0.04
+"""Of the function's work."""
+_MOST_LOOPS, _MOST_COPIES = 16, 4
+_REWRITING_EFFORT = 5000
+"""Instructions."""
 _MOST_REGISTERS = 4
 """For one value."""
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-    if not any(Loops(function)):
+    shares = _promising(function)
+    if not shares:
         return
     copy = partial(_reopen, function.module.bitcode(), function.name)
-    settings = list(specialize.find(copy(), profile)) if profile.values.invariants else []
+    settings = cache(lambda: list(specialize.find(copy(), profile)))
     compute_cursors(function)
     loops = simplified(function)
     frequencies = Frequencies(loops.cfg)
-    ranked = sorted((loop for loop in loops if loop.site), key=lambda loop: -scalar_cycles(loop, frequencies))
+    ranked = sorted((loop for loop in loops if loop.site in shares), key=lambda loop: -shares[loop.site])
     refused: dict[int, NoLockstep] = {}
     rewritings: list[Change] = []
     for loop in ranked[:_MOST_LOOPS]:
@@ -73,13 +80,34 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             yield from _findings(site, loops, loop, frequencies, {})
         except NoLockstep as reason:
             refused[site] = reason
-        ways = _ways(loop, frequencies, refused.get(site), settings)
-        rewritings += (Change(name=PASS.name, site=site, parameters=way) for way in ways)
-    for change in rewritings[:_MOST_REWRITTEN]:
+        if shares[site] >= _LEAST_REWRITTEN_SHARE:
+            ways = _ways(
+                loop,
+                frequencies,
+                refused.get(site),
+                settings if profile.values.invariants.get(site) else list,
+            )
+            rewritings += (Change(name=PASS.name, site=site, parameters=way) for way in ways)
+    # Each look takes a copy of the function.
+    for change in rewritings[: max(_REWRITING_EFFORT // max(len(function.instructions), 800), 1)]:
         for finding in _after_rewriting(copy(), change):
             refused.pop(change.site, None)
             yield finding
     yield from (Finding(site, obstacle=str(reason)) for site, reason in refused.items())
+
+
+def _promising(function: Function) -> dict[int | None, float]:
+    """The sites of the loops that are small enough, each with its share of the function's time."""
+    loops = Loops(function)
+    if not any(loops):
+        return {}
+    frequencies = Frequencies(loops.cfg)
+    sizes = {block: len(block.instructions) for block in loops.cfg.blocks}
+    work = {block: frequencies.count(block) * size for block, size in sizes.items()}
+    total = max(sum(work.values()), 1)
+    small = (loop for loop in loops if sum(map(sizes.__getitem__, loop.blocks)) <= LARGEST_LOOP)
+    shares = {loop.site: sum(map(work.__getitem__, loop.blocks)) / total for loop in small if loop.site}
+    return {site: share for site, share in shares.items() if share >= _LEAST_SHARE}
 
 
 def _reopen(bitcode: bytes, name: str) -> Function:
@@ -87,15 +115,15 @@ def _reopen(bitcode: bytes, name: str) -> Function:
 
 
 def _ways(
-    loop: Loop, frequencies: Frequencies, refusal: NoLockstep | None, settings: Sequence[Finding]
+    loop: Loop, frequencies: Frequencies, refusal: NoLockstep | None, settings: Callable[[], list[Finding]]
 ) -> Iterator[Parameters]:
-    """The rewritings that are worth a look. `settings` are the findings of `specialize`."""
-    if frequencies.trips(loop) < _FEWEST_TRIPS:
+    """The rewritings that are worth a look. `settings` gives the findings of `specialize`."""
+    if not may_be_counted(loop) or frequencies.trips(loop) < _FEWEST_REWRITTEN_TRIPS:
         return
     if (loop.children or refusal) and all(
         frequencies.trips(each) <= _LONGEST_UNROLLED for each in loop.children
     ):
-        own = (each.parameters for each in settings if each.site == loop.site)
+        own = (each.parameters for each in settings() if each.site == loop.site)
         yield from islice((each for each in own if each.get("scope") == "loop"), 1)
     if refusal and refusal.remedy:
         yield {refusal.remedy: True}
@@ -134,14 +162,12 @@ def _findings(
     first = planner(_USUAL_LANES)
     if given.get("prefix"):
         frequencies, loop = Frequencies(first.flow.cfg), first.flow.loop
-    trips, natural = frequencies.trips(loop), 64 // widest_bytes(first)
-    # An inner loop's sums are chains, and several vectors at a time hide their latency.
-    wishes = [2 * natural, natural, 4 * natural] if first.flow.inner else [natural, natural // 2]
+    trips = frequencies.trips(loop)
     most = max(
         lanes for lanes in _LANES if lanes <= max(trips * (1 if first.flow.is_prefix else 1.4), _USUAL_LANES)
     )
     findings: list[Finding] = []
-    for lanes in dict.fromkeys(min(wish, most) for wish in wishes):
+    for lanes in dict.fromkeys(min(wish, most) for wish in _wishes(first)):
         with suppress(NoLockstep):
             found = planner(lanes)
             saving = saved_cycles(found, frequencies)
@@ -153,6 +179,16 @@ def _findings(
     return findings or [
         Finding(site, given | {"lanes": first.lanes}, doubt="its iterations depend on close ones")
     ]
+
+
+def _wishes(found: Lockstep) -> list[int]:
+    """Numbers of lanes for the widest CPU, the likeliest first."""
+    natural = 64 // widest_bytes(found)
+    if found.flow.inner:
+        # An inner loop's sums are chains, and several vectors at a time hide their latency.
+        return [2 * natural, natural, 4 * natural]
+    sizes = (each.accessed_type.size for each in found.flow.instructions if each.is_plain_access)
+    return [2 * natural, natural] if max(sizes, default=4) <= 2 else [natural, natural // 2]
 
 
 def _doubt(found: Lockstep, trips: float, gain: float, *, rewritten: bool) -> str | None:

@@ -5,11 +5,12 @@ from contextlib import suppress
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
+from hotpave.analysis.linear import linear
 from hotpave.analysis.lockstep import Lockstep, plan_lockstep
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.prefixes import end_of_prefix, plan_prefix
 from hotpave.analysis.step_flow import NoLockstep
-from hotpave.ir import Block, Builder, Function
+from hotpave.ir import Block, Builder, Call, Function, Instruction, Value
 from hotpave.model.recipe import Change
 from hotpave.passes import specialize
 from hotpave.passes.places import named_headers
@@ -21,7 +22,7 @@ from hotpave.rewrite.guard import Guard
 DONE = "hotpave.lockstep"
 """Marks the instructions of a loop that has its steps."""
 
-_LARGEST_LOOP = 600
+LARGEST_LOOP = 600
 # Blocks that this share of the iterations reach are left to the original loop: the first share that works.
 _RARE_SHARES = (0.0005, 0.04)
 _LEAST_COPY_SHARE = 0.1
@@ -43,6 +44,29 @@ def copies(loops: Loops, change: Change) -> list[Loop]:
     least = _LEAST_COPY_SHARE * max(counts.values(), default=0)
     ranked = sorted((loop for loop in counts if counts[loop] >= least), key=lambda loop: -counts[loop])
     return [loop for loop in ranked if not any(each.metadata(DONE) for each in loop.instructions)]
+
+
+def may_be_counted(loop: Loop) -> bool:
+    """No rewriting helps a loop whose last test depends on a call, or on the data that it walks through."""
+    tests = [source.terminator.condition for source, _ in loop.exits if loop.runs_every_iteration(source)]
+    seen, pending = set(), tests[-1:]
+    while pending:
+        if isinstance(value := pending.pop(), Instruction) and value in loop and value not in seen:
+            seen.add(value)
+            if value.opcode == "load" and not _is_field(value.address, loop):
+                return False
+            if isinstance(value, Call) and not value.intrinsic:
+                return False
+            pending += value.operands
+    return bool(tests)
+
+
+def _is_field(address: Value, loop: Loop) -> bool:
+    """At a fixed address, or in a structure whose address is read from one."""
+    terms = (term.value for term in linear(address).terms if term.value in loop)
+    return all(
+        isinstance(each, Instruction) and each.opcode == "load" and each.address not in loop for each in terms
+    )
 
 
 def prepare(function: Function, change: Change) -> None:
@@ -119,7 +143,7 @@ def plan(
     """For the whole loop, or for the prefix that ends with `last`. Raises NoLockstep."""
     if not vector_bytes(loop.function):
         raise NoLockstep("the build's flags allow no vector instructions")
-    if len(loop.instructions) > _LARGEST_LOOP:
+    if len(loop.instructions) > LARGEST_LOOP:
         raise NoLockstep("it is too large")
     iterations = frequencies.count(loop.header)
     choices = [tuple(b for b in loop.blocks if frequencies.count(b) < s * iterations) for s in _RARE_SHARES]
