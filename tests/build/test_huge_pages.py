@@ -10,7 +10,7 @@ from hotpave import apply, optimize
 from hotpave.build.huge_pages import with_huge_pages
 from hotpave.model.recipe import HugePages
 from hotpave.toolchain import clang
-from support.projects import captured, compile_program, shell, write_tree
+from support.projects import captured, compile_program, needs_mounts, shell, write_tree
 
 SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 on_request = pytest.mark.skipif(
@@ -25,7 +25,7 @@ PRELUDE = r"""
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #define MIB (1ul << 20)
 /* The MiB that are advised in the mapping of an address, or in all. */
@@ -80,7 +80,6 @@ int main(int argc, char **argv) {
         for (int round = 0; round < 60; round++) {
             int at = rand() % 6;
             size_t size = 1 + rand() % (MIB << rand() % 4), kept = size < sizes[at] ? size : sizes[at];
-            if (round == 30 && fork()) { int status; wait(&status); if (status) return 1; }
             if (rand() % 2) {
                 blocks[at] = (unsigned char *)use(realloc(blocks[at], size));
                 for (size_t i = 0; i < kept; i += 509) if (blocks[at][i] != at + 1) return 2;
@@ -106,6 +105,15 @@ def linked(folder, source, cflags="", name="a.c"):
     write_tree(folder / "project", {name: source})
     (program,) = captured(folder / "project", folder / "scratch", files=(name,), cflags=cflags).programs
     return compile_program(with_huge_pages(program, PAGES), folder / "huge")
+
+
+def with_library(folder, library, source, use="-L. -lother"):
+    """The library was compiled beforehand, so that hotpave has only its machine code."""
+    root = write_tree(folder / "project", {"other.c": library})
+    clang("other.c", "-fPIC", "-c", cwd=root)
+    clang("other.o", "-shared", "-o", "libother.so", cwd=root)
+    shell("ar rc libother.a other.o", cwd=root)
+    return f"LD_LIBRARY_PATH={root} {linked(folder, source, use)}"
 
 
 @pytest.fixture(scope="module", params=["", "-static"])
@@ -141,6 +149,8 @@ def test_no_heap_is_set_aside_under_a_limit_on_addresses(uses):
 OBJECTIONS = {
     "limit": "struct rlimit limit = {1 << 30, 1 << 30}; setrlimit(RLIMIT_AS, &limit);",
     "mallopt": "mallopt(M_TRIM_THRESHOLD, 0);",
+    "syscall": "syscall(SYS_prlimit64, 0, RLIMIT_AS, &(struct rlimit){1 << 30, 1 << 30}, 0);",
+    "fork": "if (!fork()) _exit(0);",
 }
 
 
@@ -174,25 +184,17 @@ def test_new_is_advised_in_threads_and_still_throws(tmp_path):
     assert shell(linked(tmp_path, PRELUDE + source, name="a.cpp")) == "1 thrown"
 
 
-@on_request
-def test_a_library_advises_only_its_own_blocks(tmp_path, monkeypatch):
+def test_a_library_gets_none_since_its_host_may_have_a_sandbox(tmp_path, monkeypatch):
     files = {
         "library.c": "#include <stdlib.h>\nvoid *block(long size) { return malloc(size); }",
-        "host.c": PRELUDE + "void *block(long); int main() { use(malloc(40 * MIB)); block(40 * MIB); "
-        'fprintf(stderr, "%lu", advised(0)); }',
+        "host.c": "void *block(long); int main() { block(40 << 20); }",
     }
     monkeypatch.chdir(write_tree(tmp_path, files))
     build = "$CC -O2 -shared -fPIC library.c -o libblock.so && $CC host.c -L. -lblock -o host"
-    result = optimize(
-        build=build,
-        binary="libblock.so",
-        train="LD_LIBRARY_PATH=. ./host",
-        force="huge-pages",
-        output="libblock.so",
-    )
-    assert result.applied == {"huge-pages": 1}
-    clang("host.c", "-L.", "-lblock", "-o", "host", cwd=tmp_path)
-    assert shell("LD_LIBRARY_PATH=. ./host 2>&1") == "40"
+    train = "LD_LIBRARY_PATH=. ./host"
+    assert not optimize(
+        build=build, binary="libblock.so", train=train, force="huge-pages", output="fast"
+    ).applied
 
 
 def test_forced_pages_are_in_the_recipe_and_need_no_newer_library(tmp_path, monkeypatch):
@@ -205,3 +207,106 @@ def test_forced_pages_are_in_the_recipe_and_need_no_newer_library(tmp_path, monk
     clang("a.c", "-O3", "-o", "plain", cwd=tmp_path)
     ours, theirs = (set(re.findall(rb"GLIBC_[\d.]+", Path(name).read_bytes())) for name in ("fast", "plain"))
     assert ours <= theirs
+
+
+def test_a_library_still_finds_the_end_of_the_programs_data(tmp_path):
+    """As a garbage collector does, to scan it."""
+    library = "extern char _end[] __attribute__((weak)); char *last(void) { return _end; }"
+    host = (
+        "char *last(void); static char root; int main() { return (unsigned long)(last() - &root) > 99999; }"
+    )
+    shell(with_library(tmp_path, library, host))
+
+
+@pytest.mark.parametrize("use", ["-L. -lother", "libother.a", "-DLOAD"])
+def test_other_code_may_limit_memory_and_set_up_a_sandbox(tmp_path, use):
+    library = r"""
+    #include <linux/filter.h>
+    #include <linux/seccomp.h>
+    #include <sys/prctl.h>
+    #include <sys/resource.h>
+    #include <sys/syscall.h>
+    int confine(void) {
+        struct sock_filter rules[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_madvise, 0, 1),
+            BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+        return setrlimit(RLIMIT_DATA, &(struct rlimit){60 << 20, 60 << 20}) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+            || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules});
+    }"""
+    host = r"""
+    #include <dlfcn.h>
+    int confine(void);
+    int main() {
+    #ifdef LOAD
+        int (*confine)(void) = dlsym(dlopen("libother.so", RTLD_NOW), "confine");
+    #endif
+        return confine() || !use(malloc(40 * MIB));
+    }"""
+    shell(with_library(tmp_path, library, PRELUDE + host, use))
+
+
+def test_what_a_thread_frees_goes_back_to_the_system(tmp_path):
+    source = r"""
+    #include <thread>
+    int main() {
+        std::thread([] {
+            char *blocks[400];
+            for (auto &block : blocks) memset(block = use(malloc(100000)), 1, 100000);
+            for (auto block : blocks) free(block);
+        }).join();
+        long pages;
+        fscanf(fopen("/proc/self/statm", "r"), "%*d %ld", &pages);
+        printf("%lu", pages * getpagesize() / MIB);
+    }"""
+    assert int(shell(linked(tmp_path, PRELUDE + source, name="a.cpp"))) < 25
+
+
+def test_a_fixed_mapping_does_not_land_on_the_heap(tmp_path):
+    source = r"""
+    int main() {
+        char *place = (char *)((unsigned long)malloc(1) + 16 * MIB & -MIB);
+        return mmap(use(place), MIB, 3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != place;
+    }"""
+    shell(linked(tmp_path, PRELUDE + source, "-no-pie"))
+
+
+@on_request
+@pytest.mark.parametrize("setting", ["MALLOC_TOP_PAD_=1", "GLIBC_TUNABLES=glibc.malloc.trim_threshold=1"])
+def test_the_users_settings_of_malloc_stand(uses, setting):
+    assert shell(f"{setting} {uses} kinds") == ".HHHHHH.."
+
+
+@on_request
+def test_calloc_clears_where_advice_is_ignored(uses, tmp_path):
+    """Older versions of qemu-user report success for any madvise, and do nothing."""
+    source = r"""
+    #include <linux/filter.h>
+    #include <linux/seccomp.h>
+    #include <sys/prctl.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int main(int argc, char **argv) {
+        struct sock_filter rules[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_madvise, 0, 1),
+            BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+        return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+            || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) || execv(argv[1], argv + 1);
+    }"""
+    clang("-x", "c", "-", "-o", tmp_path / "deaf", stdin=source.encode())
+    shell(f"{tmp_path}/deaf {uses} random 1")
+
+
+@on_request
+@pytest.mark.parametrize(
+    ("group", "file"), [("0::/a/b", "a/memory.max"), ("4:memory:/a/b", "memory/memory.limit_in_bytes")]
+)
+def test_an_eighth_of_a_control_groups_limit_is_the_most(uses, tmp_path, group, file):
+    needs_mounts(tmp_path)
+    files = {
+        f"groups/{file}": f"{640 << 20}\n",
+        "groups/a/b/memory.max": "max\n",
+        "own": f"5:cpu:/\n{group}\n",
+    }
+    mounts = "mount --bind groups /sys/fs/cgroup && mount --bind own /proc/$$/cgroup"
+    advised = shell(f"unshare -rm sh -c '{mounts} && exec {uses} sparse'", cwd=write_tree(tmp_path, files))
+    assert 30 <= int(advised) <= 80

@@ -9,6 +9,7 @@ import pytest
 from hotpave import HotpaveError, apply, optimize
 from hotpave.build.allocator import with_mimalloc
 from hotpave.build.huge_pages import with_huge_pages
+from hotpave.model.errors import ToolError
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import HugePages
 from hotpave.report.summary import summary
@@ -33,6 +34,9 @@ int main(int argc, char **argv) {
     FILE *file = fmemopen((char *)"a line that outgrows its block\n", 31, "r");
     printf("%zu %zd", sum, getline(&line, &size, file));
     free(line);
+#ifdef ALSO
+    ALSO;
+#endif
 }
 """
 OWN_MALLOC = r"""
@@ -94,13 +98,51 @@ def test_new_still_throws_and_threads_free_each_others_blocks(tmp_path, cflags):
     assert uses_mimalloc(binary)
 
 
+def test_its_corner_cases_are_those_of_the_c_library(tmp_path):
+    source = r"""
+    #include <errno.h>
+    #include <malloc.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #define SHOW(call, alignment) { errno = 0; char *block = call; \
+        printf("%s %d %ld %d\n", #call, !block, (long)block % alignment, errno); }
+    int main() {
+        printf("%d\n", errno);
+        volatile size_t vast = -1ul / 4, odd = 48;
+        for (int size = 0; size < 42; size += 3) {
+            void *out;
+            SHOW(malloc(size), 16) SHOW(calloc(size, 1), 16) SHOW(realloc(0, size), 16)
+            SHOW(realloc(malloc(999), size), 16) SHOW(reallocarray(malloc(9), size, 1), 16)
+            SHOW(memalign(odd, size), 64) SHOW(memalign(size % 2, size), 16) SHOW(aligned_alloc(8, size), 16)
+            SHOW(valloc(size), 4096) SHOW(pvalloc(size), 4096) SHOW(posix_memalign(&out, 8, size) ? 0 : out, 16)
+            printf("%d\n", posix_memalign(&out, size, 1));
+        }
+        SHOW(malloc(vast), 1) SHOW(calloc(vast, 8), 1) SHOW(realloc(malloc(1), vast), 1)
+        SHOW(reallocarray(0, vast, 8), 1) SHOW(aligned_alloc(64, vast), 1) SHOW(memalign(-1ul, 1), 1)
+        SHOW(pvalloc(-1ul), 1) SHOW(malloc(300 << 20), 16) SHOW(memalign(64 << 20, 1), (64 << 20))
+    }"""
+    Path("a.c").write_text(source)
+    (program,) = captured(Path.cwd(), tmp_path / "scratch", files=("a.c",), cflags="-w -fno-builtin").programs
+    ours, theirs = (
+        compile_program(each, tmp_path / name)
+        for name, each in (("ours", with_mimalloc(program)), ("theirs", program))
+    )
+    assert shell(ours).splitlines() == shell(theirs).splitlines()
+
+
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
         ("$CC -shared -fPIC a.c -o out", "is a shared library"),
         ("$CC a.c own.c -o out", "has its own malloc"),
         ("$CC -shared -fPIC own.c -o libown.so && $CC a.c -L. -lown -o out", "own malloc, from libown.so"),
-        ("echo '{ local: *; };' > map && $CC a.c -Wl,--version-script=map -o out", "hides its symbols"),
+        ("$CC a.c -DALSO='mallinfo2()' -include malloc.h -o out", "calls mallinfo2"),
+        ("$CC a.c -DALSO='dlopen(0, RTLD_NOW | RTLD_DEEPBIND)' -include dlfcn.h -o out", "RTLD_DEEPBIND"),
+        ("$CC a.c -DALSO='prctl(PR_SET_SECCOMP, 1)' -include sys/prctl.h -o out", "seccomp"),
+        (
+            "echo '{ global: *alloc; free; local: *; };' > map && $CC a.c -Wl,--version-script=map -o out",
+            "hides its symbols",
+        ),
     ],
 )
 def test_it_is_refused_where_it_cannot_work(build, cause):
@@ -123,3 +165,21 @@ def test_its_gain_is_measured_but_it_is_not_linked_unasked(monkeypatch):
     assert "`--allocator mimalloc`" in summary(result)
     assert "mimalloc" not in result.applied
     assert not uses_mimalloc("./fast 9")
+
+
+@pytest.mark.parametrize("fault", ["no source", "no link"])
+def test_a_default_run_fetches_nothing_and_outlives_the_timing(tmp_path, monkeypatch, fault):
+    def fail(*_):
+        raise ToolError("no link")
+
+    monkeypatch.setattr("hotpave.pipeline.verify.RACE_ROUNDS", 2)
+    monkeypatch.setattr("hotpave.pipeline.allocator._library_share", lambda *_: 0.5)
+    monkeypatch.setattr("hotpave.toolchain.debian.fetch_index", lambda _: pytest.fail("it fetched"))
+    if fault == "no source":
+        monkeypatch.delenv("HOTPAVE_MIMALLOC", raising=False)
+        monkeypatch.setattr("hotpave.toolchain.mimalloc._home", lambda: tmp_path / "absent")
+    else:
+        monkeypatch.setattr("hotpave.pipeline.allocator.allocator_obstacle", fail)
+    result = optimize("a.c", train="{bin} 5000000", budget=0.01, output="fast")
+    assert result.mimalloc_gain is None
+    assert any("mimalloc" in note for note in result.notes)

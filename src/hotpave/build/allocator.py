@@ -4,16 +4,27 @@ import re
 from pathlib import Path
 
 from hotpave import toolchain
+from hotpave.build.habits import Habits
 from hotpave.capture import elf
-from hotpave.ir import Module
 from hotpave.model.errors import ToolError
 from hotpave.model.program import Program
 from hotpave.toolchain.compile import as_file, generate_code, optimize
 from hotpave.toolchain.link import extended, link
-from hotpave.toolchain.mimalloc import mimalloc_object
+from hotpave.toolchain.mimalloc import REPLACED, mimalloc_object
 
 _C_LIBRARY = re.compile(r"(.*/)?(libc\.(so[.\d]*|a\(.*\))|ld-.*)")
 _CORE = ("malloc", "calloc", "realloc", "free")
+_INSPECTING = (
+    "mallinfo",
+    "mallinfo2",
+    "malloc_stats",
+    "malloc_info",
+    "mcheck",
+    "mcheck_pedantic",
+    "mprobe",
+    "mtrace",
+)
+_RTLD_DEEPBIND = 8
 
 
 def with_mimalloc(program: Program) -> Program:
@@ -24,8 +35,15 @@ def allocator_obstacle(program: Program, output: Path) -> str | None:
     """Why its allocator cannot be replaced. Completes "it ..."."""
     if program.is_library:
         return "is a shared library, and the allocator belongs to the program that loads it"
-    if any(each.name in _CORE for each in Module.parse(program.bitcode).globals if not each.is_declaration):
+    habits = Habits(program)
+    if habits.defined.intersection(_CORE):
         return "has its own malloc"
+    if inspecting := [name for name in _INSPECTING if name in habits.functions]:
+        return f"calls {inspecting[0]}, which knows only the C library's allocator"
+    if any(flags and flags & _RTLD_DEEPBIND for flags in habits.arguments("dlopen", 1)):
+        return "loads libraries with RTLD_DEEPBIND, which would go on with another allocator"
+    if habits.may_install_filter:
+        return "may install a seccomp filter, which need not allow mimalloc's system calls"
     traced = link(program, [_plain_code(program, output)], output, ["--trace-symbol=malloc"])
     definers = re.findall(r"^(.*): (?:shared )?definition of malloc$", traced, re.MULTILINE)
     if others := [Path(file).name for file in definers if not _C_LIBRARY.fullmatch(file)]:
@@ -42,7 +60,7 @@ def linking_obstacle(program: Program, output: Path) -> str | None:
         return f"cannot be linked with it: {error}"
     if (linked := elf.inspect(output)) and linked.needed:
         exported = toolchain.run("llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", output)
-        if not {name.partition(b"@")[0] for name in exported.split()}.issuperset(map(str.encode, _CORE)):
+        if not {name.partition(b"@")[0] for name in exported.split()}.issuperset(map(str.encode, REPLACED)):
             return "hides its symbols, so its libraries would go on with another allocator"
     return None
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from hotpave.build.allocator import allocator_obstacle, linking_obstacle
 from hotpave.build.binary import build
 from hotpave.build.split import Split
-from hotpave.measure.duel import WITH, WITHOUT, duel
+from hotpave.measure.duel import LEAST_ROUNDS, WITH, WITHOUT, duel
 from hotpave.measure.runner import Workload
 from hotpave.measure.sampling import outside_shares
 from hotpave.model.errors import HotpaveError
@@ -13,11 +13,11 @@ from hotpave.model.program import Binaries
 from hotpave.model.recipe import Allocator, ProgramRecipe
 from hotpave.model.timing import Interval
 from hotpave.pipeline.session import Session
-from hotpave.toolchain.mimalloc import source_folder
+from hotpave.toolchain.mimalloc import has_source, source_folder
 
 _LIBRARIES = ("libc.so", "libc-", "libstdc++.so", "libc++.so")
 _NOTABLE_SHARE = 0.1
-_SECONDS = 10
+_SECONDS, _MOST_SECONDS = 10, 60
 
 
 def first_recipes(session: Session, allocator: Allocator) -> Mapping[str, ProgramRecipe]:
@@ -45,7 +45,26 @@ def mimalloc_gain(
     written: Binaries,
     workloads: Sequence[Workload],
 ) -> Interval | None:
-    """The speed of hotpave's build with mimalloc over the written one, if the allocator may be hot."""
+    """The speed of hotpave's build with mimalloc over the written one, if the allocator may be hot.
+
+    Nobody has asked for it, so it downloads nothing, takes little time and never ends the run.
+    """
+    if 2 * LEAST_ROUNDS * sum(each.wall_seconds for each in workloads) > _MOST_SECONDS:
+        return None
+    try:
+        return _gain(session, splits, recipes, written, workloads)
+    except (HotpaveError, OSError) as error:
+        session.notes.append(f"mimalloc was not tried: {error}")
+        return None
+
+
+def _gain(
+    session: Session,
+    splits: Mapping[str, Split],
+    recipes: Mapping[str, ProgramRecipe],
+    written: Binaries,
+    workloads: Sequence[Workload],
+) -> Interval | None:
     with session.stopwatch.during("running"):
         share = max(_library_share(session, workload) for workload in workloads)
     changed = {
@@ -56,16 +75,13 @@ def mimalloc_gain(
     binaries = {**written, **{name: session.path(name, "mimalloc") for name in changed}}
     if share < _NOTABLE_SHARE or any(allocator_obstacle(splits[n].program, binaries[n]) for n in changed):
         return None
-    try:
-        check_allocators(session, changed)
-        session.progress.step("Timing it with mimalloc")
-        for name, recipe in changed.items():
-            build(splits[name], recipe, binaries[name])
-    except HotpaveError as error:
-        session.notes.append(
-            f"The C library takes {share:.0%} of the time, but mimalloc was not tried: {error}"
-        )
+    if not has_source():
+        session.notes.append(f"The C library takes {share:.0%} of the time: `--allocator mimalloc` may help.")
         return None
+    check_allocators(session, changed)
+    session.progress.step("Timing it with mimalloc")
+    for name, recipe in changed.items():
+        build(splits[name], recipe, binaries[name])
     with session.stopwatch.during("running"):
         result = duel(session.runner, binaries, written, workloads, _SECONDS)
     if problem := result.problems.get(WITH):

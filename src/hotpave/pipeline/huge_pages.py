@@ -36,7 +36,8 @@ def race_huge_pages(
 ) -> tuple[Recipes, HugePageFigures | None]:
     """Times only the training workloads, but holds all to their memory. No figures mean that it was not tried."""
     deadline, timed = time.monotonic() + seconds, [each for each in workloads if not each.held_out]
-    if not _system_has_them() or seconds < 2 * LEAST_ROUNDS * sum(each.wall_seconds for each in timed):
+    least = 2 * LEAST_ROUNDS * sum(each.wall_seconds for each in timed)
+    if not _system_has_them() or not _executables(session) or seconds < least:
         return recipes, None
     session.progress.step("Trying huge pages")
     plain = _relinked(session, recipes, "small-pages")
@@ -69,17 +70,23 @@ def _system_has_them() -> bool:
     return False
 
 
+def _executables(session: Session) -> list[str]:
+    """A library cannot know whether its host has a sandbox that kills for a new system call."""
+    return [name for name, each in session.programs.items() if not each.is_library]
+
+
 def _candidates(session: Session, recipes: Recipes, peak: int) -> Iterator[Recipes]:
     """With the heap, and then without: freed blocks leave holes in it, where a mapping would be given back."""
     bound = max(1 << (_HEADROOM * peak // _MIB).bit_length(), _LEAST_BOUND)
+    names = _executables(session)
     with_heap = [
-        n for n, r in recipes.items() if r.allocator == "system" and may_reserve_heap(session.programs[n])
+        n for n in names if recipes[n].allocator == "system" and may_reserve_heap(session.programs[n])
     ]
     for chosen in (with_heap, []) if with_heap else ([],):
-        heaps = {name: min(bound, LARGEST_HEAP) if name in chosen else 0 for name in recipes}
-        yield {
-            name: recipe.model_copy(update={"huge_pages": HugePages(heap=heaps[name], blocks=bound)})
-            for name, recipe in recipes.items()
+        heaps = {name: min(bound, LARGEST_HEAP) if name in chosen else 0 for name in names}
+        yield dict(recipes) | {
+            name: recipes[name].model_copy(update={"huge_pages": HugePages(heap=heap, blocks=bound)})
+            for name, heap in heaps.items()
         }
 
 

@@ -7,20 +7,23 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "syscall.h"
+#include "memory_limits.h"
 
 #define PAGE 4096ul
 #define FRAME (2ul << 20)
 #define SMALL_START (256ul << 10) /* So much of the heap keeps small pages: a tiny run clears no huge one. */
 
 /* Linux's and glibc's numbers. Their headers are left out, so that this builds against any C library. */
-enum { AT_FDCWD = -100, O_CLOEXEC = 0x80000, RLIMIT_DATA = 2, RLIMIT_AS = 9 };
 enum { MADV_DONTNEED = 4, MADV_HUGEPAGE = 14, MADV_NOHUGEPAGE = 15 };
 enum { READ_WRITE = 3, PRIVATE_ANONYMOUS = 0x22 };
 enum { M_TRIM_THRESHOLD = -1, M_TOP_PAD = -2, M_MMAP_THRESHOLD = -3 };
 enum { USUAL_TOP_PAD = 128 << 10, LARGEST_MMAP_THRESHOLD = 32 << 20 };
 
+enum { SHARE = 16 }; /* Neither the heap nor the blocks get more than this part of the usable memory. */
+
 static uintptr_t heap_start, heap_end;
+static size_t most_frames;
+static _Bool can_discard; /* Whether MADV_DONTNEED clears the heap. Some emulators only say so. */
 static _Bool on_request; /* Whether the system gives huge pages to those who ask, and only to them. */
 
 static uintptr_t down(uintptr_t address, uintptr_t unit) { return address & -unit; }
@@ -38,7 +41,7 @@ static _Bool claim(uintptr_t frame, _Bool may_add) {
     for (size_t slot = frame * 0x9e3779b97f4a7c15 >> 32;; slot++) {
         _Atomic uintptr_t *place = &frames[slot % (2 * HOTPAVE_FRAMES)];
         uintptr_t found = *place;
-        if (!found && (!may_add || frames_asked_for++ >= HOTPAVE_FRAMES)) return 0;
+        if (!found && (!may_add || frames_asked_for++ >= most_frames)) return 0;
         if (!found && atomic_compare_exchange_strong(place, &found, frame)) return 1;
         if (found == frame) return 1;
     }
@@ -54,7 +57,7 @@ static void advise_block(uintptr_t start, size_t size, int advice) {
 /* Says whether the block is within the bounds. */
 static _Bool offer(uintptr_t start, size_t size) {
     if (!on_request || !start || in_heap(start, size)) return 1;
-    if (size > HOTPAVE_FRAMES * FRAME) return 0;
+    if (size > most_frames * FRAME) return 0;
     for (uintptr_t frame = start / FRAME; frame <= (start + size) / FRAME; frame++)
         if (!claim(frame, 1)) return 0;
     advise_block(start, size, MADV_HUGEPAGE);
@@ -72,7 +75,7 @@ void *__real_aligned_alloc(size_t, size_t), *__real__Znwm(size_t), *__real__Znam
 void *__real_mmap(void *, size_t, int, int, int, long), *__real_mmap64(void *, size_t, int, int, int, long);
 int __real_posix_memalign(void **, size_t, size_t);
 /* Only glibc has them all. */
-__attribute__((weak)) void *malloc(size_t), *__libc_malloc(size_t), __libc_free(void *);
+__attribute__((weak)) void *malloc(size_t), *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), __libc_free(void *);
 __attribute__((weak)) int mallopt(int, int), *__errno_location(void);
 #pragma GCC visibility pop
 
@@ -135,7 +138,7 @@ void *__wrap_realloc(void *old, size_t size) {
 #ifdef WRAP_calloc
 /* In the heap, glibc would write all the zeros at once. Whole frames can get theirs when they are first used. */
 __attribute__((noinline, cold)) static void *large_calloc(size_t count, size_t each, size_t size) {
-    if (HOTPAVE_HEAP && size < heap_end - heap_start) {
+    if (can_discard && size < heap_end - heap_start && __real_calloc == __libc_calloc) {
         uintptr_t start = (uintptr_t)__libc_malloc(size), end = start + size;
         uintptr_t first = up(start, FRAME), last = down(end, FRAME);
         if (in_heap(start, size) && !advise(first, last, MADV_DONTNEED)) {
@@ -155,58 +158,59 @@ void *__wrap_calloc(size_t count, size_t each) {
 }
 #endif
 
-/* The character after `mark` in one of the kernel's settings, or with no mark the first. 0 if there is none. */
-static char setting(const char *path, char mark) {
-    char text[32];
-    long file = hotpave_syscall(__NR_openat, AT_FDCWD, (long)path, O_CLOEXEC, 0, 0, 0);
-    if (file < 0) return 0;
-    long length = hotpave_syscall(__NR_read, file, (long)text, sizeof text, 0, 0, 0);
-    hotpave_syscall(__NR_close, file, 0, 0, 0, 0, 0);
-    for (long index = 0; index + 1 < length; index++)
-        if (!mark || text[index] == mark) return text[index + !!mark];
+static uintptr_t program_break(void) { return hotpave_syscall(__NR_brk, 0, 0, 0, 0, 0, 0); }
+
+static _Bool has_malloc_settings(char **environment) {
+    for (; environment && *environment; environment++)
+        if (after(*environment, "MALLOC_") || after(*environment, "GLIBC_TUNABLES=")) return 1;
     return 0;
 }
 
-static _Bool is_limited(int resource) {
-    uint64_t limits[2];
-    return hotpave_syscall(__NR_getrlimit, resource, (long)limits, 0, 0, 0, 0) || limits[0] != UINT64_MAX;
+static _Bool discarding_clears(uintptr_t page) {
+    *(volatile char *)page = 1;
+    return !advise(page, page + PAGE, MADV_DONTNEED) && !*(volatile char *)page;
 }
 
-static uintptr_t program_break(void) { return hotpave_syscall(__NR_brk, 0, 0, 0, 0, 0, 0); }
-
 /* One request with a large pad makes glibc grow the heap, and it serves all that fits from there before it maps more. */
-static void reserve_heap(void) {
-    static void *volatile filler; /* Never touched. It takes the heap to just before a frame. */
+static void reserve_heap(size_t size, char **environment) {
+    static void *volatile filler; /* Never used. It takes the heap to just before a frame. */
     if (!mallopt || !__libc_malloc || !__libc_free || malloc != __libc_malloc) return;
-    /* Untouched addresses are free only where nobody counts them. */
-    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) || setting("/proc/sys/vm/overcommit_memory", 0) == '2') return;
+    if (has_malloc_settings(environment) || addresses_are_counted()) return;
     int unused = 0, *error = __errno_location ? __errno_location() : &unused, saved = *error;
     uintptr_t start = program_break(), first = up(start + 2 * SMALL_START, FRAME);
     /* Any setting stops glibc from raising its thresholds as large blocks are freed, so they start at the top. */
     mallopt(M_MMAP_THRESHOLD, LARGEST_MMAP_THRESHOLD);
-    mallopt(M_TRIM_THRESHOLD, HOTPAVE_HEAP + 2 * LARGEST_MMAP_THRESHOLD);
-    mallopt(M_TOP_PAD, HOTPAVE_HEAP);
+    mallopt(M_TRIM_THRESHOLD, size + 2 * LARGEST_MMAP_THRESHOLD);
+    mallopt(M_TOP_PAD, size);
     filler = __libc_malloc(first - SMALL_START - start);
     mallopt(M_TOP_PAD, USUAL_TOP_PAD);
     uintptr_t end = program_break();
-    if (end > first && (uintptr_t)filler < first) {
+    if (filler && end > first && (uintptr_t)filler < first) {
         heap_start = (uintptr_t)filler, heap_end = end;
+        can_discard = discarding_clears(up(heap_start, PAGE));
         advise(first, down(end, FRAME), MADV_HUGEPAGE);
     } else
         __libc_free(filler);
     *error = saved;
 }
 
-extern char __bss_start[] __attribute__((weak, visibility("hidden"))), _end[] __attribute__((weak, visibility("hidden")));
+/* Hiding them would hide them from the libraries too, and a garbage collector finds its roots by them. */
+extern char __bss_start[] __attribute__((weak, visibility("default"))), _end[] __attribute__((weak, visibility("default")));
 
-__attribute__((constructor(3))) static void start_huge_pages(void) {
+/* Only glibc passes these arguments, and they are used only with it. */
+__attribute__((constructor(3))) static void start_huge_pages(int count, char **arguments, char **environment) {
 #ifndef __x86_64__
     /* With larger base pages, a huge one has 32 or 512 MiB. */
-    if (setting("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", 0) != '2') return;
+    if (number_in("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size") != FRAME) return;
 #endif
-    char mode = setting("/sys/kernel/mm/transparent_hugepage/enabled", '[');
-    on_request = mode == 'm';
-    if (HOTPAVE_HEAP && (on_request || mode == 'a')) reserve_heap();
+    char modes[64];
+    read_text("/sys/kernel/mm/transparent_hugepage/enabled", modes, sizeof modes);
+    on_request = after_first(modes, "[madvise]");
+    if (!on_request && !(HOTPAVE_HEAP && after_first(modes, "[always]"))) return;
+    size_t share = usable_memory() / SHARE;
+    most_frames = smaller(HOTPAVE_FRAMES, share / FRAME);
+    /* Under the heap's thresholds, freed blocks of that size stay with the process. */
+    if (HOTPAVE_HEAP && share >= LARGEST_MMAP_THRESHOLD) reserve_heap(smaller(HOTPAVE_HEAP, share), environment);
     uintptr_t first = up((uintptr_t)__bss_start + SMALL_START, FRAME), last = down((uintptr_t)_end, FRAME);
     if (first < last) offer(first, last - first);
 }

@@ -11,15 +11,23 @@ from hotpave.model.errors import HotpaveError
 from hotpave.model.progress import Progress
 from hotpave.toolchain import debian
 from hotpave.toolchain.cache import cached, filter_through
-from hotpave.toolchain.compile import BRANCH_PROTECTION
+from hotpave.toolchain.compile import BRANCH_PROTECTION, RUNTIME
 from hotpave.toolchain.tools import clang
 
-# Its operator new would abort where the program's throws, so only the C allocator is replaced.
-_REPLACED = (
+REPLACED = (
     "malloc", "calloc", "realloc", "free", "reallocarray", "aligned_alloc", "memalign", "posix_memalign",
-    "valloc", "pvalloc", "malloc_usable_size", "cfree", "__libc_*", "__posix_memalign",
+    "valloc", "pvalloc", "malloc_usable_size",
 )  # fmt: skip
 _WHOLE = "src/static.c"
+
+
+def _home() -> Path:
+    return platformdirs.user_data_path("hotpave") / "mimalloc"
+
+
+def has_source() -> bool:
+    """Without a download."""
+    return bool(os.environ.get("HOTPAVE_MIMALLOC")) or _home().exists()
 
 
 def source_folder(progress: Progress) -> Path:
@@ -27,7 +35,7 @@ def source_folder(progress: Progress) -> Path:
         if not Path(named, _WHOLE).is_file():
             raise HotpaveError(f"HOTPAVE_MIMALLOC names {named}, which lacks mimalloc's {_WHOLE}")
         return Path(named).absolute()
-    folder = platformdirs.user_data_path("hotpave") / "mimalloc"
+    folder = _home()
     if not folder.exists():
         progress.step("Fetching mimalloc's source with apt")
         try:
@@ -55,13 +63,17 @@ def mimalloc_object() -> bytes:
     flags += [
         "-ftls-model=initial-exec",
         "-fno-builtin-malloc",
+        "-fno-builtin-calloc",
         "-DNDEBUG",
-        "-DMI_MALLOC_OVERRIDE",
+        "-I.",
         "-Iinclude",
     ]
-    texts = [
-        path.read_bytes() for part in ("include", "src") for path in sorted(folder.glob(f"{part}/**/*.[ch]"))
-    ]
-    code = cached(lambda: clang(*flags, "-c", _WHOLE, "-o", "-", cwd=folder), *flags, *texts)
-    kept = (f"--keep-global-symbol={name}" for name in _REPLACED)
+    # Some versions keep the time of their build.
+    flags += ['-D__DATE__=""', '-D__TIME__=""']
+    paths = [path for part in ("include", "src") for path in sorted(folder.glob(f"{part}/**/*.[ch]"))]
+    source, arguments = (RUNTIME / "mimalloc.c").read_bytes(), (*flags, "-c", "-x", "c", "-", "-o", "-")
+    code = cached(
+        lambda: clang(*arguments, stdin=source, cwd=folder), source, *flags, *map(Path.read_bytes, paths)
+    )
+    kept = (f"--keep-global-symbol={name}" for name in (*REPLACED, "cfree", "__libc_*"))
     return filter_through("llvm-objcopy", code, "--wildcard", *kept, "-", "-")
