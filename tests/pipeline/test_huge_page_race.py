@@ -1,7 +1,9 @@
 """The runs and their memory are real. Only who wins is given, since no test depends on speed."""
 
 import json
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +13,7 @@ from hotpave.measure.race import Race
 from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import HugePages, ProgramRecipe
-from hotpave.pipeline import huge_pages
+from hotpave.pipeline import huge_pages, own
 from hotpave.pipeline.session import open_session
 from support.commands import hotpave
 from support.projects import write_tree
@@ -86,3 +88,18 @@ def test_bisect_names_them(session):
         session.root, "bisect", "a.c", *workloads, "--force", "huge-pages,unroll", "--json", status=None
     )
     assert [each["name"] for each in json.loads(found.stdout)["culprits"]] == ["huge-pages"]
+
+
+def test_a_slow_race_leaves_the_tuner_its_share(tmp_path, monkeypatch):
+    late, budgets = [0], []
+
+    def overrun(session, recipes, *_):
+        late[0] = 1000
+        return recipes, None
+
+    monkeypatch.setattr(own, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + late[0]))
+    monkeypatch.setattr(own, "race_huge_pages", overrun)
+    monkeypatch.setattr(own.choose, "by_timing", lambda *given: budgets.append(given[-1]) or ({}, False))
+    training = SimpleNamespace(trained_on=[], workloads=[])
+    own.OwnBuild(SimpleNamespace(programs={}), SimpleNamespace(allocator="system"), training)._decide(100)
+    assert budgets == [80]

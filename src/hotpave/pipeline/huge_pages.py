@@ -50,8 +50,10 @@ def race_huge_pages(
     for candidate in _candidates(session, recipes, peak):
         binaries = _relinked(session, candidate, "huge-pages")
         figures = _weigh(session, binaries, peaks)
-        if figures.problem:
+        if figures.problem and time.monotonic() < deadline:
             continue
+        if figures.problem:
+            break
         result = duel(session.runner, binaries, plain, timed, deadline - time.monotonic(), handicaps)
         if result.problems:
             return recipes, figures.model_copy(

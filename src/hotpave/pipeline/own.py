@@ -101,7 +101,9 @@ class OwnBuild:
             name: replace(split, program=with_memory(split.program, recipes[name]))
             for name, split in self.study.splits.items()
         }
-        study, left = replace(self.study, splits=splits), deadline - time.monotonic()
+        # On a busy machine the race can overrun its share, which must not leave the tuner with nothing.
+        left = max(deadline - time.monotonic(), budget - max(seconds, 0))
+        study = replace(self.study, splits=splits)
         return recipes, *choose.by_timing(session, study, workloads, self.settings, left)
 
     def _adopt(self, recipes: Mapping[str, ProgramRecipe], decisions: Mapping[Slot, Decision]) -> None:
