@@ -1,3 +1,4 @@
+from hotpave.toolchain import clang
 from support.fast_paths import run_changed
 from support.forcing import force
 from support.machines import Specimen
@@ -113,3 +114,40 @@ def test_a_library_with_another_hash_keeps_its_own(tmp_path):
     source.write_text(ANOTHER_HASH)
     specimen.clang("-DLIBRARY", "-c", source, "-o", tmp_path / "library.o", cxx=True)
     assert run_changed(specimen, "inline-cxx", linked=[tmp_path / "library.o"])
+
+
+# The library has type_infos of its own for these classes.
+TWO_COPIES = r"""
+#include <cstdio>
+#include <string>
+struct Root { virtual ~Root() {} };
+struct Middle : Root {};
+struct Leaf : Middle {};
+#ifdef LIBRARY
+__attribute__((visibility("default"))) Root *foreign(int kind) { return kind ? new Leaf : new Root; }
+#else
+#define KERNEL extern "C" __attribute__((noinline))
+Root *foreign(int kind);
+KERNEL int kind_of(Root *p) { return !!dynamic_cast<Middle *>(p) + !!dynamic_cast<Leaf *>(p); }
+KERNEL size_t hash_bytes(std::string &s) { return std::hash<std::string>()(s += s); }
+struct Unfinished : Middle { int kind; Unfinished() : kind(kind_of(this)) {} };
+struct Virtual : virtual Unfinished { int later; Virtual() : later(kind_of(this)) {} };
+struct Whole : Leaf, Virtual {};
+int main() {
+    for (int i = 0; i < 200; i++) {
+        std::string text(i % 40, 'a');
+        Whole whole;
+        printf("%d %d %d %zx\n", kind_of(foreign(i % 2)), whole.kind, whole.later, hash_bytes(text));
+    }
+}
+#endif
+"""
+
+
+def test_duplicated_type_infos_unfinished_objects_and_a_name_of_the_runtime(tmp_path):
+    source, library = tmp_path / "library.cpp", tmp_path / "libforeign.so"
+    source.write_text(TWO_COPIES)
+    clang("-DLIBRARY", "-shared", "-fPIC", "-fvisibility=hidden", source, "-o", library, cxx=True)
+    forced = force(tmp_path, TWO_COPIES, "inline-cxx", cflags=f"-w {library}", suffix=".cpp")
+    assert forced.changes("kind_of") and forced.changes("hash_bytes")
+    assert forced.agrees().splitlines()[1].startswith("2 1 1 ")

@@ -57,6 +57,7 @@ static INLINE bool same_name(const char *one, const char *other) {
 
 /* Walks up from the object's class for as long as there is single inheritance. */
 INLINE bool cast_down(void **result, void *object, const Class *from, const Class *to, ptrdiff_t from_in_to) {
+    if (!object) return false;
     const void *const *vtable = *(const void *const **)object;
     const void *offset_to_top = vtable[-2];
     if (!USUALLY(!offset_to_top && !from_in_to)) return false;

@@ -4,7 +4,12 @@ import random
 
 LANGUAGE = "c++"
 
-_TEXTS = ["t.data() + at, t.size() - at", "t.data(), at", '"abcdefghijklmnopqrstuvwxyz0123456789", n % 36']
+_TEXTS = [
+    "t.data() + at, t.size() - at",
+    "t.data(), at",
+    "(char *)0, n >> 40",
+    '"abcdefghijklmnopqrstuvwxyz0123456789", n % 36',
+]
 _STEPS = [
     "s.append({text});",
     "s.assign({text});",
@@ -31,6 +36,10 @@ struct Leaf : Middle {};
 struct Other { virtual ~Other() {} long field; };
 struct Second : Other, Leaf {};
 struct Shared : virtual Middle { long field; };
+struct Below : Shared {};
+struct Sibling : Root {};
+struct Twice : Sibling, Middle {};
+struct Hidden : private Leaf { Root *root() { return this; } };
 
 extern "C" __attribute__((noinline)) size_t kernel(string &s, const string &t, std::set<int>::iterator place,
                                                    Root *object, size_t n) {
@@ -41,7 +50,8 @@ extern "C" __attribute__((noinline)) size_t kernel(string &s, const string &t, s
 
 PLAIN int main(int argc, char **argv) {
     srand(atoi(argv[1]));
-    Root *objects[] = {new Root, new Middle, new Leaf, new Second, new Shared, nullptr};
+    Root *objects[] = {new Root, new Middle, new Leaf, new Second, new Shared, new Below, new Sibling,
+                       (Sibling *)new Twice, (Middle *)new Twice, (new Hidden)->root(), nullptr};
     std::set<int> numbers = {-4, -3, -2, -1, 500, 501, 502, 503};
     for (int round = 0; round < 40; round++) {
         auto place = numbers.insert(rand() % 500).first;
@@ -53,7 +63,7 @@ PLAIN int main(int argc, char **argv) {
                 if (rand() % 2) text[rand() % (text.size() + 1) / 2] = text.empty() ? 0 : rand();
                 if (rand() % 2) text.reserve(rand() % 80);
             }
-            sum = sum * 31 + kernel(texts[0], texts[rand() % 4 > 0], place, objects[rand() % 6], rand());
+            sum = sum * 31 + kernel(texts[0], texts[rand() % 4 > 0], place, objects[rand() % 11], rand());
             sum += std::_Hash_bytes(texts[0].c_str(), texts[0].size() + 1, texts[0].capacity());
         }
         printf("%zx\n", sum);
@@ -69,7 +79,7 @@ def program(seed):
             text=rng.choice(_TEXTS),
             small=rng.choice([1, 4, 99]),
             word=rng.choice(["", "a", "aaa", "aba", "a" * 17]),
-            type=rng.choice(["Middle", "Leaf", "Other", "Shared"]),
+            type=rng.choice(["Middle", "Leaf", "Other", "Shared", "Sibling", "Twice"]),
         )
         for step in rng.choices(_STEPS, k=4)
     )
