@@ -48,7 +48,7 @@ class ExpectedFile:
         if self.useless or not self._is_small(other) or self.difference(other) is None:
             return {}
         ours, theirs = _by_shape(self._path), _by_shape(other)
-        found = {}
+        found: dict[int, bytes] = {}
         for form, lines in ours.items():
             counterparts = theirs.get(form, {}).values()
             if len(lines) == len(counterparts) and sorted(lines.values()) != sorted(counterparts):
