@@ -150,6 +150,10 @@ def test_it_is_refused_where_it_cannot_work(build, cause):
         optimize(build=build, binary="out", train="{bin} 9", allocator="mimalloc", output="fast")
 
 
+def test_setup_says_where_the_source_is():
+    assert str(source_folder(Progress())) in hotpave(".", "setup", "--mimalloc").stdout
+
+
 def test_a_missing_source_and_an_unknown_name_are_named():
     command = ("optimize", "a.c", "--train", "{bin} 9", "-o", "fast", "--allocator")
     assert "src/static.c" in refusal(Path.cwd(), *command, "mimalloc", env={"HOTPAVE_MIMALLOC": "."})

@@ -1,11 +1,16 @@
 """The commands that look after this machine."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 
-def setup() -> None:
+def setup(
+    mimalloc: Annotated[
+        bool, typer.Option("--mimalloc", help="Also fetch mimalloc's source, to measure what it would gain.")
+    ] = False,
+) -> None:
     """Fetch LLVM 22, unless the system has it. Needs no root."""
     from hotpave.toolchain.fetch import fetch
     from hotpave.toolchain.locate import VERSION, MissingToolchainError, find
@@ -16,6 +21,11 @@ def setup() -> None:
         print(f"Fetching LLVM {VERSION} from conda-forge (about 250 MB)...", file=sys.stderr)
         toolchain = fetch()
     print(f"LLVM {VERSION} is ready in {toolchain.prefix}.")
+    if mimalloc:
+        from hotpave.model.progress import Progress
+        from hotpave.toolchain.mimalloc import source_folder
+
+        print(f"mimalloc's source is ready in {source_folder(Progress())}.")
 
 
 def doctor() -> None:

@@ -76,7 +76,10 @@ def _gain(
     if share < _NOTABLE_SHARE or any(allocator_obstacle(splits[n].program, binaries[n]) for n in changed):
         return None
     if not has_source():
-        session.notes.append(f"The C library takes {share:.0%} of the time: `--allocator mimalloc` may help.")
+        session.notes.append(
+            f"The C library takes {share:.0%} of the time: `--allocator mimalloc` may help. "
+            "After `hotpave setup --mimalloc`, every run measures that."
+        )
         return None
     check_allocators(session, changed)
     session.progress.step("Timing it with mimalloc")
