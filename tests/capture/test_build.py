@@ -5,6 +5,7 @@ import platform
 import pytest
 
 from hotpave.model.errors import HotpaveError
+from hotpave.profile import pgo
 from support.projects import (
     Notes,
     captured,
@@ -154,6 +155,15 @@ def test_static_links_weak_symbols_asm_labels_and_wrap(build):
             int value(void) { return absent ? 0 : label() + getpid(); }""",
     }
     assert build("cc -static -Wl,--wrap=getpid weak.c main.c value.c -o prog", files)[1] == "7\n"
+
+
+def test_a_wrapper_that_only_added_code_calls_is_kept(project, tmp_path):
+    wrapper = "void *__real_malloc(long); void *__wrap_malloc(long size) { return __real_malloc(size); }"
+    files = FILES | {"wrap.c": wrapper}
+    result = captured(project(files), tmp_path / "scratch", files=tuple(files), cflags="-Wl,--wrap=malloc")
+    (program,) = result.programs
+    pgo.instrument(program, program.bitcode, tmp_path / "instrumented")
+    assert shell(compile_program(program, tmp_path / "plain", "default<O2>")) == "7\n"
 
 
 def test_a_plugin_calls_back_into_the_program(build, tmp_path):

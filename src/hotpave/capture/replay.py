@@ -74,14 +74,18 @@ def link_optimized(link: RecordedLink, search_path: str | None, workspace: Works
 
 
 def _merge(link: RecordedLink, arguments: list[str]) -> tuple[Path, Survey]:
-    """The linker cannot see names in inline assembly, and would make them the optimizer's to remove."""
+    """The linker cannot see names in inline assembly, and would make them the optimizer's to remove.
+
+    So it would with a function for --wrap that nothing calls yet, although code that is added later may.
+    """
     whole = link.record / "whole.bc"
     if not whole.exists():
         toolchain.run("ld.lld", *arguments, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
     found = survey(whole)
     resolutions = whole.with_name("whole.bc.resolution.txt").read_bytes()
     internalized = re.findall(rb",([^,\n]+),pl?$", resolutions, re.MULTILINE)
-    if named := [f"--undefined={name.decode()}" for name in internalized if name in found.words_in_assembly]:
+    kept = [name for name in internalized if name in found.words_in_assembly or name.startswith(b"__wrap_")]
+    if named := [f"--undefined={name.decode()}" for name in kept]:
         toolchain.run("ld.lld", *arguments, *named, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
     return whole, found
 
