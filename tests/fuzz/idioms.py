@@ -206,6 +206,10 @@ WHOLE_LOOPS = [
     "for (long i = 0; i < n; i++) { u64 x = a[i]; __builtin_memmove(<bytes>, <bytes>, <length>); }",
     "for (long i = 0; i < n; i++) { u64 x = a[i]; O *to = out + i, *from = to - (long)(m & 63);"
     " for (u8 left = <length>; left--;) *to++ = *from++; }",
+    "for (long j = 0; j < n && out[j] != 7; j++) s->b = j;",
+    "for (long j = 0; j < n && <miss>; j++) { out[j] = a[j]; s->c = j; }",
+    "{ long j = 0; while (j < io->n && <miss>) *io->cursor++ = a[j++]; <var> += j; }",
+    "for (long i = 0; i < n; i++) { u64 x = a[i]; if (x > 7 && x != 32) out[i] = x, <var>++; else { <upset> } }",
     "{ u8 j = k, left = 200; while (left && b[j] != 7) j++, left--; <var> += j; }",
     "{ long j = 0, was = -1; for (; j < n && <miss>; j++) was = j; <var> += was; }",
     "{ long j = 1; for (; j < n && a[j - 1] != a[j]; j++) out[j] = a[j] + (u64)k; <var> += j; }",

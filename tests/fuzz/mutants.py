@@ -97,9 +97,7 @@ MUTANTS = {
         lambda _: lambda builder, address, *rest: (address, None),
         "order[j]",
     ),
-    "widen: counter in memory": Mutant(
-        "rewrite.widening._Widening._lies_apart", lambda _: lambda *arguments: [], "s->offset = i", "widen"
-    ),
+    "widen: counter in memory": Mutant("rewrite.scan_guards._lie_apart", _holds, "s->b = j"),
     "lockstep: stores held back": Mutant(
         "rewrite.lane_accesses.LaneAccesses.test", _skipped, source="lockstep"
     ),
