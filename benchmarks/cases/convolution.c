@@ -15,7 +15,7 @@ static uint64_t run(long rounds) {
     uint64_t sum = 0;
     for (int i = 0; i < N + MOST_TAPS; i++) in[i] = rng() % 1000 / 7.0f;
     for (int i = 0; i < MOST_TAPS; i++) taps[i] = rng() % 1000 / 9.0f;
-    for (long r = 0; r < rounds * 20; r++) {
+    for (long r = 0; r < rounds * 100; r++) {
         convolve(out, in, N - r % 16, taps, 20 + r % 41);
         sum = sum * 31 + (uint64_t)out[r % (N - 16)];
     }
