@@ -28,6 +28,9 @@ LAST_PIPELINE = "thinlto<O3>"
 
 # LLVM would load 32 bits for an aligned `short`, which cannot be forwarded from the 16-bit store before it.
 _EXACT_LOADS = "-x86-promote-anyext-load=false"
+# LLVM compiles for size what the workloads never ran, but other inputs will run it.
+_FOR_SPEED = "-pgso=false"
+_INLINE_COLD_CALLS = ("-inline-cold-callsite-threshold=150", "-inlinecold-threshold=150")
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,11 @@ class Split:
 
     @property
     def codegen_flags(self) -> tuple[str, ...]:
-        return _codegen_flags(self.program)
+        """For the rest."""
+        return (*_codegen_flags(self.program), _FOR_SPEED)
 
     def optimized_rest(self) -> bytes:
-        return optimize(self.rest, LAST_PIPELINE)
+        return optimize(self.rest, LAST_PIPELINE, _FOR_SPEED, *_INLINE_COLD_CALLS)
 
 
 def _codegen_flags(program: Program) -> tuple[str, ...]:
