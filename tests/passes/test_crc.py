@@ -12,6 +12,14 @@ KERNELS = {
     "gzip": kernel("gzip", "bytes", **GZIP),
     "bitwise": kernel("bitwise", "bits", **GZIP, index="unsigned"),
     "ogg": kernel("ogg", "unrolled", 32, 0x04C11DB7, reflected=False, index="int"),
+    # In half the calls the running sum lies among the bytes that are summed.
+    "in_memory": kernel("in_memory", "bytes", **GZIP)
+    .replace(
+        "uint32_t crc = start;",
+        "uint32_t own, *volatile chosen = start & 2 && n > 99 ? (void *)((size_t)p + 60 & -4) : &own;",
+    )
+    .replace("size_t i = 0;", "size_t i = 0; uint32_t *at = chosen; *at = start;")
+    .replace("crc", "*at"),
     "flac": kernel("flac", "slices", 16, 0x8005, reflected=False),
     "xz": kernel("xz", "slices", 64, 0xC96C5795D7870F42, reflected=True),
 }

@@ -16,7 +16,7 @@ from hotpave.analysis.aliasing import is_dereferenceable
 from hotpave.analysis.bit_forms import BitForms, Form
 from hotpave.analysis.bundles import is_movable
 from hotpave.analysis.crc_standards import Standard
-from hotpave.analysis.effects import has_side_effects
+from hotpave.analysis.effects import has_side_effects, may_read
 from hotpave.analysis.gf2 import Matrix, Span, annihilator, image, ones, remainder
 from hotpave.analysis.induction import Affine, CountedExit, Induction
 from hotpave.analysis.linear import Linear
@@ -56,6 +56,8 @@ class Checksum:
     """Its address, whose stride is its size."""
     loads: dict[Instruction, int]
     """With their offsets in the block."""
+    stores: list[Instruction]
+    """To fixed places, as in `file->crc = ...`."""
     arithmetic: set[Instruction]
     """What it computes from the state and the block alone."""
     lookups: dict[Instruction, tuple[Table, Value]]
@@ -109,7 +111,9 @@ def find_checksum(loop: Loop, standard: Standard | None = None) -> Checksum | No
         if any(each.opcode == "load" and each not in loads for each in body):
             raise NoChecksum("its state is not an xor of bits and of entries of constant, linear tables")
         return None
-    if any(map(has_side_effects, body)) or [each.test for each in counts] != [header.terminator.condition]:
+    stores = list(filter(has_side_effects, body))
+    only_sums = _only_keeps_up_to_date(loop, stores, {*loads, *forms.lookups})
+    if not only_sums or [each.test for each in counts] != [header.terminator.condition]:
         raise NoChecksum("it does more than sum up a known number of bytes")
     rows = [row for form in following for row in form or ()]
     constant, *columns = _columns(rows, 1 + bits + 8 * block.step.constant)
@@ -123,8 +127,26 @@ def find_checksum(loop: Loop, standard: Standard | None = None) -> Checksum | No
         return None
     arithmetic = set(filter(forms.of, body))
     return Checksum(
-        loop, counts[0], counters, state, block, loads, arithmetic, forms.lookups, expected, polynomial, seeds
+        loop,
+        counts[0],
+        counters,
+        state,
+        block,
+        loads,
+        stores,
+        arithmetic,
+        forms.lookups,
+        expected,
+        polynomial,
+        seeds,
     )
+
+
+def _only_keeps_up_to_date(loop: Loop, effects: list[Instruction], known: set[Instruction]) -> bool:
+    """Whether the last iteration overwrites all that the others store, and only the known loads could see that."""
+    if not all(each.opcode == "store" and is_movable(each) and each.address not in loop for each in effects):
+        return False
+    return not effects or all(each in known for each in loop.instructions if may_read(each))
 
 
 def _expected(assumed: dict[Linear, Value]) -> Expected | None:

@@ -9,10 +9,13 @@ The latest part of the quotient lies in a ring on the stack. The original loop d
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
+from itertools import product
 
 from hotpave.analysis.bitmaps import BitMap
 from hotpave.analysis.checksums import COMPARED_BYTES, Checksum, Expected, Folding
+from hotpave.analysis.footprints import Extent
 from hotpave.analysis.gf2 import ones
+from hotpave.analysis.linear import linear
 from hotpave.ir import Builder, Instruction, Phi, Value
 from hotpave.rewrite.edges import add_edge, replace_terminator
 from hotpave.rewrite.guard import Guard
@@ -30,8 +33,11 @@ def fold(checksum: Checksum, folding: Folding) -> None:
     builder, word = Builder(entry.terminator), header.context.i64
     guard = Guard(builder)
     last = guard.last_iteration(checksum.count)
-    for assumption in checksum.block.assumptions:
-        guard.stays_in_range(assumption, last)
+    read = [guard.span(checksum.block, checksum.size, last)]
+    if table := checksum.expected:
+        read.append(guard.fixed_span(Extent(table.start, len(table.entries) * table.entries[0].type.size)))
+    for store, span in product(checksum.stores, read):
+        guard.disjoint(guard.fixed_span(Extent(linear(store.address), store.accessed_type.size)), span)
     skipped = builder.sub(last, builder.binary("urem", last, folding.unit // checksum.size))
     length = builder.mul(skipped, checksum.size)
     guard.require(builder.icmp("uge", length, shortest_input(folding)))
