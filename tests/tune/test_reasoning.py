@@ -1,5 +1,7 @@
 """The tuner's reasoning, on timings drawn from a known truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -75,6 +77,14 @@ def test_the_search_finds_moves_that_pay_only_together():
     assert {2, 5} <= searched(
         lambda chosen: 0.3 * ({2, 5} <= chosen) - 0.03 * (3 in chosen), count=8, rounds=5
     )
+
+
+def test_vector_code_is_first_tried_on_the_widest_level():
+    levels = [Move(level, "level", 0.15, level=level) for level in ("x86-64-v3", "x86-64-v4")]
+    vectors = Move("vectors", "loop", 0.1, change=Change(name="vectors", site=1), may_vectorize=True)
+    assert (1, 2) in Search(
+        [*levels, vectors, *moves(3), replace(vectors, name="other", group="other")]
+    ).fresh(8)
 
 
 def test_where_workloads_disagree_both_winners_stay():

@@ -33,6 +33,8 @@ class Move:
     """How large its effect may well be, either way, as a part of the function's time."""
     level: Level | None = None
     change: Change | None = None
+    may_vectorize: bool = False
+    """An early pass that promises much may well let LLVM vectorize what it could not before."""
 
     @property
     def is_option(self) -> bool:
@@ -81,8 +83,7 @@ def propose(unit: Unit, profile: FunctionProfile, levels: Sequence[Level]) -> Pr
             else:
                 changes.append(move)
     changes.sort(key=lambda move: -move.promise)
-    # An early pass may well let LLVM vectorize what it could not before.
-    if any(move.promise > 0.05 and PASSES[move.name].stage == "early" for move in changes):
+    if any(move.may_vectorize for move in changes):
         traits.add("vector")
     for level in levels:
         move = Move(level, "level", 0.15 if "vector" in traits else 0.02, level=level)
@@ -106,7 +107,9 @@ def _as_moves(pass_: Pass, findings: Iterable[Finding], heat: float) -> Iterator
             seen.add(change)
             # Heat counts instructions and a saving counts cycles; a cycle holds about two instructions.
             promise = min(0.004 + 2 * max(finding.saving, 0) / heat, 0.3)
-            yield Move(pass_.name, f"{pass_.name} {finding.site}", promise, change=change), finding
+            group = f"{pass_.name} {finding.site}"
+            may_vectorize = pass_.stage == "early" and promise > 0.05
+            yield Move(pass_.name, group, promise, change=change, may_vectorize=may_vectorize), finding
 
 
 def _traits(function: Function) -> set[str]:

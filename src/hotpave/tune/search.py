@@ -83,7 +83,12 @@ class Search:
         levels = [(index,) for index, move in enumerate(self.moves) if move.level]
         least = [choice for choice in levels if self.moves[choice[0]].level == LEVELS[1]]
         levels = [choice for choice in levels if choice not in least]
-        ideas = [*levels, *(self._choice(indices) for indices in by_pass.values())]
+        # A pass that leads to vector code may lose on the baseline, and would then never be tried where it wins.
+        widest = levels[-1] if levels else ()
+        ideas = levels + [
+            self._choice([*own, *(widest if any(self.moves[i].may_vectorize for i in own) else ())])
+            for own in by_pass.values()
+        ]
         ideas.sort(key=lambda choice: -sum(self.moves[index].promise for index in choice))
         large = self._choice(index for index in changes if self.moves[index].promise > 0.03)
         wide = [self._toggled(large, level) for level in levels[-1:]]
