@@ -52,8 +52,6 @@ def _loop_findings(site: int, loop: Loop, frequencies: Frequencies) -> Iterator[
     doubt = "it mostly moves more than a few vectors" if trips * stored > 2 * _USUAL_LIMIT else None
     saving = frequencies.entries(loop) * (_MISS_CYCLES / 2 + trips * len(loop.instructions) / 4)
     choices: list[Parameters] = [{"limit": _USUAL_LIMIT}, {"limit": 32}]
-    if trips * stored < _LIMITS[0]:
-        choices.append({"limit": _LIMITS[0]})
     yield from (Finding(site, parameters, saving, doubt=doubt) for parameters in choices)
 
 
