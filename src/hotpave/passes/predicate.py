@@ -45,12 +45,13 @@ _SMALL_LOOP = 150
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
     frequencies = Frequencies(loops.cfg)
+    tried: dict[Change, bool] = {}
     for block in sorted(loops.cfg.blocks, key=frequencies.count, reverse=True):
         if not (site := next(filter(None, (each.site for each in reversed(block.instructions))), None)):
             continue
         region, runs = form_hyperblock(block, loops, frequencies), frequencies.count(block)
         if isinstance(region, Hyperblock):
-            yield from _with_preloading(_offer(site, region, runs, profile), block, loops, runs)
+            yield from _with_preloading(_offer(site, region, runs, profile), block, loops, runs, tried)
         elif region and runs and _miss_rate(block.terminator, profile) >= 5 * _PREDICTABLE:
             yield Finding(site, obstacle=f"the branch is hard to predict, but {region}")
         if selects := _loose_selects(block):
@@ -60,17 +61,21 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
             )
             # Most selects survive the code generator anyway.
             pinned = Finding(site, {"selects": True}, saving=runs * rate * _MISS_CYCLES / 4, doubt=doubt)
-            yield from _with_preloading(pinned, block, loops, runs)
+            yield from _with_preloading(pinned, block, loops, runs, tried)
 
 
-def _with_preloading(finding: Finding, block: Block, loops: Loops, runs: float) -> Iterator[Finding]:
-    """Whether a load can be made early shows only in the converted loop, so that is tried on a copy."""
+def _with_preloading(
+    finding: Finding, block: Block, loops: Loops, runs: float, tried: dict[Change, bool]
+) -> Iterator[Finding]:
+    """Whether a load can be made early shows only in the converted loop, so that is tried on a copy, once a site."""
     loop = loops.around(block)
     if loop and loop.is_innermost and len(loop.instructions) <= _SMALL_LOOP and not finding.doubt:
         parameters = {**finding.parameters, "preload": True}
-        copy = Module.parse(block.function.module.bitcode()).function(block.function.name)
         change = Change(name="predicate", site=finding.site, parameters=parameters)
-        if _predicate(copy, [change]).preloaded:
+        if change not in tried:
+            copy = Module.parse(block.function.module.bitcode()).function(block.function.name)
+            tried[change] = bool(_predicate(copy, [change]).preloaded)
+        if tried[change]:
             yield replace(finding, parameters=parameters, saving=finding.saving + runs * _LOAD_CYCLES)
     yield finding
 
