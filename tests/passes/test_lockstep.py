@@ -6,6 +6,7 @@ from hotpave.versions.levels import capped, levels_of_this_machine
 from support.fences import apply_everywhere
 from support.forcing import force
 from support.kernels.lockstep import LOOPS, kernel, program
+from support.kernels.lockstep_corners import CORNERS, corner_program
 from support.kernels.specialize import whole_program
 from support.machines import Specimen
 
@@ -118,6 +119,18 @@ def test_an_index_that_wraps_within_a_step(tmp_path):
     forced = force(tmp_path, WRAPPING, "lockstep", "{bin} 1")
     assert "lockstep" in forced.changes("total")
     forced.agrees(-80)
+
+
+@pytest.fixture(scope="module")
+def corners(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corners")
+    return force(folder, corner_program(), "lockstep", cflags="-fno-unroll-loops -ffp-contract=off")
+
+
+@pytest.mark.parametrize("case", CORNERS)
+def test_no_lane_spoils_another(corners, case):
+    corners.agrees(case)
+    assert ("lockstep" in corners.changes(case)) == (case != "inner_value")
 
 
 def test_random_kernels(tmp_path):

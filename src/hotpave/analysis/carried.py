@@ -132,4 +132,8 @@ def _can_wait(flow: StepFlow, instruction: Instruction, waiting: set[Instruction
     if instruction.opcode == "store":
         address: Value = instruction.address
         return address not in waiting
-    return instruction.opcode == "phi" or is_speculatable(instruction)
+    if isinstance(instruction, Phi):
+        # What an inner loop has computed is gone by then.
+        operands = (each for each in flow.operands(instruction) if isinstance(each, Instruction))
+        return all(flow.around(each.block) is flow.loop for each in operands if each in flow)
+    return is_speculatable(instruction)

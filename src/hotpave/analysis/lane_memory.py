@@ -27,9 +27,11 @@ class Cell:
 @dataclass(eq=False)
 class Row:
     anchor: Value
-    """The address of its first store."""
+    """The address of one of its stores, if possible of one that every lane makes."""
     form: Linear
     stride: Linear
+    forms: Decomposer
+    """What gave its form, and has to give those that are compared with it."""
     cells: list[Cell] = field(default_factory=list)
 
     @property
@@ -42,6 +44,24 @@ class Row:
 
     def may_alias(self, access: Instruction) -> bool:
         return any(may_ever_alias(store, access) for cell in self.cells for store in cell.stores)
+
+
+class _Literal(Decomposer):
+    """Forms that also hold in lanes which skip the access, where flags such as `nsw` and `nneg` promise nothing.
+
+    It takes apart only the 64-bit arithmetic that a step does itself.
+    """
+
+    def __init__(self, flow: StepFlow) -> None:
+        super().__init__()
+        self._flow = flow
+
+    def _decompose(self, value: Value, signed: bool, modular: bool) -> Linear | None:
+        if isinstance(value, Instruction) and (
+            value not in self._flow or value.type.bits < 64 or value.opcode == "zext"
+        ):
+            return None
+        return super()._decompose(value, signed, modular)
 
 
 class LaneMemory:
@@ -57,7 +77,8 @@ class LaneMemory:
         """For a load that runs ahead of stores outside the step: what names the extent that it counts towards."""
         self.spoilers: dict[Value, dict[Instruction, None]] = {}
         """For each extent, those stores."""
-        for store in (each for each in flow.instructions if each.opcode == "store"):
+        stores = [each for each in flow.instructions if each.opcode == "store"]
+        for store in sorted(stores, key=lambda store: not flow.always_runs(store.block)):
             self._add_store(store)
         for load in (each for each in flow.instructions if each.opcode == "load"):
             self.suspects[load] = [row for row in self.rows if self._is_suspect(load, row)]
@@ -82,7 +103,7 @@ class LaneMemory:
 
     def _offset(self, access: Instruction, row: Row) -> int | None:
         same_stride = self._divergence.stride(access.address) == row.stride
-        return (self.forms.exact(access.address) - row.form).number if same_stride else None
+        return (row.forms.exact(access.address) - row.form).number if same_stride else None
 
     def _add_store(self, store: Instruction) -> None:
         stride, kind = self._divergence.stride(store.address), store.accessed_type
@@ -92,7 +113,8 @@ class LaneMemory:
             raise NoLockstep("where it stores is not known when an iteration begins", remedy="migrate")
         row = next((row for row in self.rows if self._offset(store, row) is not None), None)
         if not row:
-            self.rows.append(row := Row(store.address, self.forms.exact(store.address), stride))
+            forms = self.forms if self._flow.always_runs(store.block) else _Literal(self._flow)
+            self.rows.append(row := Row(store.address, forms.exact(store.address), stride, forms))
         offset = self._offset(store, row) or 0
         if not (cell := _cell_at(row, offset, kind)):
             row.cells.append(cell := Cell(offset, kind))

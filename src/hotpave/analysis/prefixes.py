@@ -9,7 +9,6 @@ from hotpave.analysis.aliasing import may_clobber, objects
 from hotpave.analysis.carried import Carried, inductions
 from hotpave.analysis.divergence import Divergence
 from hotpave.analysis.effects import may_write
-from hotpave.analysis.induction import CountedExit, Induction
 from hotpave.analysis.lane_memory import LaneMemory
 from hotpave.analysis.lockstep import (
     Lockstep,
@@ -59,7 +58,7 @@ def plan_prefix(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block], l
     plan = Lockstep(flow, lanes, carried, divergence, LaneMemory(flow, divergence, lanes))
     after = [instruction for block in rest for instruction in block]
     if flow.may_end_early:
-        _check_harmless(flow)
+        _check_harmless(flow, divergence)
     writers = list(filter(may_write, after))
     for load in (each for each in flow.instructions if each.opcode == "load"):
         if clobbering := [writer for writer in writers if may_clobber(writer, load)]:
@@ -74,13 +73,11 @@ def plan_prefix(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block], l
     return plan
 
 
-def is_always_met(exit_: CountedExit) -> bool:
-    """Whether its counter reaches the bound from any start."""
-    return exit_.counter.stride in (1, -1) and exit_.predicate in ("ne", "ult", "ugt", "slt", "sgt")
+def _check_harmless(flow: StepFlow, divergence: Divergence) -> None:
+    """A call or a side exit may end the loop at any time, so what runs ahead must be unable to fault or hang.
 
-
-def _check_harmless(flow: StepFlow) -> None:
-    """A call or a side exit may end the loop at any time, so what runs ahead must be unable to fault or hang."""
-    ending = (any(map(is_always_met, Induction(inner).counted_exits())) for inner in flow.inner)
-    if any(map(is_risky, flow.instructions)) or not all(ending):
+    An inner loop may go round only as often as it does for the first lane, which the original is sure to run.
+    """
+    alike = (divergence.has_all_lanes(inner.header) for inner in flow.inner)
+    if any(map(is_risky, flow.instructions)) or not all(alike):
         raise NoLockstep("it has a call, an atomic or a volatile access")

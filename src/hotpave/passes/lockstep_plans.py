@@ -141,7 +141,7 @@ def plan(
     loops: Loops, loop: Loop, frequencies: Frequencies, lanes: int, last: Block | None = None
 ) -> Lockstep:
     """For the whole loop, or for the prefix that ends with `last`. Raises NoLockstep."""
-    if not vector_bytes(loop.function):
+    if not vector_bytes(loop.function) or "noimplicitfloat" in loop.function.attributes:
         raise NoLockstep("the build's flags allow no vector instructions")
     if len(loop.instructions) > LARGEST_LOOP:
         raise NoLockstep("it is too large")

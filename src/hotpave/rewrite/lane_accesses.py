@@ -15,6 +15,8 @@ from hotpave.rewrite.lanes import any_lane, as_integers, backwards, combine, fro
 
 # Elements further apart than this are read one by one.
 _WIDEST_GAP = 8
+# No unreadable page fits between elements that are this close.
+_NEAR = 4096
 # A test of a wider table would too often take in other objects that the index never reaches.
 _LARGEST_TABLE = 1 << 14
 
@@ -84,7 +86,8 @@ class LaneAccesses:
             if self._memory.extents.get(each) is extent
         }
         if load is next(iter(fellows)):
-            span = self._span(load.address, *_bounds(fellows))
+            # Where no lane is active, the address may be poison.
+            span = _Span(*map(builder.freeze, self._span(load.address, *_bounds(fellows))))
             slots[extent, "low"] = combine(builder, "umin", slots[extent, "low"], span.low)
             slots[extent, "high"] = combine(builder, "umax", slots[extent, "high"], builder.add(*span))
 
@@ -206,7 +209,7 @@ class LaneAccesses:
         values, builder, size = self._values, self._builder, load.type.size
         count, width = values.count, abs(gap)
         fields = [distance // size for each, distance in self._neighbours(load).items()
-                  if each.type.size == size and not distance % size]  # fmt: skip
+                  if each.type.size == size and not distance % size and abs(distance) < _NEAR]  # fmt: skip
         own = -min(fields) % width
         used = max(field + own for field in fields if field + own < width) + 1
         start = builder.offset(values.first(load.address), (min(gap, 0) * (count - 1) - own) * size)

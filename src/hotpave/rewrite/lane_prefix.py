@@ -81,7 +81,8 @@ class _Writer:
     def _is_result(self, instruction: Instruction, rest: Block) -> bool:
         cfg = self._loop.cfg
         return any(
-            self._flow.is_carried(user) or cfg.dominates(rest, user.block) for user in instruction.users
+            self._flow.is_carried(user) or user not in self._loop or cfg.dominates(rest, user.block)
+            for user in instruction.users
         )
 
     def _forget_extents(self) -> None:

@@ -95,7 +95,8 @@ class Recurrences:
                 operands = [values.vector(each) for each in data_operands(member)]
                 values.known[member] = values.operate(member, operands)
             elif flow.is_carried(member):
-                values.known[member] = builder.splat(self._states[member], values.count)
+                # A variable that is not set yet must still compare as changed when it is.
+                values.known[member] = builder.splat(builder.freeze(self._states[member]), values.count)
             else:
                 values.known[member] = self._merge(
                     member, [values.vector(each) for each in flow.operands(member)]

@@ -182,7 +182,9 @@ class Step:
         self._set_lanes(
             name, builder.or_(slots[name, "mask"], mask), builder.or_(slots[name, "reached"], reached)
         )
-        slots[source, target] = mask
+        if name is not around:
+            # Lanes may leave an inner loop at different times.
+            slots[source, target] = builder.or_(slots[source, target], mask)
         together = self._divergence.moves_together(source, target)
         for phi in (each for each in target.phis if each not in self._plan.carried.waiting):
             varies = self._divergence.stride(phi) is None

@@ -147,11 +147,13 @@ class LaneValues:
                 self._forbid_wrapping(extension)
             operands = {each: self.first(each) for each in instruction.operands}
             # The first lane may be inactive, and then its bits need not be disjoint.
-            if stride != UNIFORM and instruction.opcode == "or":
+            if instruction.has("disjoint"):
                 left, right = map(self.first, instruction.operands)
                 self.known[instruction] = self.builder.add(left, right)
             else:
-                self.known[instruction] = self.copy(instruction, operands, certain=certain)
+                # The other lanes are derived from it, so it must not be poison even where the first lane's is.
+                alike = all(map(self.plan.divergence.is_uniform, operands))
+                self.known[instruction] = self.copy(instruction, operands, certain=certain and alike)
 
     def _varying(self, instruction: Instruction, mask: Mask) -> Value:
         if instruction.opcode == "getelementptr":

@@ -153,6 +153,8 @@ class _Writer:
 
         def result(phi: Phi) -> Value:
             value = phi.value_from(flow.latch)
+            if value not in self._loop:
+                return value
             if value in totals:
                 return self._total(totals[value])
             return self._builder.extract(values.vector(value), self._builder.sub(count, 1))

@@ -35,6 +35,13 @@ _READS = [
     "for (int k = 0; k < m; k++) { W y = 0; for (int j = 0; j < gap; j++) y += a[i + j * (k & 1) * i]; x += y * y; }",
     "for (int k = 0; k < m; k++) out[i] += a[k];",
     "for (int k = 0; k < gap; k++) x += *cursor++ * table[k];",
+    "for (int k = 0; k < m; k++) { if (a[i + k] < 3) continue; if (a[i + k] > 24) break; x += table[k]; }",
+    "for (int k = 0; k < m; k++) for (int j = 0; j < (key[i] & 3); j++) { if (a[k + j] > 22) break; x += b[i]; }",
+    "if (key[i] & 1) x += (int)(0x80000000u + (key[i] & 1)) / (int)(key[i] | ~1);",
+    "if (i > 2) x += a[3 * i - 7] + b[i - 3];",
+    "if (i < n - 2) x += a[3 * i + 6] + a[3 * i + 5];",
+    "if (gap) x += 100 / gap + a[n / gap];",
+    "x += a[3 * (n - 1 - i)] - a[2 * (n - 1 - i)];",
 ]
 _WRITES = [
     "out[i] = x;",
@@ -60,6 +67,13 @@ _WRITES = [
     "if (x == 26) break; out[i] = x;",
     "if (x > s / 2) out[count++] = x, s = x;",
     "for (int k = 0; k < gap; k++) out[i * gap + k] = x + k;",
+    "s = s / 2 + x; for (int k = 0; k < m; k++) if (a[i + k] > 24) { s = 1; break; } out[i] = s;",
+    "for (int k = 0; k < m; k++) if (a[i + k] > 24) { last = 3; break; } else if (a[i + k] < 1) break;",
+    "for (int k = 0; k < m; k++) if (a[i + k] > 24) { out[i] = k; count++; break; }",
+    "if (i > 0) out[2 * i - 1] = x; out[2 * i] = x + 2;",
+    "out[2 * (n - 1 - i)] = x; if (x > 9) ((uint8_t *)&out[2 * (n - 1 - i) + 1])[0] = 3;",
+    "if (i + 1 < n) out[i] = out[i + 1] + x;",
+    "out[(n - 1 - i) * gap] += x;",
 ]
 
 
