@@ -101,6 +101,8 @@ MUTANTS = {
     "lockstep: stores held back": Mutant(
         "rewrite.lane_accesses.LaneAccesses.test", _skipped, source="lockstep"
     ),
+    "widen: cursor in memory": Mutant("rewrite.scan_cells._misses", _holds, "out[s->d++]"),
+    "crc: changed table": Mutant("rewrite.folding._holds", _holds, source="crc"),
     "crc: short input": Mutant("rewrite.guard.Guard.require", _skipped, source="crc"),
     "short-string: page": Mutant("rewrite.short_strings.within_granule", _holds, source="short_string"),
     "inline-cxx: strings": Mutant("rewrite.shortcuts.Shortcut.require", _skipped, "s.append", "inline_cxx"),
