@@ -62,12 +62,21 @@ KERNELS = {
     "chosen_class": Kernel(
         f"{CLASSES} long i = 0; while (i < n && classes[AT(a + i)] & (n % 3 ? 1 : 2)) i++; return i;"
     ),
+    "read_again_after_the_store": Kernel(
+        "T *volatile hidden = a, *out = hidden; long i = 0; for (; i < n; i++) { T old = AT(a + i);"
+        "AT(out + i) = 'q'; if (((old * 3 - AT(a + i)) & 31) == 5) break; } return i;",
+        writes=True,
+    ),
+    "neighbours_until_the_index_wraps": Kernel(
+        "uint8_t i = 250 - n; for (; n; n--, i++)"
+        "if ((AT(a + (uint8_t)(i + 9) - 128) * 3 - AT(a + i + 9 - 128) * 2) % 64 == 35) break; return i;"
+    ),
     "escapes": Kernel(
-        "long i = 0, extra = 0; for (; i < n; i++) if (AT(a + i) == c) extra += getpid() > 0, i++;"
-        "else if (AT(a + i) < 32) extra = extra * 3 + i; return extra * 1000 + i;"
+        "long i = 0, extra = 0; for (; MOSTLY(i < n); i++) if (RARELY(AT(a + i) == c)) extra += getpid() > 0, i++;"
+        "else if (RARELY(AT(a + i) < 32)) extra = extra * 3 + i; return extra * 1000 + i;"
     ),
     "unescape": Kernel(
-        "T *p = a, *end = b + n; while (b < end) if (AT(b) != c) AT(p++) = AT(b++);"
+        "T *p = a, *end = b + n; while (MOSTLY(b < end)) if (MOSTLY(AT(b) != c)) AT(p++) = AT(b++);"
         "else b++, AT(p++) = AT(b++) + 1; return p - a;",
         writes=True,
         overlaps=True,
@@ -81,6 +90,14 @@ KERNELS = {
         "s->offset = n % 3, s->length = n; hidden; while (s->offset < s->length && AT(a + s->offset) > 32) s->offset++;"
         "return hidden->offset;"
     ),
+    "cursors_in_memory": Kernel(
+        "static struct { T *in, *out; } state, *volatile hidden = &state; __typeof__(state) *s = hidden;"
+        "s->in = b, s->out = a; hidden; while (MOSTLY(s->in < b + n))"
+        "if (RARELY(AT(s->in) == c)) break; else AT(s->out++) = AT(s->in++);"
+        "return (hidden->in - b) * 1000 + (hidden->out - a);",
+        writes=True,
+        overlaps=True,
+    ),
     "counter_among_the_elements": Kernel(
         "T *p = b, count = 'a'; for (; p < b + n && AT(p) > 'c'; p++) AT(a) = count--; return p - b;",
         writes=True,
@@ -88,7 +105,8 @@ KERNELS = {
     ),
     "column_in_memory": Kernel(
         "static long column, *volatile hidden = &column; long *at = hidden, i = 0; *at = 0;"
-        "for (; i < n; i++) if (AT(a + i) == c) break; else if (AT(a + i) == 10) *hidden = 0; else ++*at;"
+        "for (; MOSTLY(i < n); i++) if (RARELY(AT(a + i) == c)) break; else if (RARELY(AT(a + i) == 10)) *hidden = 0;"
+        "else ++*at;"
         "return *hidden * 1000 + i;"
     ),
 }
@@ -137,9 +155,8 @@ def test_bytes_are_compared_in_vectors(forced):
 
 
 def test_aarch64(tmp_path):
-    # This run has no profile to say which iterations are the usual ones.
-    unusual = ("escapes", "unescape", "column_in_memory")
-    kernels = {name: kernel for name, kernel in (KERNELS | LIVE_TABLES).items() if name not in unusual}
+    # This run has no profile, so MOSTLY and RARELY say which iterations are the usual ones.
+    kernels = KERNELS | LIVE_TABLES
     assert run_on_aarch64(tmp_path, kernels, "widen") >= len(kernels)
 
 
@@ -203,6 +220,7 @@ def test_stores_to_a_small_array_are_not_taken_for_dead(tmp_path):
     [
         ("while (table[table[a[i]]]) i++;", "tests of bytes in tables"),
         ("while (a[i] == 1 || table[a[i]]) i++;", "a table in some iterations only"),
+        ("while (table[a[i]] != 1 && table[a[i + 1]] != 2) i += 2;", "tests of bytes in tables"),
         ("while (a[i]) n += a[i++] * n;", "such as a sum"),
         ("while (a[i] == 1 || b[i]) i++;", "in some iterations only"),
         ("while (a[i] != 3) a[i + 4] = a[i] + 1, i++;", "has just written"),

@@ -32,6 +32,8 @@ _PRELUDE = r"""
 #include <sys/mman.h>
 #include <unistd.h>
 #define PLAIN __attribute__((optnone, noinline))
+#define MOSTLY(test) __builtin_expect(test, 1)
+#define RARELY(test) __builtin_expect(test, 0)
 typedef uint64_t Kernel(void *, void *, long, int);
 typedef struct { const char *name; Kernel *fast, *twin; int size, is_float, writes, overlaps; } Case;
 typedef struct { char data[8192]; long low, high; char *writable, *read_only; } Array;
@@ -202,7 +204,12 @@ def apply_everywhere(module, name):
     findings, changed, pass_ = {}, 0, driver.lookup(name)
     for function in module.definitions:
         assign_sites(function)
-        findings[function.name] = found = driver.find(pass_, function, FunctionProfile())
+    # Looking may change a function.
+    scratch = Module.parse(module.bitcode())
+    for function in module.definitions:
+        findings[function.name] = found = driver.find(
+            pass_, scratch.function(function.name), FunctionProfile()
+        )
         changed += driver.apply(pass_, function, driver.wherever_legal(pass_, found))
     return findings, changed
 

@@ -36,7 +36,7 @@ class LiveClass(Operation):
     """Its operand is the byte. It agrees with `test` only where that is below 128."""
 
     test: Operation
-    sources: list[Bundle]
+    source: Bundle
     """What stands for the byte in the test."""
     entries: dict[Operation, Entries]
 
@@ -81,13 +81,14 @@ class Classifier:
     def _as_class(self, test: Operation) -> Bundle | None:
         pieces = list(parts([test], past_carried=False))
         sources = [each for each in pieces if isinstance(each, Elements | Carried)]
-        if len({_identity(each) for each in sources}) != 1 or bits_of(sources[0]) != 8:
+        # Two loads of what seems one place may differ, if a store comes between or an index wraps.
+        if len(sources) != 1 or bits_of(sources[0]) != 8:
             return None
         byte, operations = self.rewritten(sources[0]), [e for e in pieces if isinstance(e, Operation)]
         unknown = [each for each in pieces if isinstance(each, Scalars) and number_of(each) is None]
         if any(each.table for each in operations):
             known = _for_each_choice(test, byte, unknown) if unknown else _member(test, byte, {})
-            return known or _live_class(test, byte, pieces)
+            return known or _live_class(test, byte, sources[0], pieces)
         if unknown or not (member := _member(test, byte, {})):
             return None
         cost = min(comparing_cost(member.members), comparing_cost(other_bytes(member.members)))
@@ -122,13 +123,15 @@ def _member(test: Operation, byte: Bundle, given: Mapping[Scalars, int]) -> Oper
     return Operation("member", (byte,), test.result, members=frozenset(b for b in BYTES if outcomes[b]))
 
 
-def _live_class(test: Operation, byte: Bundle, pieces: list[Bundle]) -> LiveClass | None:
+def _live_class(test: Operation, byte: Bundle, source: Bundle, pieces: list[Bundle]) -> LiveClass | None:
+    # One bitmap serves all lanes, but each test of an unrolled loop may compare with a value of its own.
+    if any(isinstance(each, Scalars) and len(set(each.values)) > 1 for each in pieces):
+        return None
     found = {each: _entries(each) for each in pieces if isinstance(each, Operation) and each.table}
     entries = {lookup: each for lookup, each in found.items() if each}
     if len(entries) < len(found):
         return None
-    sources: list[Bundle] = [each for each in pieces if isinstance(each, Elements | Carried)]
-    return LiveClass("class", (byte,), test.result, test=test, sources=sources, entries=entries)
+    return LiveClass("class", (byte,), test.result, test=test, source=source, entries=entries)
 
 
 def _entries(lookup: Operation) -> Entries | None:
@@ -149,9 +152,3 @@ def _cost(operation: Operation) -> int:
     """A wider type takes several vectors."""
     own = comparing_cost(operation.members) if operation.name == "member" else int(operation.name != "not")
     return own * max(bits_of(operation.operands[0]), operation.result.bits, 8) // 8
-
-
-def _identity(source: Elements | Carried) -> object:
-    if isinstance(source, Carried):
-        return source.phi
-    return source.positions[0].stream, source.positions[0].offset, source.step

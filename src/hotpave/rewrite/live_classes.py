@@ -30,7 +30,7 @@ def bitmap_of(builder: Builder, live: LiveClass) -> Value:
         Lanes(builder, len(ASCII), False, (), lambda value: value),
         builder.context.i8.vector(len(ASCII)),
     )
-    lanes.vectors |= dict.fromkeys(live.sources, characters.constants(list(ASCII)))
+    lanes.vectors[live.source] = characters.constants(list(ASCII))
     for lookup, entries in live.entries.items():
         kind = lookup.result.vector(entries.size // lookup.result.size)
         table = speculative_load(builder, kind, first_entry(builder, entries))
