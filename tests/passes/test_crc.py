@@ -50,6 +50,42 @@ def test_random_checksums(tmp_path):
     forced.agrees(2)
 
 
+def test_a_recursion_and_a_small_thread_have_room(tmp_path):
+    source = f"""
+    #include <limits.h>
+    #include <pthread.h>
+    #include <stdint.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    {kernel("page", "bytes", **GZIP).replace("noinline", "always_inline")}
+    {KERNELS["xz"]}
+    _Alignas(4096) uint8_t data[20000], *volatile aligned = data;
+    __attribute__((noinline)) uint64_t walk(uint64_t sum, int depth) {{
+        sum = page(__builtin_assume_aligned(aligned, 4096), 4000, sum);
+        return depth ? walk(sum, depth - 1) / 3 + sum : sum;
+    }}
+    void *work(void *sum) {{
+        volatile char used[4096];
+        used[(size_t)sum % 4096] = 1;
+        return (void *)(xz(data, sizeof data, (size_t)sum) + used[(size_t)sum % 4096]);
+    }}
+    int main(int argc, char **argv) {{
+        for (int i = 0; i < sizeof data; i++) data[i] = rand();
+        void *sum = (void *)walk(1, atoi(argv[1]));
+        for (int i = 0; i < 20; i++) sum = work(sum);
+        pthread_attr_t small;
+        pthread_t thread;
+        pthread_attr_init(&small), pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+        if (argc > 2) pthread_create(&thread, &small, work, sum), pthread_join(thread, &sum);
+        printf("%p", sum);
+    }}
+    """
+    forced = force(tmp_path, source, "crc", "{bin} 50", level=levels()[-1])
+    assert all("crc" in forced.changes(name) for name in ("walk", "xz"))
+    forced.agrees(1, "thread")
+    forced.agrees(8000)
+
+
 def test_aarch64(tmp_path):
     specimen = Specimen(tmp_path, program_of(KERNELS), "aarch64", flags=["-flto=thin"])
     module, outputs = Module.parse(specimen.code.bitcode), []
@@ -59,6 +95,12 @@ def test_aarch64(tmp_path):
         binary = specimen.link(name, generate_code(module.bitcode(), *specimen.code.llc_flags))
         outputs.append(specimen.run(binary, 2))
     assert outputs[0] == outputs[1]
+
+
+def test_vector_registers_may_be_forbidden():
+    source = f"#include <stdint.h>\n#include <stddef.h>\n{KERNELS['gzip']}"
+    assert apply_everywhere(compiled(source), "crc")[1] == 1
+    assert apply_everywhere(compiled(source, "-mno-implicit-float"), "crc")[1] == 0
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from hotpave.analysis.checksums import Checksum, Folding, NoChecksum, find_checksum, plan_folding
-from hotpave.analysis.cpu import vector_bytes
+from hotpave.analysis.cpu import is_x86_or_aarch64, vector_bytes
 from hotpave.analysis.crc_standards import STANDARDS
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop
@@ -23,7 +23,8 @@ from hotpave.rewrite.folding import fold, shortest_input
 from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 
 _WIDTHS = (8, 16, 32)
-_LONGEST_REST = 4096
+# A division takes three times this much of the stack, and a thread may have only 16 KiB.
+_LONGEST_REST = 2048
 _LOOKUP_CYCLES = 6
 
 
@@ -66,13 +67,12 @@ def _alternatives(site: int, checksum: Checksum, frequencies: Frequencies) -> li
 
 
 def _suits(function: Function) -> bool:
-    """The bits of a block are numbered as on a little-endian machine."""
-    return function.module.is_x86 or function.module.triple.startswith("aarch64-")
+    """The bits of a block are numbered as on a little-endian machine, and even a word is written as a vector."""
+    return is_x86_or_aarch64(function) and "noimplicitfloat" not in function.attributes
 
 
 def _folding(checksum: Checksum, wanted: int) -> Folding | None:
-    function = checksum.loop.function
-    widest = min(wanted, 0 if "noimplicitfloat" in function.attributes else vector_bytes(function))
+    widest = min(wanted, vector_bytes(checksum.loop.function))
     plans = (plan_folding(checksum, width) for width in reversed(_WIDTHS) if width <= max(widest, _WIDTHS[0]))
     return next((each for each in plans if each.rest <= _LONGEST_REST), None)
 

@@ -98,6 +98,9 @@ class _Division:
     def _space(self, size: int) -> Value:
         slot = self._builder.move(self._builder.stack_slot(self._builder.context.i8.array(size), "fold"))
         slot.alignment = self._folding.width
+        # If LLVM decides the guard, space of a known size becomes part of every frame.
+        count = Builder(slot).opaque(slot.operands[0])
+        slot.set_operand(0, count)
         return slot
 
     def _input(self, place: Value) -> Value:
