@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.generators import formula, lexicon, music, picture, points, records, speech, text
-from benchmarks.program import Encoded, Generated, Program, Workload
+from benchmarks.program import Encoded, Generated, Program, Suite, Workload
 
 SCRIPTS = Path(__file__).parent / "scripts"
 MB = 1_000_000
@@ -30,6 +30,7 @@ PROGRAMS = (
         patched=False,  # Debian's Makefile would leave all the work to a shared library.
         make="make bzip2",
         binary="bzip2",
+        suite=Suite("make check"),
         sources="blocksort.c huffman.c crctable.c randtable.c compress.c decompress.c bzlib.c bzip2.c",
         workloads=(
             Workload(
@@ -51,6 +52,9 @@ PROGRAMS = (
         "zlib",
         sources="adler32.c crc32.c deflate.c inf*.c trees.c zutil.c gz*.c test/minigzip.c",
         cflags="-DHAVE_UNISTD_H -I.",
+        suite=Suite(
+            "make testshared", "./configure && make shared", "libz.so", "LD_LIBRARY_PATH=. ./minigzipsh"
+        ),
         workloads=(
             Workload(
                 "deflate",
@@ -71,6 +75,9 @@ PROGRAMS = (
         "lz4",
         sources="lib/*.c programs/*.c",
         cflags="-Ilib",
+        suite=Suite(
+            "make -C tests check", "cc -O2 -Ilib lib/*.c programs/*.c -o programs/lz4", "programs/lz4"
+        ),
         workloads=(
             Workload(
                 "-1",
@@ -182,6 +189,11 @@ PROGRAMS = (
         configure="./configure",
         make="make -C lib && make -C bc",
         binary="bc/bc",
+        # Any build reports a few last digits as failures, so the report has to be that of the ordinary build.
+        suite=Suite(
+            "bc/bc -lq Test/checklib.b | cmp - report",
+            "./configure && make -C lib && make -C bc && bc/bc -lq Test/checklib.b > report",
+        ),
         sources="bc/*.c lib/number.c",
         cflags="-DHAVE_CONFIG_H -I. -Ih -Ibc",
         workloads=(
@@ -202,6 +214,7 @@ PROGRAMS = (
         configure="./configure",
         make="make mawk",
         binary="mawk",
+        suite=Suite("make check"),
         sources="array.c bi_*.c cast.c code.c da.c e*.c fcall.c fi*.c hash.c init.c jmp.c kw.c main.c "
         "matherr.c memory.c parse.c print.c re_cmpl.c regexp.c scan*.c split.c version.c zmalloc.c",
         cflags="-DHAVE_CONFIG_H -D_DEFAULT_SOURCE -I. -lm",
@@ -225,6 +238,11 @@ PROGRAMS = (
         "yajl",
         prepare="mkdir yajl && cp src/api/*.h yajl && rm src/yajl_version.c",
         sources="src/*.c reformatter/json_reformat.c",
+        suite=Suite(
+            "cd test/parsing && sh run_tests.sh ../../yajl_test",
+            "cc -O2 -I. src/*.c test/parsing/yajl_test.c -o yajl_test",
+            "yajl_test",
+        ),
         cflags="-DNDEBUG -I.",
         workloads=(
             Workload(
@@ -245,6 +263,14 @@ PROGRAMS = (
         sources="src/pcre2_*.c src/pcre2grep.c",
         cflags="-DHAVE_CONFIG_H -DPCRE2_CODE_UNIT_WIDTH=8 -DHAVE_MEMMOVE -DHAVE_STRERROR -DHAVE_UNISTD_H"
         " -DSUPPORT_UNICODE -Isrc/parts",
+        suite=Suite(
+            "./RunTest && ./RunGrepTest",
+            "cp src/parts/* src && rm -f src/config.h src/pcre2.h"
+            " && cmake -DBUILD_SHARED_LIBS=1 -DBUILD_STATIC_LIBS=0 -DCMAKE_BUILD_TYPE=Release ."
+            " && make pcre2test pcre2grep",
+            "libpcre2-8.so",
+            "./pcre2grep",
+        ),
         workloads=(
             Workload(
                 "grep",
@@ -261,6 +287,11 @@ PROGRAMS = (
         prepare=f"echo '{JPEG_CONFIGURATION}' | tee jconfig.h > jconfigint.h && cp jversion.h.in jversion.h",
         sources="cjpeg.c cdjpeg.c rdppm.c rdswitch.c jcapi*.c jccoefct.c jccolor.c jcdctmgr.c jchuff.c jci*.c "
         "jcm*.c jcomapi.c jcp*.c jcsample.c jdatadst.c jerror.c jfdct*.c jmem*.c jsimd_none.c jutils.c",
+        suite=Suite(
+            "ctest --no-tests=error -R ^cjpeg",
+            "cmake -DWITH_SIMD=0 -DENABLE_SHARED=0 -DWITH_TURBOJPEG=0 . && make cjpeg-static md5cmp",
+            "cjpeg-static",
+        ),
         cflags="-DNDEBUG -I.",
         workloads=(
             Workload(
@@ -282,6 +313,7 @@ PROGRAMS = (
         "dawgdic",
         "dawgdic",
         sources="src/dawgdic-build.cc",
+        suite=Suite("make check", "./configure && make", "src/dawgdic-build"),
         cflags="-DNDEBUG -Isrc",
         workloads=(
             Workload(

@@ -37,6 +37,18 @@ class Workload:
 
 
 @dataclass(frozen=True)
+class Suite:
+    """The program's own tests. `make` and `binary` replace the benchmark's, where the tests need another build."""
+
+    command: str
+    """Ends with status 0 if they pass."""
+    make: str = ""
+    binary: str = ""
+    start: str = "{bin}"
+    """What stands for `{bin}` in the training commands."""
+
+
+@dataclass(frozen=True)
 class Program:
     name: str
     origin: str | Path
@@ -51,6 +63,7 @@ class Program:
     configure: str = ""
     make: str = ""
     binary: str = "program"
+    suite: Suite | None = None
 
     @property
     def is_case(self) -> bool:
