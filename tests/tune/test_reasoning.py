@@ -9,7 +9,7 @@ from hotpave.build.binary import SHIFTS
 from hotpave.model.recipe import Change
 from hotpave.tune.belief import Timing
 from hotpave.tune.chunks import estimate, make_schedule
-from hotpave.tune.confirm import decide
+from hotpave.tune.confirm import decide, most_finalists
 from hotpave.tune.moves import Move
 from hotpave.tune.search import Search
 from hotpave.tune.subject import Hot, Subject
@@ -85,6 +85,14 @@ def test_vector_code_is_first_tried_on_the_widest_level():
     assert (1, 2) in Search(
         [*levels, vectors, *moves(3), replace(vectors, name="other", group="other")]
     ).fresh(8)
+
+
+@pytest.mark.parametrize("runs", [16, 17, 23, 40])
+def test_a_function_that_is_called_once_has_no_more_finalists_than_can_be_told_apart(runs):
+    count = most_finalists(runs)
+    subject = Subject(Hot("program", None, None, 1.0), Search(moves(count)), [], [])
+    effects = timed(np.repeat([0, *[0.5] * count], len(SHIFTS)), 1, runs, np.random.default_rng(runs))
+    assert decide(subject, [(move,) for move in range(count)], Measured([effects], [1.0]), risk=0.5).saved
 
 
 def test_where_workloads_disagree_both_winners_stay():

@@ -14,12 +14,18 @@ from hotpave.tune.subject import Decision, Subject
 from hotpave.tune.trial import Measured, Slot
 
 _FALSE_CLAIMS = 0.025
+_SPARE_TIMINGS = 4
 # Two copies of the same code differ by about this part of the function's time, just for their addresses.
 _ADDRESS_NOISE = 0.003
 _WORTH_A_SELECTOR = 0.02
 """Of the time of all workloads."""
 _CHUNKS_TO_LEARN = 50
 """The selector has to time the variants anew in every process, which takes many calls."""
+
+
+def most_finalists(timings: int) -> int:
+    """Every arm needs a timing, and a few more must show the noise. Otherwise even a large gain is in doubt."""
+    return max(1, (timings - _SPARE_TIMINGS) // len(SHIFTS) - 1)
 
 
 def decide(subject: Subject, finalists: Sequence[Choice], measured: Measured | None, risk: float) -> Decision:

@@ -154,8 +154,11 @@ class Search:
             chosen.setdefault(self.moves[index].group, index)
         return tuple(sorted(chosen.values()))
 
-    def finalists(self, rivals: int, favourites: Sequence[Choice] = ()) -> list[Choice]:
-        """The best variant, its counterparts for the CPUs that cannot run it, its closest rivals, and `favourites`."""
+    def finalists(self, most: int, rivals: int, favourites: Sequence[Choice] = ()) -> list[Choice]:
+        """The best variant, its counterparts for the CPUs that cannot run it, its closest rivals, and `favourites`.
+
+        If those are more than `most`, the last are left out.
+        """
         best = self.best()
         level = LEVELS.index(self.variant(best).level)
         portable = tuple(index for index in best if not self.moves[index].level)
@@ -164,11 +167,8 @@ class Search:
         # The widest level has to beat its neighbour too, or the neighbour serves more machines as well.
         counterparts = [self._choice([index, *portable]) for index in dict.fromkeys([*useful, *narrower[1:]])]
         others = [self._all_above(self.belief.means - self.belief.deviations), *self.rivals(rivals)][:rivals]
-        return [
-            c
-            for c in _unique([portable, *counterparts, best, *others, *favourites])
-            if c and not self._is_suspect(c)
-        ]
+        ranked = _unique([best, portable, *counterparts, *others, *favourites])
+        return [choice for choice in ranked if choice and not self._is_suspect(choice)][:most]
 
     def verdicts(self, kept: Sequence[Choice]) -> Iterator[Candidate]:
         timed = {index for timing in self.timings for index in timing.choice}

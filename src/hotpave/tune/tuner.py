@@ -11,7 +11,7 @@ from hotpave.model.errors import PassError
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import Level
 from hotpave.tune.belief import Choice, Timing
-from hotpave.tune.confirm import decide, without_confirmation
+from hotpave.tune.confirm import decide, most_finalists, without_confirmation
 from hotpave.tune.moves import propose
 from hotpave.tune.search import Search
 from hotpave.tune.subject import Decision, Hot, Subject
@@ -22,6 +22,8 @@ _LEAST_NEW_ARMS = 4
 _MOST_NEW_ARMS = 14
 _LEAST_RUNS = 4
 _MOST_RUNS = 64
+_MOST_OVERRUN = 16
+"""Runs that the confirmation may take even if the budget has ended."""
 _ENOUGH_TIMINGS = 60
 """Of one arm in one round. Beyond that, placement blurs more than noise does."""
 
@@ -207,9 +209,11 @@ class Tuner:
     def _confirm(self, deadline: float) -> dict[Slot, Decision]:
         """The search's own timings flatter its winners, since they were picked for those timings."""
         self._progress.detail("confirming the winners")
+        affordable = max(_MOST_OVERRUN, int((deadline - time.monotonic()) / self._run_seconds))
         finalists = {
-            # Only a function that is called often has timings to spare for rivals.
             slot: subject.search.finalists(
+                most_finalists(affordable * self._trial.chunks(slot)),
+                # Only a function that is called often has timings to spare for rivals.
                 2 if self._trial.chunks(slot) >= _ENOUGH_TIMINGS else 0,
                 [choice for _, choice in subject.favourites.values()],
             )
@@ -223,7 +227,7 @@ class Tuner:
                 distinct.setdefault(subject.codes[choice], choice)
             field[slot] = [(choice, shift) for choice in distinct.values() for shift in SHIFTS]
         # Better a little over the budget than the whole search in vain.
-        least = min(self._runs_for(1.5, {slot: len(arms) for slot, arms in field.items()}), 4 * _LEAST_RUNS)
+        least = min(self._runs_for(1.5, {slot: len(arms) for slot, arms in field.items()}), _MOST_OVERRUN)
         runs = max(least, min(int((deadline - time.monotonic()) / self._run_seconds), 4 * _MOST_RUNS))
         measured = self._measure(field, runs, deadline)
         finalists = {
