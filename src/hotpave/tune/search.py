@@ -168,7 +168,9 @@ class Search:
         counterparts = [self._choice([index, *portable]) for index in dict.fromkeys([*useful, *narrower[1:]])]
         others = [self._all_above(self.belief.means - self.belief.deviations), *self.rivals(rivals)][:rivals]
         ranked = _unique([best, portable, *counterparts, *others, *favourites])
-        return [choice for choice in ranked if choice and not self._is_suspect(choice)][:most]
+        chosen = [choice for choice in ranked if choice and not self._is_suspect(choice)][:most]
+        # Of several with the same code, the first is kept, and it should serve the most CPUs.
+        return sorted(chosen, key=lambda choice: LEVELS.index(self.variant(choice).level))
 
     def verdicts(self, kept: Sequence[Choice]) -> Iterator[Candidate]:
         timed = {index for timing in self.timings for index in timing.choice}
