@@ -18,6 +18,10 @@ from hotpave.versions.levels import level_obstacle, levels_of_this_machine
 
 FORCEABLE = (*PASSES, CPU_CLONE, LAYOUT, HUGE_PAGES)
 
+_MOST_WORK, _FEWEST_SITES = 50_000, 8
+"""Sites times blocks, for one pass. A pass analyses the whole function anew after each change."""
+_FINDING_SECONDS = 10
+
 
 def expand(names: Sequence[str]) -> tuple[str, ...]:
     for name in names:
@@ -64,8 +68,11 @@ def force_and_optimize(
 
 
 def _forced(pass_: Pass, function: Function, hot: Hot, candidates: list[Candidate]) -> list[Change]:
-    findings = driver.find(pass_, function, hot.profile)
-    changes = driver.wherever_legal(pass_, findings)
+    most = max(_FEWEST_SITES, _MOST_WORK // len(function.blocks))
+    findings = driver.find(pass_, function, hot.profile, _FINDING_SECONDS)
+    legal = sorted((each for each in findings if not each.obstacle), key=lambda each: -each.saving)
+    chosen = list(dict.fromkeys(each.site for each in legal))[:most]
+    changes = driver.wherever_legal(pass_, (each for each in findings if each.site in chosen))
     candidates += (
         Candidate(name=c.name, site=c.site, parameters=c.parameters, verdict="kept", reason="forced")
         for c in changes
