@@ -171,6 +171,16 @@ def test_its_gain_is_measured_but_it_is_not_linked_unasked(monkeypatch):
     assert not uses_mimalloc("./fast 9")
 
 
+def test_a_program_that_does_not_allocate_is_not_timed_with_it(monkeypatch):
+    monkeypatch.setattr("hotpave.pipeline.verify.RACE_ROUNDS", 2)
+    monkeypatch.setattr("hotpave.pipeline.allocator._library_share", lambda *_: 0.5)
+    Path("fill.c").write_text(
+        "#include <string.h>\nchar bytes[1 << 20];\n"
+        "int main(int n, char **v) { for (int i = 0; i < 6000; i++) memset(bytes, i + bytes[i], 999999 / n); }"
+    )
+    assert optimize("fill.c", train="{bin}", budget=0.01, output="fast").mimalloc_gain is None
+
+
 @pytest.mark.parametrize("fault", ["no source", "no link"])
 def test_a_default_run_fetches_nothing_and_outlives_the_timing(tmp_path, monkeypatch, fault):
     def fail(*_):

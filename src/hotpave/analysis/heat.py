@@ -10,10 +10,12 @@ from hotpave.ir import Block, Call, Function, Instruction
 _FREE = ("phi", "alloca", "getelementptr", "zext", "trunc", "bitcast", "freeze", "ptrtoint", "inttoptr")
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem", "fdiv", "frem")
 _LIBRARY_CALL = 20
+_ALLOCATOR = ("malloc", "calloc", "realloc", "free", "_Znwm", "_Znam", "_ZdlPv", "_ZdlPvm", "_ZdaPv")
+_ALLOCATOR_CALL = 50
 _DEAR_CALLS = {
-    **dict.fromkeys(("malloc", "calloc", "free", "_Znwm", "_Znam", "_ZdlPv", "_ZdlPvm", "_ZdaPv"), 50),
+    **dict.fromkeys(_ALLOCATOR, _ALLOCATOR_CALL),
     **dict.fromkeys(("exp", "log", "log2", "log10", "sin", "cos", "tan", "atan", "fmod"), 50),
-    **dict.fromkeys(("realloc", "pow", "atan2", "sincos"), 100),
+    **dict.fromkeys(("pow", "atan2", "sincos"), 100),
     "qsort": 1000,
 }
 """In instructions. `fast_path` knows the stream and conversion functions."""
@@ -51,6 +53,12 @@ def counted_heat(function: Function, counts: Mapping[str, int]) -> int:
     """
     ran = ((block, count) for block in function.blocks if (count := counts.get(block.name)))
     return sum(count * (block_heat(block) + sum(map(_surcharge, block))) for block, count in ran)
+
+
+def allocating_part(function: Function, counts: Mapping[str, int]) -> float:
+    """Of its counted heat. What the library allocates for it, the function usually frees itself."""
+    calls = sum(counts.get(call.block.name, 0) for call in function.calls if call.callee_name in _ALLOCATOR)
+    return _ALLOCATOR_CALL * calls / counted_heat(function, counts) if calls else 0.0
 
 
 def _surcharge(call: Instruction) -> int:

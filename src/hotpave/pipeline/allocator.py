@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from hotpave.analysis.heat import allocating_part
 from hotpave.build.allocator import allocator_obstacle, linking_obstacle
 from hotpave.build.binary import build
 from hotpave.build.split import Split
@@ -13,10 +14,11 @@ from hotpave.model.program import Binaries
 from hotpave.model.recipe import Allocator, ProgramRecipe
 from hotpave.model.timing import Interval
 from hotpave.pipeline.session import Session
+from hotpave.pipeline.study import Study
 from hotpave.toolchain.mimalloc import has_source, source_folder
 
 _LIBRARIES = ("libc.so", "libc-", "libstdc++.so", "libc++.so")
-_NOTABLE_SHARE = 0.1
+_NOTABLE_SHARE, _NOTABLE_ALLOCATION = 0.1, 0.01
 _SECONDS, _MOST_SECONDS = 10, 60
 
 
@@ -40,22 +42,28 @@ def check_allocators(session: Session, recipes: Mapping[str, ProgramRecipe]) -> 
 
 def mimalloc_gain(
     session: Session,
-    splits: Mapping[str, Split],
+    study: Study,
     recipes: Mapping[str, ProgramRecipe],
     written: Binaries,
     workloads: Sequence[Workload],
 ) -> Interval | None:
-    """The speed of hotpave's build with mimalloc over the written one, if the allocator may be hot.
+    """The speed of hotpave's build with mimalloc over the written one, if the allocator is hot.
 
     Nobody has asked for it, so it downloads nothing, takes little time and never ends the run.
     """
-    if 2 * LEAST_ROUNDS * sum(each.wall_seconds for each in workloads) > _MOST_SECONDS:
+    is_slow = 2 * LEAST_ROUNDS * sum(each.wall_seconds for each in workloads) > _MOST_SECONDS
+    if is_slow or _allocating_share(study) < _NOTABLE_ALLOCATION:
         return None
     try:
-        return _gain(session, splits, recipes, written, workloads)
+        return _gain(session, study.splits, recipes, written, workloads)
     except (HotpaveError, OSError) as error:
         session.notes.append(f"mimalloc was not tried: {error}")
         return None
+
+
+def _allocating_share(study: Study) -> float:
+    """The library's time may as well be that of `memcpy`, but the counts tell."""
+    return sum(hot.share * allocating_part(hot.unit.open(), hot.profile.blocks) for hot in study.hot.values())
 
 
 def _gain(

@@ -79,7 +79,7 @@ def _tune(own: OwnBuild, baseline: Binaries | None) -> tuple[verify.Finish, Bina
     binaries, timed = contenders[finish.winner], verify.raced_on(training.workloads)
     if own.settings.allocator == "system" and own.binaries and own.settings.budget:
         with suppress(KeyboardInterrupt):
-            own.mimalloc_gain = mimalloc_gain(session, own.study.splits, own.recipes, binaries, timed)
+            own.mimalloc_gain = mimalloc_gain(session, own.study, own.recipes, binaries, timed)
     elif own.settings.allocator != "system" and finish.winner != "hotpave":
         session.notes.append(f"Only hotpave's own build had {own.settings.allocator}, so this one does not.")
     return finish, binaries
