@@ -29,6 +29,8 @@ def outside_shares(runner: Runner, workload: Workload) -> dict[Path, float]:
         runner.rehearse(workload)
     ours = {workspace.users_path(path) for paths in workspace.places.values() for path in paths}
     total = samples.total()
+    # A process tends to give up its core in a system call, so the kernel gets more samples than it has time.
+    del samples[KERNEL]
     shares = {workspace.users_path(Path(file)): count / total for file, count in samples.most_common()}
     return {file: share for file, share in shares.items() if file not in ours and total >= FEWEST_SAMPLES}
 

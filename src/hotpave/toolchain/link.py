@@ -16,7 +16,7 @@ def link(program: Program, objects: Sequence[Path], output: Path, extra: Sequenc
     """
     line = program.link
     ours = [path.absolute() for path in objects]
-    arguments = (*line.before, *ours, *line.after, *extra, "-o", output.absolute())
+    arguments: list[str | Path] = [*line.before, *ours, *line.after, *extra, "-o", output.absolute()]
     return run("ld.lld", *arguments, cwd=line.folder).decode(errors="replace")
 
 

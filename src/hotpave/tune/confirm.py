@@ -87,7 +87,8 @@ class _Standings:
 def _saved(measured: Measured, gains: Floats, gain: float) -> float:
     """From a gain in the trial, where all arms took turns, to a part of the original's time."""
     cover = sum(measured.covers)
-    baseline = cover * math.exp(-gains[0].mean() / cover)
+    # The trial's dispatchers and the machine's noise can make it seem to take more than the whole.
+    baseline = min(cover * math.exp(-gains[0].mean() / cover), 1)
     return baseline * -math.expm1(-gain / cover)
 
 
