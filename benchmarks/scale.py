@@ -11,7 +11,7 @@ from benchmarks.corpus import PROGRAMS
 from benchmarks.optimize import HOTPAVE_COMMAND
 
 LUA = next(program for program in PROGRAMS if program.name == "lua")
-_TRAIN = "{bin} -e 'local t = {} for i = 1, 20000 do t[i % 99 + 1] = i * i .. i end print(#t)'"
+_TRAIN = "{bin} -e 'local t = {} for i = 1, 200000 do t[i % 99 + 1] = i * i .. i end print(#t)'"
 
 # One file holds a whole interpreter, with every name private to it but that of its `main`.
 _COPY = """

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 
-from hotpave.ir import Function, Instruction
+from hotpave.ir import Function, Instruction, Module
 
 _WITH_SITE = frozenset(
     (
@@ -28,6 +28,7 @@ _INCIDENTAL = re.compile(
     r'^\s*#dbg_.*\n|,? ![\w.]+ !\d+|[!#]\d+| "hotpave.secret"|\s*;.*|(?<=@)(?P<name>[\w.$]+?)\.\d+\b',
     re.MULTILINE,
 )
+_DEFINITION = re.compile(r"^(?:;.*\n)*define .*\n(?:.*\n)*?}", re.MULTILINE)
 
 
 def name_blocks(function: Function) -> None:
@@ -59,5 +60,15 @@ def by_site(function: Function) -> dict[int, list[Instruction]]:
 
 
 def fingerprint(function: Function) -> str:
-    text = _INCIDENTAL.sub(lambda match: match["name"] or "", str(function))
+    return _digest(str(function))
+
+
+def fingerprints(module: Module) -> dict[str, str]:
+    """Of every definition. LLVM takes as long to print one function as to number the whole module."""
+    texts = _DEFINITION.findall(str(module))
+    return {function.name: _digest(text) for function, text in zip(module.definitions, texts, strict=True)}
+
+
+def _digest(text: str) -> str:
+    text = _INCIDENTAL.sub(lambda match: match["name"] or "", text)
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from hotpave import toolchain
-from hotpave.analysis.sites import assign_sites, fingerprint, remove_sites
+from hotpave.analysis.sites import assign_sites, fingerprints, remove_sites
 from hotpave.build.base import make_base, prepare, spellings
 from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError, ToolError
@@ -63,7 +63,7 @@ def number(module: Module) -> dict[str, FunctionProfile]:
     """Gives all functions their sites, and returns empty profiles for them."""
     for function in module.definitions:
         assign_sites(function)
-    return {f.name: FunctionProfile(fingerprint=fingerprint(f)) for f in module.definitions}
+    return {name: FunctionProfile(fingerprint=each) for name, each in fingerprints(module).items()}
 
 
 def load_counts(module: Module, profile: Profile | None) -> dict[str, FunctionProfile]:
