@@ -1,8 +1,8 @@
 import random
 
-from hotpave.analysis.products import as_product
 from hotpave.analysis.ranges import Range, value_range
 from hotpave.ir import Builder, Module
+from hotpave.passes.lockstep.products import as_product
 
 OPERATIONS = ["add", "sub", "mul", "and", "shl", "ashr", "lshr", "sext", "zext", "select"]
 BYTES = [-128, -127, -1, 0, 1, 2, 126, 127]

@@ -55,27 +55,27 @@ def _in_c(file, guard, hint, source):
 
 MUTANTS = {
     "speculative-licm: rare paths": Mutant(
-        "passes.speculative_licm.cache_chain",
+        "passes.speculative_licm.speculative_licm.cache_chain",
         lambda real: lambda chain, *rest: real(replace(chain, spoilers=[]), *rest),
         "+= x * (",
     ),
     "speculative-licm: overlap": Mutant("rewrite.guard.Guard.disjoint", _skipped, "= x + ("),
     "migrate: overlap in advance": Mutant("rewrite.guard.Guard.disjoint", _skipped, "s->a +="),
     "migrate: overlap at each access": Mutant(
-        "rewrite.overlap_tests.OverlapTests._arm", _skipped, "out[s->index++]"
+        "passes.migrate.overlap_tests.OverlapTests._arm", _skipped, "out[s->index++]"
     ),
-    "migrate: dirty flag": Mutant("rewrite.promotion._store_if_dirty", _skipped, "*io->fixed ^="),
-    "specialize: values": Mutant("rewrite.substitution.replace_terminator", _always_taken, ")m)"),
-    "narrow: saturation": Mutant("rewrite.vector_loops._stays_inside", _holds, "dot > "),
+    "migrate: dirty flag": Mutant("passes.migrate.promotion._store_if_dirty", _skipped, "*io->fixed ^="),
+    "specialize: values": Mutant("passes.specialize.substitution.replace_terminator", _always_taken, ")m)"),
+    "narrow: saturation": Mutant("passes.lockstep.vector_loops._stays_inside", _holds, "dot > "),
     "vector-reduce: short loops": Mutant("rewrite.guard.Guard.require", _skipped, "*--down"),
     "divide: changed divisor": Mutant(
-        "passes.divide._branch",
+        "passes.divide.divide._branch",
         lambda real: lambda block, condition, *rest: real(block, _true(condition), *rest),
         "% (m | 1)",
     ),
     "widen: page": Mutant("rewrite.speculative_loads.within_granule", _holds, "while (z[j] &&"),
     "short-move: overlap": Mutant(
-        "rewrite.move_shortcuts._overlap_checks", lambda _: lambda *arguments: [], "*to++ = *from++"
+        "passes.short_move.move_shortcuts._overlap_checks", lambda _: lambda *arguments: [], "*to++ = *from++"
     ),
     "fuse-exits: page": Mutant("rewrite.speculative_loads.within_granule", _holds, "z[i + 3]"),
     "cold-branch: rare case": Mutant(
@@ -84,28 +84,32 @@ MUTANTS = {
         "dot > ",
     ),
     "predicate: idle accesses": Mutant(
-        "rewrite.if_conversion._Conversion._guard",
+        "passes.predicate.if_conversion._Conversion._guard",
         lambda real: lambda self, instruction, predicate: real(self, instruction, _true(predicate)),
         "io->writable)",
     ),
     "unroll: leftover iterations": Mutant("rewrite.guard.Guard.require", _skipped, "i < n; i++"),
     "recurrence: residues": Mutant(
-        "passes.recurrence._unproved_starts", lambda _: lambda *arguments: [], ">= 241"
+        "passes.recurrence.recurrence._unproved_starts", lambda _: lambda *arguments: [], ">= 241"
     ),
     "prefetch: page": Mutant(
-        "passes.prefetch.readable_beside",
+        "passes.prefetch.prefetch.readable_beside",
         lambda _: lambda builder, address, *rest: (address, None),
         "order[j]",
     ),
-    "widen: counter in memory": Mutant("rewrite.scan_guards._lie_apart", _holds, "s->b = j"),
+    "widen: counter in memory": Mutant("passes.scan.guards._lie_apart", _holds, "s->b = j"),
     "lockstep: stores held back": Mutant(
-        "rewrite.lane_accesses.LaneAccesses.test", _skipped, source="lockstep"
+        "passes.lockstep.lane_accesses.LaneAccesses.test", _skipped, source="lockstep"
     ),
-    "widen: cursor in memory": Mutant("rewrite.scan_cells._misses", _holds, "out[s->d++]"),
-    "crc: changed table": Mutant("rewrite.folding._holds", _holds, source="crc"),
+    "widen: cursor in memory": Mutant("passes.scan.cell_forwarding._misses", _holds, "out[s->d++]"),
+    "crc: changed table": Mutant("passes.crc.folding._holds", _holds, source="crc"),
     "crc: short input": Mutant("rewrite.guard.Guard.require", _skipped, source="crc"),
-    "short-string: page": Mutant("rewrite.short_strings.within_granule", _holds, source="short_string"),
-    "inline-cxx: strings": Mutant("rewrite.shortcuts.Shortcut.require", _skipped, "s.append", "inline_cxx"),
+    "short-string: page": Mutant(
+        "passes.libcalls.short_strings.within_granule", _holds, source="short_string"
+    ),
+    "inline-cxx: strings": Mutant(
+        "passes.libcalls.shortcuts.Shortcut.require", _skipped, "s.append", "inline_cxx"
+    ),
     "stdio: end of the buffer": _in_c(
         "streams.c", "&& stream->read_at < stream->read_end", "getc(f)", "stdio"
     ),

@@ -5,10 +5,10 @@ The registers are C variables, so they start in memory, and loads and stores go 
 
 from collections import Counter
 
-from hotpave.analysis.accumulators import induction_variables
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Module
 from hotpave.passes.classic import CLASSIC
+from hotpave.passes.recurrence.accumulators import induction_variables
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import optimize
 

@@ -1,9 +1,9 @@
 import pytest
 
-from hotpave.analysis.accumulators import accumulators, induction_variables
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Module
+from hotpave.passes.recurrence.accumulators import accumulators, induction_variables
 from support.chains import check, transform
 from support.kernels.expand import program
 from support.kernels.recurrence import whole_program

@@ -3,7 +3,8 @@ import pytest
 from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
 from hotpave.model.profile import FunctionProfile
-from hotpave.passes import driver, short_string
+from hotpave.passes import driver
+from hotpave.passes.libcalls import short_string
 from hotpave.versions.levels import levels_of_this_machine
 from support.fast_paths import obstacles, run_changed
 from support.fences import compiled

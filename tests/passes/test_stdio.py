@@ -9,7 +9,7 @@ from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
-from hotpave.passes.stdio import PASS
+from hotpave.passes.libcalls.stdio import PASS
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import generate_code, optimize
 from support.forcing import force

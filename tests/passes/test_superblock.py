@@ -11,9 +11,9 @@ from hotpave.model.errors import PassError
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
 from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.superblock.tails import tail
 from hotpave.pipeline.opt import transform
 from hotpave.rewrite.edges import remove_unreachable
-from hotpave.rewrite.tails import tail
 from hotpave.toolchain import clang
 from support.commands import output_of
 from support.forcing import force

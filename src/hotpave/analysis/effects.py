@@ -1,6 +1,6 @@
 """What an instruction does besides computing its value."""
 
-from hotpave.ir import Call, Instruction
+from hotpave.ir import Call, Instruction, Type
 from hotpave.ir.attributes import ARGUMENT_MEMORY, ERRNO_MEMORY, INACCESSIBLE_MEMORY, READS, WRITES
 
 _ORDERING = ("fence", "cmpxchg", "atomicrmw", "va_arg")
@@ -91,3 +91,14 @@ def is_function_of_inputs(instruction: Instruction) -> bool:
     if only_sets_errno(instruction):
         return not instruction.memory & READS & ~ARGUMENT_MEMORY
     return not instruction.memory & (WRITES | INACCESSIBLE_MEMORY)
+
+
+def is_lane_type(kind: Type) -> bool:
+    scalar = kind.is_integer or kind == kind.context.ptr or repr(kind) in ("float", "double")
+    return scalar and kind.bits in (1, 8, 16, 32, 64)
+
+
+def is_movable(access: Instruction) -> bool:
+    """Whether it is an ordinary load or store of something that fits a lane."""
+    kind = access.accessed_type if access.is_plain_access else None
+    return bool(kind and is_lane_type(kind) and kind.bits > 1 and access.address.type == access.context.ptr)

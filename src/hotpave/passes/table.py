@@ -1,35 +1,20 @@
 """Every pass, in the order in which they run."""
 
-from hotpave.passes import (
-    cold_branch,
-    crc,
-    divide,
-    exact_math,
-    expand,
-    fuse_exits,
-    inline_cxx,
-    inline_sort,
-    lockstep,
-    migrate,
-    narrow,
-    path_superblock,
-    peel,
-    predicate,
-    prefetch,
-    recurrence,
-    short_move,
-    short_string,
-    specialize,
-    speculative_licm,
-    split_load,
-    stdio,
-    superblock,
-    tree_height,
-    unroll,
-    vector_reduce,
-    widen,
-)
+from hotpave.passes import cold_branch, split_load, tree_height
+from hotpave.passes.crc import crc
 from hotpave.passes.definition import Pass
+from hotpave.passes.divide import divide
+from hotpave.passes.libcalls import exact_math, inline_cxx, inline_sort, short_string, stdio
+from hotpave.passes.lockstep import lockstep, narrow, vector_reduce
+from hotpave.passes.migrate import migrate
+from hotpave.passes.predicate import predicate
+from hotpave.passes.prefetch import prefetch
+from hotpave.passes.recurrence import expand, recurrence
+from hotpave.passes.scan import fuse_exits, widen
+from hotpave.passes.short_move import short_move
+from hotpave.passes.specialize import specialize
+from hotpave.passes.speculative_licm import speculative_licm
+from hotpave.passes.superblock import path_superblock, peel, superblock, unroll
 
 _EARLY = (
     # These two come first, since they turn loads into the invariants that the rest build on.

@@ -1,0 +1,1 @@
+"""The pass `crc`, which computes checksums a vector at a time."""

@@ -1,0 +1,99 @@
+"""Makes a CRC over a long buffer take a vector a step, with nothing but xor.
+
+    while (n--) crc = table[(crc ^ *p++) & 255] ^ crc >> 8;
+
+The buffer is divided by a multiple of the CRC's polynomial, and the loop's own code sums up the short remainder.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from hotpave.analysis.cpu import is_x86_or_aarch64, vector_bytes
+from hotpave.analysis.frequency import Frequencies
+from hotpave.analysis.loops import Loop
+from hotpave.ir import Function
+from hotpave.model.profile import FunctionProfile
+from hotpave.model.recipe import Change
+from hotpave.passes.crc.checksums import Checksum, Folding, NoChecksum, find_checksum, plan_folding
+from hotpave.passes.crc.folding import fold, shortest_input
+from hotpave.passes.crc.standards import STANDARDS
+from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.places import named_loops
+from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
+
+_WIDTHS = (8, 16, 32)
+# A division takes three times this much of the stack, and a thread may have only 16 KiB.
+_LONGEST_REST = 2048
+_LOOKUP_CYCLES = 6
+
+
+def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    loops, innermost = innermost_with_preheaders(function)
+    frequencies = Frequencies(loops.cfg)
+    for loop in sorted(innermost, key=lambda loop: -frequencies.count(loop.header)):
+        if (site := loop.site) and _suits(function):
+            try:
+                if checksum := find_checksum(loop):
+                    yield from _alternatives(site, checksum, frequencies)
+            except NoChecksum as reason:
+                yield from _bets(site, loop, frequencies) or [Finding(site, obstacle=str(reason))]
+
+
+def _bets(site: int, loop: Loop, frequencies: Frequencies) -> list[Finding]:
+    """One for each standard that fits the loop's shape. Only timing tells which table the program makes."""
+    findings = []
+    for name, standard in STANDARDS.items():
+        with suppress(NoChecksum):
+            if checksum := find_checksum(loop, standard):
+                best = _alternatives(site, checksum, frequencies)[:1]
+                findings += [replace(each, parameters={**each.parameters, "standard": name}) for each in best]
+    return findings
+
+
+def _alternatives(site: int, checksum: Checksum, frequencies: Frequencies) -> list[Finding]:
+    loop, findings = checksum.loop, []
+    length = frequencies.trips(loop) * checksum.size
+    per_byte = max(len(loop.instructions) / 4, _LOOKUP_CYCLES) / checksum.size
+    for width in _WIDTHS:
+        folding = plan_folding(checksum, width)
+        saving = (length - folding.rest) * per_byte - length / width * (len(folding.taps) + 1) / 2
+        doubt = "its buffers are mostly too short" if length < shortest_input(folding) else None
+        if folding.rest <= _LONGEST_REST:
+            findings.append(
+                Finding(site, {"bytes": width}, max(saving, 0) * frequencies.entries(loop), doubt=doubt)
+            )
+    return sorted(findings, key=lambda each: (bool(each.doubt), -each.saving))[:2]
+
+
+def _suits(function: Function) -> bool:
+    """The bits of a block are numbered as on a little-endian machine, and even a word is written as a vector."""
+    return is_x86_or_aarch64(function) and "noimplicitfloat" not in function.attributes
+
+
+def _folding(checksum: Checksum, wanted: int) -> Folding | None:
+    widest = min(wanted, vector_bytes(checksum.loop.function))
+    plans = (plan_folding(checksum, width) for width in reversed(_WIDTHS) if width <= max(widest, _WIDTHS[0]))
+    return next((each for each in plans if each.rest <= _LONGEST_REST), None)
+
+
+def apply(function: Function, changes: Sequence[Change]) -> int:
+    folded = 0
+    for named, change in named_loops(function, changes if _suits(function) else ()):
+        with suppress(NoChecksum):
+            standard = STANDARDS.get(str(change.parameters.get("standard")))
+            checksum = find_checksum(loop, standard) if (loop := with_preheader(named)) else None
+            if checksum and (folding := _folding(checksum, change.number("bytes", 16))):
+                fold(checksum, folding)
+                folded += 1
+    return folded
+
+
+PASS = Pass(
+    "crc",
+    "early",
+    "makes a CRC over a long buffer take a vector a step",
+    find,
+    apply,
+    counts="loops folded",
+)

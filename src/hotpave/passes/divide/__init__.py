@@ -1,0 +1,1 @@
+"""The pass `divide`, which multiplies by the reciprocal of an invariant divisor."""

@@ -1,0 +1,259 @@
+"""Loops that do nothing but combine the elements of arrays into a few accumulators.
+
+The arrays may be read in either direction, the loop may have any number of exits that can be counted in advance,
+and a sum may saturate or be tested for overflow, if that is rare.
+"""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from hotpave.analysis.aliasing import may_ever_alias
+from hotpave.analysis.effects import has_side_effects, is_hint, is_speculatable, may_not_return, may_write
+from hotpave.analysis.expressions import Term, back_substitute, operation_of
+from hotpave.analysis.induction import Affine, CountedExit, Induction, conjuncts
+from hotpave.analysis.linear import linear
+from hotpave.analysis.loops import Loop
+from hotpave.analysis.ranges import Range, value_range
+from hotpave.analysis.secrecy import is_secret
+from hotpave.ir import Block, Call, Instruction, Phi, Value
+from hotpave.passes.lockstep.partial_sums import PartialSum, PartialSums
+
+CASTS = ("sext", "zext", "trunc")
+_LANEWISE = (
+    *CASTS, "add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem",
+    "icmp", "select", "freeze", "abs", "smin", "smax", "umin", "umax", "ctpop", "bswap", "fshl", "fshr",
+    "sadd.sat", "ssub.sat", "uadd.sat", "usub.sat",
+)  # fmt: skip
+_LARGEST_LOOP = 300
+_RARE = 0.002
+_WIDEST_CHECKED_TERM = 40
+_MOST_CHECKED_TERMS = 8
+
+
+class NoReduction(Exception):
+    """Its message says why, in words for the report."""
+
+
+@dataclass(frozen=True)
+class Reduction:
+    phi: Phi
+    operation: str
+    terms: tuple[Term, ...]
+    window: Range | None = None
+    """If there is one, this is a sum only while all its partial sums stay in it."""
+
+
+@dataclass
+class ReductionLoop:
+    loop: Loop
+    exits: list[CountedExit]
+    reductions: list[Reduction] = field(default_factory=list)
+    counters: dict[Value, Affine] = field(default_factory=dict)
+    elements: dict[Value, Affine] = field(default_factory=dict)
+    """The addresses of the loads, and of the phis that hand a loaded element to the next iteration."""
+    joins: dict[Value, Value] = field(default_factory=dict)
+    """The values of the other phis on the usual path."""
+    bets: list[tuple[Value, bool]] = field(default_factory=list)
+    """Branch conditions on the elements alone, with the outcomes that they nearly always have."""
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(self.bets) or any(reduction.window for reduction in self.reductions)
+
+    @property
+    def results(self) -> dict[Instruction, Phi]:
+        """The accumulators' last values, if they are all that an unchecked loop's last iteration adds."""
+        loop = self.loop
+        busy = [block for block in loop.blocks if len(block.instructions) > 1]
+        if self.is_checked or [source for source, _ in loop.exits] != busy[-1:]:
+            return {}
+        phis = {each.phi.value_from(loop.latches[0]): each.phi for each in self.reductions}
+        used = [each for each in loop.instructions if any(user not in loop for user in each.users)]
+        return {each: phis[each] for each in used} if all(each in phis for each in used) else {}
+
+    @property
+    def is_irregular(self) -> bool:
+        """Whether it has several exits or reads backwards."""
+        return len(self.exits) > 1 or any((address.stride or 0) < 0 for address in self.elements.values())
+
+
+def recognize(loop: Loop) -> ReductionLoop:
+    """The loop must be innermost and have a preheader."""
+    if len(loop.latches) > 1 or len(loop.instructions) > _LARGEST_LOOP:
+        raise NoReduction("it is too large")
+    induction = Induction(loop, assume=True)
+    found = ReductionLoop(loop, induction.counted_exits())
+    path, checks = _usual_path(found)
+    for before, block in pairwise(path):
+        found.joins |= {phi: phi.value_from(before) for phi in block.phis}
+    accumulators = []
+    for phi in loop.header.phis:
+        if counter := induction.modular(phi):
+            found.counters[phi] = counter
+        elif address := _handed_on(phi, induction):
+            found.elements[phi] = address
+        else:
+            accumulators.append(phi)
+    carried: set[Value] = set(accumulators)
+    for instruction in (each for block in path for each in block if each not in loop.header.phis):
+        sources = [found.joins[instruction]] if instruction in found.joins else instruction.operands
+        if any(source in carried for source in sources):
+            carried.add(instruction)
+    found.bets = [check for check in checks if check[0] not in carried]
+    found.reductions = _reductions(found, accumulators, carried, [c for c in checks if c[0] in carried])
+    _find_elements(found, induction)
+    if not found.elements:
+        raise NoReduction("it reads no array")
+    return found
+
+
+def _usual_path(found: ReductionLoop) -> tuple[list[Block], list[tuple[Value, bool]]]:
+    """The blocks of an iteration in which nothing saturates, and the outcomes that lead along them."""
+    loop, path, checks = found.loop, [found.loop.header], []
+    while True:
+        branch = path[-1].terminator
+        staying = [block for block in branch.successors if block in loop]
+        if branch.opcode != "br":
+            raise NoReduction("it has a switch, or a call that may throw")
+        following = staying[0]
+        if branch.condition and len(staying) == 2:
+            weights = branch.weights or [1, 0]
+            if min(weights) > _RARE * sum(weights):
+                raise NoReduction("it has a branch that goes both ways")
+            following = staying[weights[1] > weights[0]]
+            checks.append((branch.condition, following is staying[0]))
+        elif branch.condition:
+            tests = conjuncts(branch.condition, branch.successors[0] in loop)
+            if len(tests) != sum(exit_.block is path[-1] for exit_ in found.exits):
+                raise NoReduction("its iterations cannot be counted in advance")
+        if following in path:
+            break
+        path.append(following)
+    # Elements are read ahead, which is safe only if no rare path can keep the original from reading them.
+    leaves = any(source not in path for source, _ in loop.exits)
+    if (
+        following is not loop.header
+        or not found.exits
+        or leaves
+        or any(map(may_not_return, loop.instructions))
+    ):
+        raise NoReduction("it may end early")
+    if any(has_side_effects(each) and not is_hint(each) for block in path for each in block):
+        raise NoReduction("it writes to memory")
+    return path, checks
+
+
+def _handed_on(phi: Phi, induction: Induction) -> Affine | None:
+    """LLVM keeps `a[i]` in a phi to save the next iteration from loading `a[i - 1]`."""
+    loop = induction.loop
+    (preheader,) = loop.entries
+    first, later = phi.value_from(preheader), phi.value_from(loop.latches[0])
+    if (
+        not isinstance(first, Instruction)
+        or not isinstance(later, Instruction)
+        or first.block is not preheader
+    ):
+        return None
+    if not first.is_plain_access or later not in loop or not (address := _array_address(later, induction)):
+        return None
+    instructions = preheader.instructions
+    writes = [each for each in instructions[instructions.index(first) :] if may_write(each)]
+    if any(not write.is_plain_access or may_ever_alias(first, write) for write in writes):
+        return None
+    start = address.start - address.step
+    return Affine(start, address.step, address.assumptions) if linear(first.address) == start else None
+
+
+def _array_address(load: Instruction, induction: Induction) -> Affine | None:
+    if (
+        load.opcode != "load"
+        or not load.is_plain_access
+        or not induction.loop.runs_every_iteration(load.block)
+    ):
+        return None
+    address = induction.affine(load.address)
+    whole_bytes = load.type.is_integer and load.type.bits in (8, 16, 32, 64)
+    return address if address and whole_bytes and abs(address.stride or 0) == load.type.size else None
+
+
+def _reductions(
+    found: ReductionLoop, phis: list[Phi], carried: set[Value], checks: list[tuple[Value, bool]]
+) -> list[Reduction]:
+    sums, tests = PartialSums(carried, found.joins), []
+    for condition, outcome in checks:
+        if not (ensuring := sums.ensuring(condition, outcome)):
+            raise NoReduction("it branches on more than the size of a sum")
+        tests += ensuring
+    reductions = []
+    for phi in phis:
+        result = phi.value_from(found.loop.latches[0])
+        own = [test for test in tests if test.phi is phi]
+        if (total := sums.of(result)) and total.phi is phi:
+            reductions.append(_sum(total, own, result))
+        elif not own and (other := _other_reduction(phi, result, carried)):
+            reductions.append(other)
+        else:
+            raise NoReduction("it carries a value that is no sum, minimum, maximum or bitwise combination")
+    if not any(reduction.terms for reduction in reductions):
+        raise NoReduction("it accumulates nothing")
+    return reductions
+
+
+def _sum(total: PartialSum, tests: list[PartialSum], result: Value) -> Reduction:
+    for test in tests:
+        total = total.given(test)
+    if total.is_plain:
+        return Reduction(total.phi, "add", total.terms)
+    # A loop that branches on its sum has already given that away.
+    if not tests and is_secret(result):
+        raise NoReduction("it may be constant-time on purpose, and a range guard would branch on its data")
+    small = all(value_range(term.value).fits(_WIDEST_CHECKED_TERM) for term in total.terms)
+    bounded = small and len(total.terms) <= _MOST_CHECKED_TERMS and total.window.low < total.window.high
+    if not bounded or not total.covers_tests:
+        raise NoReduction("its partial sums cannot be bounded")
+    return Reduction(total.phi, "add", total.terms, total.window)
+
+
+def _other_reduction(phi: Phi, result: Value, carried: set[Value]) -> Reduction | None:
+    operation = operation_of(result)
+    if not isinstance(result, Instruction) or not phi.type.is_integer or operation in (None, "add", "mul"):
+        return None
+    assert operation
+    terms = back_substitute(result, lambda each: each in carried).terms
+    if [term.value for term in terms if term.value in carried] != [phi]:
+        return None
+    return Reduction(phi, operation, tuple(term for term in terms if term.value is not phi))
+
+
+def _find_elements(found: ReductionLoop, induction: Induction) -> None:
+    """Makes sure that every term can be computed for several iterations at once."""
+    seen, pending = set(), [term.value for reduction in found.reductions for term in reduction.terms]
+    pending += (condition for condition, _ in found.bets)
+    while pending:
+        if (value := pending.pop()) in seen:
+            continue
+        seen.add(value)
+        if not value.type.is_integer or value.type.bits > 64:
+            raise NoReduction("it computes with more than integers")
+        if not isinstance(value, Instruction) or value not in found.loop:
+            continue
+        if value in found.joins:
+            pending.append(found.joins[value])
+        elif address := _array_address(value, induction):
+            found.elements[value] = address
+        elif is_lanewise(value):
+            pending += lane_operands(value)
+        elif value not in found.counters and value not in found.elements:
+            raise NoReduction("it reads other memory than consecutive elements, or calls a function")
+
+
+def is_lanewise(instruction: Instruction) -> bool:
+    operation = instruction.intrinsic if isinstance(instruction, Call) else instruction.opcode
+    return operation in _LANEWISE and is_speculatable(instruction)
+
+
+def lane_operands(instruction: Instruction) -> list[Value]:
+    """Without the flag of `abs`, which stays a scalar."""
+    if isinstance(instruction, Call):
+        return instruction.arguments[:1] if instruction.intrinsic == "abs" else instruction.arguments
+    return instruction.operands

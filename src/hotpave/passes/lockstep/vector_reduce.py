@@ -1,0 +1,41 @@
+"""Vectorizes the reductions that LLVM leaves scalar or slow: those with several exits, and those that read backwards.
+
+while (p >= first && q <= last)          n = min(p - first, last - q)
+    sum += *p-- * *q++;            =>    sum += dot(reversed(p, n), q, n); then the last iteration
+"""
+
+from collections.abc import Iterator
+
+from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.frequency import Frequencies
+from hotpave.ir import Function
+from hotpave.model.profile import FunctionProfile
+from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.lockstep.reducing import (
+    multiplies_narrow_values,
+    reduction_findings,
+    reduction_loops,
+    vectorize_reductions,
+)
+from hotpave.passes.lockstep.reductions import ReductionLoop
+
+
+def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    candidates = [found for _, found in reduction_loops(function) if isinstance(found, ReductionLoop)]
+    frequencies = Frequencies(ControlFlow(function))
+    for found in candidates:
+        if found.is_irregular:
+            covered = found.is_checked or multiplies_narrow_values(found)
+            yield from reduction_findings(
+                found.loop, frequencies, "narrow does the same here" if covered else None
+            )
+
+
+PASS = Pass(
+    "vector-reduce",
+    "early",
+    "vectorizes sums, minima and the like whose loops have several exits or read backwards",
+    find,
+    vectorize_reductions,
+    counts="loops vectorized",
+)

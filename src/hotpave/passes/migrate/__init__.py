@@ -1,0 +1,1 @@
+"""The pass `migrate`, which keeps memory in registers through a loop."""

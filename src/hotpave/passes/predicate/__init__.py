@@ -1,0 +1,1 @@
+"""The pass `predicate`, which turns unpredictable branches into selects."""

@@ -1,0 +1,1 @@
+"""The pass `prefetch`, which requests memory ahead of an indirect access."""

@@ -1,0 +1,1 @@
+"""The passes that shorten the chains between iterations: `recurrence` and `expand`."""

@@ -1,0 +1,104 @@
+"""Accumulator expansion and induction variable expansion."""
+
+from collections.abc import Sequence
+
+from hotpave.analysis.expressions import Expression, Term
+from hotpave.analysis.loops import Loop, Loops
+from hotpave.ir import Block, Builder, Instruction, Phi, Value
+from hotpave.passes.recurrence.accumulators import Accumulator, InductionVariable
+from hotpave.rewrite.edges import split_edge
+from hotpave.rewrite.ssa import Variable
+from hotpave.rewrite.trees import identity, lowest_tree, write_tree
+from hotpave.rewrite.unrolling import Unrolled
+
+
+def separate_exits(loop: Loop) -> Loop:
+    """The same loop, with a block of its own on each exit."""
+    for source, target in loop.exits:
+        split_edge(source, target, f"{loop.header.name}.exit")
+    return Loops(loop.function).headed_by(loop.header)
+
+
+def rotate_accumulator(loop: Loop, accumulator: Accumulator, count: int) -> list[Phi]:
+    """Makes `count` accumulators take turns, and returns the new ones. The loop has separate exits.
+
+    Each iteration adds to the first and moves it to the end of the queue. Once the loop is unrolled `count` times,
+    every copy has an accumulator of its own, and the moves are gone.
+    """
+    variable, (preheader,), (latch,) = accumulator.variable, loop.entries, loop.latches
+    start = identity(accumulator.operation, variable.type)
+    spares = [
+        Builder(loop.header).phi(variable.type, [(start, preheader)], "partial") for _ in range(count - 1)
+    ]
+    for spare, following in zip(spares, [*spares[1:], variable.value_from(latch)], strict=True):
+        spare.add(following, latch)
+    variable.set_incoming([(variable.value_from(preheader), preheader), (spares[0], latch)])
+    for link in accumulator.links:
+        # A partial sum may overflow where the whole does not.
+        link.drop_promises()
+    for member in (variable, *accumulator.links):
+        _total_at_exits(loop, accumulator, member, spares)
+    return spares
+
+
+def collect_before(remainder: Loop, source: Block, accumulator: Accumulator, spares: Sequence[Phi]) -> None:
+    """Gives the loop that does the leftover iterations its single accumulator back."""
+    variable, (latch,) = accumulator.variable, remainder.latches
+    partials = [phi.value_from(source) for phi in (variable, *spares)]
+    news = {source: _total(source, accumulator, partials), latch: spares[-1].value_from(latch)}
+    variable.set_incoming([(news.get(block, value), block) for value, block in variable.incoming])
+    for spare in spares:
+        spare.replace(identity(accumulator.operation, spare.type))
+
+
+def _total_at_exits(loop: Loop, accumulator: Accumulator, member: Instruction, spares: Sequence[Phi]) -> None:
+    if not (users := [user for user in member.users if user not in loop]):
+        return
+    totals = {
+        exit_: _total(exit_, accumulator, [member, *spares])
+        for source, exit_ in loop.exits
+        if loop.cfg.dominates(member.block, source)
+    }
+    total = Variable(loop.cfg, totals, "total")
+    for user in users:
+        for index, operand in enumerate(user.operands):
+            if operand is member:
+                source = user.incoming[index][1] if isinstance(user, Phi) else None
+                value = total.at_end(source) if source else total.on_entry(user.block)
+                user.set_operand(index, value)
+
+
+def _total(block: Block, accumulator: Accumulator, partials: Sequence[Value]) -> Value:
+    expression = Expression(accumulator.operation, [Term(each) for each in partials], accumulator.links)
+    return write_tree(Builder(block.terminator), expression, lowest_tree(expression, lambda _: 0))
+
+
+def use_offsets(unrolled: Unrolled, induction: InductionVariable) -> None:
+    """Each iteration finds its value at an offset from the first's, and one increment makes up for all."""
+    first = unrolled.iterations[0].value(induction.variable)
+    for count, copy in enumerate(unrolled.iterations, 1):
+        update = copy.instructions[induction.update]
+        update.replace_uses(_advanced(unrolled.loop, Builder(update), induction, first, count))
+
+
+def use_variables(unrolled: Unrolled, induction: InductionVariable) -> None:
+    """Each iteration gets a variable of its own, which starts some steps ahead and moves a whole round."""
+    loop, factor = unrolled.loop, len(unrolled.iterations)
+    (preheader,), (latch,) = loop.entries, loop.latches
+    first = unrolled.iterations[0].value(induction.variable)
+    assert isinstance(first, Phi)
+    for count, copy in enumerate(unrolled.iterations[:-1], 1):
+        start = _advanced(loop, Builder(preheader.terminator), induction, first.value_from(preheader), count)
+        own = Builder(loop.header).phi(first.type, [(start, preheader)], first.name)
+        own.add(_advanced(loop, Builder(latch.terminator), induction, own, factor), latch)
+        copy.value(induction.update).replace_uses(own)
+    last = unrolled.iterations[-1].instructions[induction.update]
+    last.replace_uses(_advanced(loop, Builder(last), induction, first, factor))
+
+
+def _advanced(loop: Loop, builder: Builder, induction: InductionVariable, value: Value, steps: int) -> Value:
+    update, step, before = induction.update, induction.step, Builder(loop.entries[0].terminator)
+    if update.opcode != "getelementptr":
+        return builder.binary(update.opcode, value, before.mul(step, steps))
+    distance = before.mul(before.resize(step, value.context.i64, signed=True), steps)
+    return builder.offset(value, distance, update.indexed_type)

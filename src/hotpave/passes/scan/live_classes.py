@@ -1,0 +1,43 @@
+"""Works out a class of characters from tables that may change, as a bitmap in a register."""
+
+from hotpave.analysis.aliasing import is_dereferenceable
+from hotpave.ir import Builder, Value
+from hotpave.passes.scan.byte_classes import ASCII, Entries, LiveClass
+from hotpave.passes.scan.wide_tests import Lanes
+from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.speculative_loads import speculative_load, within_granule
+
+
+def first_entry(builder: Builder, entries: Entries) -> Value:
+    return Guard(builder).pointer(entries.start)
+
+
+def readable(builder: Builder, entries: Entries) -> list[Value]:
+    """For the end of an iteration. If that has read one of the entries, all that share its page can be read."""
+    first, word = first_entry(builder, entries), builder.context.i64
+    offset = builder.sub(builder.resize(entries.load.address, word), builder.resize(first, word))
+    checks = [builder.icmp("ult", offset, entries.size)]
+    return (
+        checks
+        if is_dereferenceable(first, entries.size)
+        else [*checks, within_granule(builder, first, entries.size)]
+    )
+
+
+def bitmap_of(builder: Builder, live: LiveClass) -> Value:
+    """Runs the test with each ASCII character in a lane. Bit h of byte l says whether 16 * h + l passes."""
+    lanes, characters = (
+        Lanes(builder, len(ASCII), False, (), lambda value: value),
+        builder.context.i8.vector(len(ASCII)),
+    )
+    lanes.vectors[live.source] = characters.constants(list(ASCII))
+    for lookup, entries in live.entries.items():
+        kind = lookup.result.vector(entries.size // lookup.result.size)
+        table = speculative_load(builder, kind, first_entry(builder, entries))
+        lanes.vectors[lookup] = builder.shuffle(table, None, entries.numbers)
+    bits = characters.constants([1 << character // 16 for character in ASCII])
+    rows = builder.select(lanes.vector(live.test), bits, 0)
+    while (half := rows.type.lanes // 2) >= 16:
+        low, high = (builder.shuffle(rows, None, range(at, at + half)) for at in (0, half))
+        rows = builder.or_(low, high)
+    return rows

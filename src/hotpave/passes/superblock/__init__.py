@@ -1,0 +1,1 @@
+"""The passes that form superblocks and enlarge them."""
