@@ -96,6 +96,51 @@ def test_a_helper_is_fused_where_clang_inlines_it_into_a_function_that_fuses(for
     )
 
 
+CONTRACTED = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#define KERNEL __attribute__((noinline))
+static inline double multiply_add(double a, double b, double c) { return a * b + c; }
+KERNEL double across_statements(int n, double x) {
+    double y = 0.1;
+    for (int i = 1; i < n; i++) { double product = y * x; y = 0.3 / i - product; }
+    return y;
+}
+KERNEL void in_vectors(float *y, int n, float x) { for (int i = 0; i < n; i++) y[i] = y[i] * x + 0.7f; }
+KERNEL double through_a_helper(int n, double x) {
+    double y = 0.1;
+    for (int i = 1; i < n; i++) y = multiply_add(y, x, 0.3 / i);
+    return y;
+}
+__attribute__((target("fma"))) KERNEL double fused(int n, double x) {
+    double y = 0.1;
+    for (int i = 1; i < n; i++) y = multiply_add(y, x, 0.3 / i);
+    return y;
+}
+float y[300];
+volatile int length = 300;
+int main(int argc, char **argv) {
+    double x = atof(argv[1]);
+    for (int i = 0; i < 9; i++) in_vectors(y, length, x);
+    printf("%a %a %a\n", across_statements(length, x), y[5], through_a_helper(length, x));
+    if (argc > 2) printf("%a\n", fused(length, x));
+}
+"""
+_PRAGMA = "#pragma clang fp contract(fast)\n"
+
+
+@pytest.mark.parametrize(("prelude", "cflags"), [("", "-ffp-contract=fast"), (_PRAGMA, "")])
+def test_no_clone_fuses_under_the_contract_flag(tmp_path, prelude, cflags):
+    forced = force(tmp_path, prelude + CONTRACTED, "cpu-clone", "{bin} 1", cflags=cflags)
+    for name in ("across_statements", "in_vectors", "through_a_helper"):
+        assert "x86-64-v3" in forced.changes(name)
+        assert not re.search("vfn?m(add|sub)", forced.assembly(name))
+    run = (need("qemu-x86_64"), "-cpu", "max")
+    assert output_of(*run, forced.binary, 1.0001, "fused") == output_of(
+        *run, forced.original, 1.0001, "fused"
+    )
+
+
 def test_wide_vectors_never_cross_between_levels(forced):
     assert forced.changes("twice") == forced.changes("last_lane") == ()
 

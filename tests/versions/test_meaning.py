@@ -5,7 +5,8 @@ import pytest
 from hotpave.model.errors import HotpaveError
 from hotpave.versions.flags import parse_flags
 from support.cloning import cloned, plain_output, run
-from support.tools import x86_only
+from support.commands import output_of
+from support.tools import need, x86_only
 
 
 def one_clone(options):
@@ -52,6 +53,24 @@ int main(int count, char **words) { return f(count, 0.1, -0.1); }
 """
     with pytest.raises(HotpaveError, match="floating-point environment"):
         cloned(tmp_path, {"a.c": source}, one_clone("-march=x86-64-v3"))
+
+
+CONTRACTED = """
+#pragma clang fp contract(fast)
+static double times(double a, double b) { return a * b; }
+TARGET double f(double a, double b, double c) { return times(a, b) + c; }
+int main(int count, char **words) { return f(count, 0.1, -0.1); }
+"""
+
+
+@x86_only
+def test_the_contract_flag_lets_a_clone_neither_gain_nor_lose_fusing(tmp_path):
+    cloned(tmp_path, {"a.c": CONTRACTED.replace("TARGET", "")}, one_clone("-march=x86-64-v3"))
+    listing = output_of(need("objdump"), "-d", tmp_path / "prog")
+    assert "vmulsd" in listing and "vfmadd" not in listing
+    fusing = CONTRACTED.replace("TARGET", '__attribute__((target("fma")))')
+    with pytest.raises(HotpaveError, match="-ffp-contract=fast"):
+        cloned(tmp_path, {"a.c": fusing}, one_clone("-mno-fma"))
 
 
 @x86_only

@@ -221,6 +221,9 @@ class Instruction(User):
         if llvm.CanValueUseFastMathFlags(self.handle):
             llvm.SetFastMathFlags(self.handle, flags)
 
+    def fast_math_without(self, flag: str) -> int:
+        return self.fast_math & ~(1 << _FAST_MATH.index(flag))
+
     def drop_promises(self) -> None:
         """Drops all that may be untrue when it runs earlier, or on other operands, than the source said.
 

@@ -1,23 +1,38 @@
-"""Fixes how each `a * b + c` rounds, before a wider CPU or constant folding can decide otherwise."""
+"""Fixes how each `a * b + c` rounds, before a wider CPU or constant folding can decide otherwise.
+
+Clang leaves that open in two ways: by a call of `llvm.fmuladd`, and under `-ffp-contract=fast` by the flag
+`contract` on the multiplication and the addition.
+"""
 
 from hotpave.analysis.cpu import features
-from hotpave.ir import Builder, Call, Function, Instruction, Module
+from hotpave.ir import Builder, Call, Function, Instruction, Module, Value
+
+# LLVM turns some divisions into multiplications, which inherit their flags.
+_CONTRACTIBLE = ("fadd", "fsub", "fmul", "fdiv")
 
 
 def lower_multiply_adds(module: Module, *, inlined: bool) -> None:
-    """`llvm.fmuladd` becomes what the function's own target would have made of it.
+    """Each multiply-add becomes what the function's own target would have made of it.
 
     What may be inlined into a function whose target fuses has to wait until the module is `inlined`.
     """
     calls = [call for each in module.functions if each.intrinsic == "fmuladd" for call in each.callers]
-    waiting = (
-        set() if inlined else _called_by_fusing({call.function for call in calls if not _would_fuse(call)})
-    )
-    for call in calls:
-        if _would_fuse(call):
-            call.callee = module.intrinsic("fma", call.type)
-        elif call.function not in waiting:
-            _split(call)
+    flagged = [each for function in module.definitions for each in contractible(function)]
+    unfused = [each for each in (*calls, *flagged) if not _would_fuse(each)]
+    for call in filter(_would_fuse, calls):
+        call.callee = module.intrinsic("fma", call.type)
+    waiting = set() if inlined else _called_by_fusing({each.function for each in unfused})
+    for each in (each for each in unfused if each.function not in waiting):
+        each.replace(_rounded_apart(each))
+
+
+def contractible(function: Function) -> list[Instruction]:
+    """The operations that may be fused, although the user's flags do not allow reassociation."""
+    return [
+        each
+        for each in function.instructions
+        if each.opcode in _CONTRACTIBLE and each.has("contract") and not each.has("reassoc")
+    ]
 
 
 def _called_by_fusing(functions: set[Function]) -> set[Function]:
@@ -36,19 +51,24 @@ def _has_fma(function: Function) -> bool:
     return not function.module.is_x86 or bool(features(function) & {"fma", "fma4"})
 
 
-def _would_fuse(call: Call) -> bool:
-    scalar = str(call.type.scalar)
+def _would_fuse(operation: Instruction) -> bool:
+    scalar = str(operation.type.scalar)
     if scalar == "half":
-        return bool(features(call.function) & {"fullfp16", "avx512fp16"})
-    return scalar in ("float", "double") and _has_fma(call.function)
+        return bool(features(operation.function) & {"fullfp16", "avx512fp16"})
+    return scalar in ("float", "double") and _has_fma(operation.function)
 
 
-def _split(call: Call) -> None:
-    builder = Builder(call)
-    left, right, addend = call.arguments
-    product = builder.binary("fmul", left, right)
-    total = builder.binary("fadd", product, addend)
-    for step in (product, total):
-        if isinstance(step, Instruction):
-            step.fast_math = call.fast_math
-    call.replace(total)
+def _rounded_apart(original: Instruction) -> Value:
+    """The same arithmetic without `contract`. It is built anew, since the C API cannot take a flag away."""
+    builder, flags = Builder(original), original.fast_math_without("contract")
+
+    def compute(opcode: str, left: Value, right: Value) -> Value:
+        result = builder.binary(opcode, left, right)
+        if isinstance(result, Instruction):
+            result.fast_math = flags
+        return result
+
+    if isinstance(original, Call):
+        left, right, addend = original.arguments
+        return compute("fadd", compute("fmul", left, right), addend)
+    return compute(original.opcode, *original.operands)

@@ -8,6 +8,7 @@ from hotpave.ir.values import BlockAddress, ConstantExpression, Global
 from hotpave.model.errors import HotpaveError
 from hotpave.model.spec import CloneSpec
 from hotpave.rewrite.attributes import forget_inferences
+from hotpave.rewrite.floats import contractible
 from hotpave.versions.dispatch import move_to_clone
 from hotpave.versions.features import VECTOR_PASSING
 from hotpave.versions.flags import Flags, Target, parse_flags, target_for
@@ -95,6 +96,11 @@ def take_out(function: Function, spec: CloneSpec, index: int, clones: tuple[Clon
                 f"{name} cannot have a clone with {clone.options}: it could change how a * b + c rounds, "
                 "since the function depends on the floating-point environment"
             )
+        if contractible(function) and _may_lose_fusing(function, clone.target):
+            raise HotpaveError(
+                f"{name} cannot have a clone with {clone.options}: it could change how a * b + c rounds, "
+                "since -ffp-contract=fast leaves that to the CPU"
+            )
     forget_inferences([function])
     note_tail_calls(function)
     tables = tuple(table.name for table in label_tables(function) or ())
@@ -115,7 +121,12 @@ def changes_vector_passing(function: Function, target: Target) -> bool:
 
 def _may_change_fusing(function: Function, target: Target) -> bool:
     """The multiply-adds of a `strictfp` function stay open, for the clone's target to decide."""
-    return not _FUSING.isdisjoint(target.added) or bool(target.removed and _FUSING & features(function))
+    return not _FUSING.isdisjoint(target.added) or _may_lose_fusing(function, target)
+
+
+def _may_lose_fusing(function: Function, target: Target) -> bool:
+    """Taking away one feature takes away all that build on it."""
+    return bool(target.removed and _FUSING & features(function))
 
 
 def _body(index: int) -> str:
