@@ -14,6 +14,7 @@ from hotpave.versions.family import Clone, Family, changes_vector_passing
 from hotpave.versions.hooks import tell_number
 from hotpave.versions.levels import change_features
 from hotpave.versions.movable import imported_versions, moving_obstacle
+from hotpave.versions.registers import clobber_registers
 
 # Under its own name, a local that becomes a hidden global could capture a reference from native code.
 _SHARED = ".local"
@@ -132,6 +133,7 @@ def _optimized(source: bytes, family: Family, clone: Clone) -> Module:
     body = module.function(family.body)
     body.alignment = max(flags.alignment, family.alignment)
     changes = [*(f"+{name}" for name in target.added), *(f"-{name}" for name in target.removed)]
+    clobber_registers(body, target.added)
     # The callees are here only to be inlined, which LLVM does only between functions that are alike.
     for function in module.definitions:
         # Named by hand, instcombine would abort wherever a second run could do more.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from hotpave.ir.api import llvm
+from hotpave.ir.api import llvm, sized
 from hotpave.ir.attributes import READS, WHOLE, WRITES, Attributes
 from hotpave.ir.context import Context
 from hotpave.ir.metadata import Node
@@ -329,6 +329,27 @@ class Call(Instruction, HasAttributes):
     @property
     def asm(self) -> InlineAsm | None:
         return self.callee if isinstance(self.callee, InlineAsm) else None
+
+    def add_clobbers(self, registers: Sequence[str]) -> None:
+        """Tells LLVM that the inline assembly that it calls also changes these registers."""
+        asm = self.asm
+        assert asm, f"not inline assembly: {self}"
+        constraints = [each for each in asm.constraints.split(",") if each]
+        constraints += [each for name in registers if (each := f"~{{{name}}}") not in constraints]
+        changed = llvm.GetInlineAsm(
+            self.signature.handle,
+            *sized(asm.template),
+            *sized(",".join(constraints)),
+            asm.has_side_effects,
+            llvm.GetInlineAsmNeedsAlignedStack(asm.handle),
+            llvm.GetInlineAsmDialect(asm.handle),
+            llvm.GetInlineAsmCanUnwind(asm.handle),
+        )
+        self.callee = self.context.value(changed)
+
+    @property
+    def calling_convention(self) -> int:
+        return llvm.GetInstructionCallConv(self.handle)
 
     @property
     def signature(self) -> Type:

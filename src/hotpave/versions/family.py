@@ -15,6 +15,7 @@ from hotpave.versions.flags import Flags, Target, parse_flags, target_for
 from hotpave.versions.levels import passes_wide_vector
 from hotpave.versions.lookup import readable_name
 from hotpave.versions.movable import label_tables, moving_obstacle
+from hotpave.versions.registers import register_obstacle
 from hotpave.versions.sampling import note_tail_calls
 
 # Each gives a fused multiply-add, or implies a feature that does.
@@ -91,6 +92,8 @@ def take_out(function: Function, spec: CloneSpec, index: int, clones: tuple[Clon
                 f"{name} cannot have a clone with {clone.options}: it would change the ABI, "
                 "since the function passes a vector of over 128 bits"
             )
+        if obstacle := register_obstacle(function, clone.target.added):
+            raise HotpaveError(f"{name} cannot have a clone with {clone.options}: {obstacle}")
         if "strictfp" in function.attributes and _may_change_fusing(function, clone.target):
             raise HotpaveError(
                 f"{name} cannot have a clone with {clone.options}: it could change how a * b + c rounds, "

@@ -7,6 +7,7 @@ from pathlib import Path
 from hotpave.analysis.cpu import features
 from hotpave.ir import Function, Type
 from hotpave.model.recipe import LEVELS, Level
+from hotpave.versions.registers import clobber_registers, register_obstacle
 
 CAP_MARK = b"hotpave cpu level cap "
 
@@ -50,7 +51,7 @@ def level_obstacle(function: Function, level: Level) -> str | None:
         return f"the build's flags forbid {banned[0]}"
     if passes_wide_vector(function):
         return "it passes a vector of over 128 bits, which each level puts in different registers"
-    return None
+    return register_obstacle(function, features_of(level))
 
 
 def passes_wide_vector(function: Function) -> bool:
@@ -69,6 +70,7 @@ def _has_wide_vector(kind: Type) -> bool:
 
 
 def set_level(function: Function, level: Level) -> None:
+    clobber_registers(function, features_of(level))
     # With cx16, a clone would inline the 16-byte atomics for which the baseline calls libatomic.
     change_features(function, [f"+{feature}" for feature in features_of(level) if feature != "cx16"])
 
