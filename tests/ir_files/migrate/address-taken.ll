@@ -1,0 +1,24 @@
+; The address of a block is taken, and it cannot stand for a copy too.
+;
+; OBSTACLE: it contains the target of a computed goto
+
+target triple = "x86_64-unknown-linux-gnu"
+
+@label = constant ptr blockaddress(@f, %loop)
+
+define void @f(ptr %sum, ptr %out, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %loop ]
+  %old = load i64, ptr %sum, align 8
+  %new = add i64 %old, %i
+  store i64 %new, ptr %sum, align 8
+  %at = getelementptr inbounds i64, ptr %out, i64 %i
+  store i64 %i, ptr %at, align 8
+  %i.next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %i.next, %n
+  br i1 %done, label %exit, label %loop, !prof !{!"branch_weights", i32 1, i32 999}
+exit:
+  ret void
+}

@@ -1,0 +1,23 @@
+; A computed goto leads to the header, and that edge cannot be led to a copy.
+;
+; OBSTACLE: the loop has a computed goto, or goes round through an exception
+
+target triple = "x86_64-unknown-linux-gnu"
+
+define void @f(ptr %sum, ptr %out, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %loop ]
+  %old = load i64, ptr %sum, align 8
+  %new = add i64 %old, %i
+  store i64 %new, ptr %sum, align 8
+  %at = getelementptr inbounds i64, ptr %out, i64 %i
+  store i64 %i, ptr %at, align 8
+  %i.next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %i.next, %n
+  %to = select i1 %done, ptr blockaddress(@f, %exit), ptr blockaddress(@f, %loop)
+  indirectbr ptr %to, [label %exit, label %loop], !prof !{!"branch_weights", i32 1, i32 999}
+exit:
+  ret void
+}

@@ -1,0 +1,26 @@
+; The factors are computed from the counter.
+;
+; OBSTACLE: its sum of products cannot run in vectors: it reads no array
+
+target triple = "x86_64-unknown-linux-gnu"
+
+define i32 @f(i64 %n) #0 {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %loop ]
+  %s = phi i32 [ 0, %entry ], [ %s.next, %loop ]
+  %x = trunc i64 %i to i16
+  %y = xor i16 %x, 5
+  %x.wide = sext i16 %x to i32
+  %y.wide = sext i16 %y to i32
+  %product = mul nsw i32 %x.wide, %y.wide
+  %s.next = add i32 %s, %product
+  %i.next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %i.next, %n
+  br i1 %done, label %exit, label %loop, !prof !{!"branch_weights", i32 1, i32 999}
+exit:
+  ret i32 %s.next
+}
+
+attributes #0 = { "target-features"="+sse2" }

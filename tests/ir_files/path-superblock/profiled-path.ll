@@ -1,0 +1,33 @@
+; The branch weights are even, but the path profile says that most iterations pass through %then. That path
+; keeps join, and the other gets the copy.
+;
+; PROFILE: {"control": {"paths": {"%loop": [{"sites": [%loop, %then, %join], "repeats": true, "count": 9}]}}}
+
+target triple = "x86_64-unknown-linux-gnu"
+
+define i32 @f(ptr %a, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %join ]
+  %at = getelementptr i32, ptr %a, i64 %i
+  %x = load i32, ptr %at
+  %negative = icmp slt i32 %x, 0
+  br i1 %negative, label %then, label %join, !prof !{!"branch_weights", i32 50, i32 50}
+then:
+  store i32 0, ptr %at
+  br label %join
+join:
+  %y = phi i32 [ %x, %loop ], [ 0, %then ]
+  %i.next = add i64 %i, 1
+  %done = icmp eq i64 %i.next, %n
+  br i1 %done, label %exit, label %loop, !prof !{!"branch_weights", i32 1, i32 99}
+exit:
+  ret i32 %y
+}
+
+; CHECK: br i1 %negative, label %then, label %join.clone,
+; CHECK: {{^}}join:
+; CHECK-SAME: preds = %then{{$}}
+; CHECK: {{^}}join.clone:
+; CHECK-SAME: preds = %loop{{$}}

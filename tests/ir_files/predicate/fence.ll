@@ -1,0 +1,17 @@
+; A fence has no address to be selected.
+;
+; OBSTACLE: the branch is hard to predict, but an arm has a fence
+
+target triple = "x86_64-unknown-linux-gnu"
+
+define i32 @f(ptr %p, i32 %x) {
+entry:
+  %odd = trunc i32 %x to i1
+  br i1 %odd, label %then, label %join, !prof !{!"branch_weights", i32 50, i32 50}
+then:
+  fence seq_cst
+  br label %join
+join:
+  %r = phi i32 [ 1, %then ], [ %x, %entry ]
+  ret i32 %r
+}

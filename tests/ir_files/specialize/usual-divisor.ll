@@ -1,0 +1,26 @@
+; The modulus is nearly always 65521, so a guarded copy of the loop has it as a constant.
+;
+; PROFILE: {"values": {"invariants": {"%loop": {"argument 3": {"total": 100, "usual": [[65521, 98]]}}}}}
+
+target triple = "x86_64-unknown-linux-gnu"
+
+define void @f(ptr %a, i64 %n, i32 %m) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %loop ]
+  %at = getelementptr i32, ptr %a, i64 %i
+  %x = load i32, ptr %at
+  %r = urem i32 %x, %m
+  store i32 %r, ptr %at
+  %i.next = add nuw i64 %i, 1
+  %done = icmp eq i64 %i.next, %n
+  br i1 %done, label %exit, label %loop, !prof !{!"branch_weights", i32 1, i32 999}
+exit:
+  ret void
+}
+
+; CHECK: icmp eq i32 %m{{.*}}, 65521
+; CHECK: br i1
+; CHECK-DAG: urem i32 %x, %m
+; CHECK-DAG: urem i32 %x.{{.*}}, 65521

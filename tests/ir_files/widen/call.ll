@@ -1,0 +1,27 @@
+; Each iteration makes a call.
+;
+; OBSTACLE: it makes a call, or a volatile or atomic access
+
+target triple = "x86_64-unknown-linux-gnu"
+
+declare void @visit(i8)
+
+define i64 @f(ptr %a, i64 %n) #0 {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %latch ]
+  %x.at = getelementptr inbounds i8, ptr %a, i64 %i
+  %x = load i8, ptr %x.at
+  %found = icmp eq i8 %x, 0
+  br i1 %found, label %exit, label %latch, !prof !{!"branch_weights", i32 1, i32 99}
+latch:
+  call void @visit(i8 %x)
+  %i.next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %i.next, %n
+  br i1 %done, label %exit, label %loop, !prof !{!"branch_weights", i32 1, i32 999}
+exit:
+  ret i64 %i
+}
+
+attributes #0 = { "target-features"="+sse2" }
