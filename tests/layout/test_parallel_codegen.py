@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 SURVEY_SIDE_BY_SIDE = """
-from hotpave.build import parallel
+from hotpave.toolchain import parallel
 from hotpave.layout.codegen import Code
 from hotpave.layout.targets import target_of
 

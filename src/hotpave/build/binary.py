@@ -7,7 +7,6 @@ from pathlib import Path
 
 from hotpave.build.allocator import with_mimalloc
 from hotpave.build.huge_pages import HUGE_PAGES, with_huge_pages
-from hotpave.build.parallel import in_parallel
 from hotpave.build.pieces import make_pieces
 from hotpave.build.split import Split
 from hotpave.layout.codegen import Code, LaidOutCode, carry_out
@@ -17,6 +16,7 @@ from hotpave.model.program import Program
 from hotpave.model.recipe import ProgramRecipe
 from hotpave.toolchain.compile import as_file, compile_c, generate_code, runtime_object
 from hotpave.toolchain.link import link
+from hotpave.toolchain.parallel import in_parallel
 
 SHIFTS = (0, 16, 32, 48)
 LAYOUT = "layout"

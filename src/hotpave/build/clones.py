@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hotpave.analysis.cpu import features
-from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Global, Module
 from hotpave.model.errors import HotpaveError, ToolError
 from hotpave.rewrite.floats import lower_multiply_adds
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import generate_code, optimize
+from hotpave.toolchain.parallel import in_parallel
 from hotpave.versions.family import Clone, Family, changes_vector_passing
 from hotpave.versions.hooks import tell_number
 from hotpave.versions.levels import change_features

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hotpave.build.binary import Linker
-from hotpave.build.parallel import in_parallel
 from hotpave.layout.codegen import Code
 from hotpave.layout.legality import function_obstacle
 from hotpave.layout.listing import MachineFunction
 from hotpave.layout.paths import PathProfile, Probes
 from hotpave.profile.counter_file import CounterFile
 from hotpave.toolchain.compile import runtime_object
+from hotpave.toolchain.parallel import in_parallel
 
 _COLD = ".text.unlikely."
 

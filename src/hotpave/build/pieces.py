@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from hotpave.build.parallel import together
 from hotpave.build.split import Optimized, Split, Unit
 from hotpave.build.variants import optimize_variant
 from hotpave.ir import Builder, Function
 from hotpave.model.errors import HotpaveError
 from hotpave.model.recipe import LEVELS, FunctionRecipe, Level, Variant
+from hotpave.toolchain.parallel import together
 from hotpave.versions.adaptive import dispatch_adaptively
 from hotpave.versions.dispatch import declare_clone, dispatch_by_level, move_to_clone
 from hotpave.versions.sampling import note_tail_calls

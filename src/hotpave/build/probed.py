@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Module
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.program import Program
@@ -13,6 +12,7 @@ from hotpave.profile.probe import Counters, Probe, Reader
 from hotpave.rewrite.attributes import forget_inferences
 from hotpave.toolchain.compile import as_file, generate_code, optimize, runtime_object
 from hotpave.toolchain.link import link
+from hotpave.toolchain.parallel import in_parallel
 
 # Enough to keep a probed run quick, at a fraction of -O3's compile time.
 _TIDY = "elim-avail-extern,function(early-cse,instcombine<no-verify-fixpoint>)"

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from hotpave.analysis.sites import assign_sites, fingerprint
 from hotpave.analysis.sorts import may_be_inlined, sorts_in
 from hotpave.build.library import mark_library
-from hotpave.build.parallel import in_parallel
 from hotpave.ir import Function, Global, Module
 from hotpave.model.profile import EdgeCounts
 from hotpave.model.program import Program
@@ -15,6 +14,7 @@ from hotpave.model.recipe import Variant
 from hotpave.profile.edges import set_weights
 from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import optimize
+from hotpave.toolchain.parallel import in_parallel
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
 from hotpave.versions.levels import passes_wide_vector
 from hotpave.versions.movable import imported_versions, is_pinned, label_tables, moving_obstacle

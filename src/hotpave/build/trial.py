@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hotpave.build.binary import link_placed
-from hotpave.build.parallel import in_parallel
 from hotpave.build.pieces import declaration_of
 from hotpave.build.split import Split, Unit
 from hotpave.build.variants import optimize_variant
@@ -16,6 +15,7 @@ from hotpave.model.recipe import Variant
 from hotpave.profile.counter_file import CounterFile
 from hotpave.toolchain.cache import digest, filter_through
 from hotpave.toolchain.compile import compile_c, generate_code
+from hotpave.toolchain.parallel import in_parallel
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
 
 # These mirror `struct sheet` and `struct trial` in runtime/trial.c.

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
-from hotpave.build.parallel import cores, together
 from hotpave.build.trial import TrialLinker
 from hotpave.measure.runner import Workload
 from hotpave.model.errors import PassError
@@ -15,6 +14,7 @@ from hotpave.model.recipe import LEVELS, Level
 from hotpave.model.settings import Settings
 from hotpave.pipeline.session import Session
 from hotpave.pipeline.study import Study
+from hotpave.toolchain.parallel import cores, together
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.confirm import merge
 from hotpave.tune.force import force_and_optimize

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from hotpave.build.base import pack_counts
-from hotpave.build.parallel import together
 from hotpave.build.references import build_pgo
 from hotpave.model.errors import HotpaveError, PassError, ToolError
 from hotpave.model.program import Binaries
@@ -24,6 +23,7 @@ from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import Training, make_bases, train
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.report.page import result_page
+from hotpave.toolchain.parallel import together
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.force import expand
 from hotpave.tune.subject import Decision

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from hotpave.build.base import make_base
-from hotpave.build.parallel import together
 from hotpave.build.references import build_plain
 from hotpave.build.split import Split, split
 from hotpave.measure.runner import Workload
@@ -18,6 +17,7 @@ from hotpave.pipeline.workloads import learn_workloads
 from hotpave.profile import pgo
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.toolchain.compile import generate_code
+from hotpave.toolchain.parallel import together
 from hotpave.tune.subject import Hot
 from hotpave.tune.trial import Slot
 

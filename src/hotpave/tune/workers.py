@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 
 from loky import ProcessPoolExecutor
 
-from hotpave.build.parallel import cores
 from hotpave.model.errors import HotpaveError
+from hotpave.toolchain.parallel import cores
 
 Answer = TypeVar("Answer")
 
