@@ -3,6 +3,7 @@ import os
 import pytest
 
 from hotpave.toolchain import cache
+from support.projects import state_of, write_tree
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +33,14 @@ def test_the_entries_used_longest_ago_go_first():
 def test_a_cache_that_cannot_be_written_loses_no_result(tmp_path):
     (tmp_path / "entries").write_text("a file in the way")
     assert cache.cached(lambda: b"made", "job") == b"made"
+
+
+@pytest.mark.parametrize("remove", [cache.clean, lambda: cache.trim(limit=0)])
+def test_only_what_hotpave_stored_is_removed(remove):
+    foreign = {"diary.txt": "mine", "empty": "", cache.digest("like a key"): "mine too", "deep/file": "x"}
+    write_tree(cache.folder(), foreign)
+    before = state_of(cache.folder())
+    cache.store(cache.digest("job"), b"made")
+    (cache.folder() / f".{cache.digest('killed')}.0123abcd").write_text("half")
+    assert remove() == 32 + len("made") + len("half")
+    assert state_of(cache.folder()) == before

@@ -6,7 +6,7 @@ so any number of runs can share the cache.
 
 import hashlib
 import os
-import shutil
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +19,7 @@ from hotpave.toolchain.tools import run
 
 LIMIT_BYTES = 2 << 30
 _CHECKSUM_BYTES = 32
+_HALF_WRITTEN = re.compile(r"\.[0-9a-f]{40}\.[0-9a-f]{8}")
 
 
 def folder() -> Path:
@@ -63,18 +64,33 @@ def filter_through(tool: str, content: bytes, *arguments: str) -> bytes:
     return cached(lambda: run(tool, *arguments, stdin=content), tool, content, *arguments)
 
 
-def trim(limit: int = LIMIT_BYTES) -> None:
-    """Removes the entries used longest ago until the rest fit."""
-    with suppress(OSError):
-        entries = sorted(((path.stat(), path) for path in folder().iterdir()), key=lambda e: -e[0].st_mtime)
-        for status, path in entries:
-            limit -= status.st_size
-            if limit < 0:
-                path.unlink(missing_ok=True)
+def trim(limit: int = LIMIT_BYTES) -> int:
+    """Removes the entries used longest ago until the rest fit, and says how many bytes that freed."""
+    files, freed = [], 0
+    for path in folder().glob("*"):
+        # Another run may be trimming too.
+        with suppress(OSError):
+            files.append((path.lstat(), path))
+    for status, path in sorted(files, key=lambda each: -each[0].st_mtime):
+        limit -= status.st_size
+        with suppress(OSError):
+            if limit < 0 and _is_entry(path):
+                path.unlink()
+                freed += status.st_size
+    return freed
+
+
+def _is_entry(path: Path) -> bool:
+    """HOTPAVE_CACHE may name a folder that holds other things, so a file has to prove that it is ours."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        checksum = file.read(_CHECKSUM_BYTES)
+        return bool(_HALF_WRITTEN.fullmatch(path.name)) or (
+            hashlib.file_digest(file, "sha256").digest() == checksum
+        )
 
 
 def clean() -> int:
     """Empties the cache and says how many bytes that freed."""
-    size = sum(path.stat().st_size for path in folder().glob("*"))
-    shutil.rmtree(folder(), ignore_errors=True)
-    return size
+    return trim(limit=-1)
