@@ -2,15 +2,19 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from hotpave.measure.race import Race, race
 from hotpave.measure.runner import Runner, Workload
+from hotpave.measure.statistics import TAIL
 from hotpave.model.program import Binaries
 
 WITH, WITHOUT = "with", "without"
 LEAST_ROUNDS, MOST_ROUNDS = 4, 24
 _STEP = 2
 _WORTH_FINDING = 1.01
+_EARLY_LOOKS = {4: 0.003, 8: 0.004, 14: 0.004}
+"""Each look at the interval is a chance of a false win, so each has a part of TAIL. The last gets what is left."""
 
 
 def duel(
@@ -25,6 +29,7 @@ def duel(
     deadline, contenders = time.monotonic() + seconds, {WITH: changed, WITHOUT: unchanged}
     result = Race({name: [[] for _ in workloads] for name in contenders}, {})
     step_seconds = _STEP * len(contenders) * sum(each.wall_seconds for each in workloads)
+    unspent = TAIL
     for rounds in range(_STEP, MOST_ROUNDS + 1, _STEP):
         step = race(runner, contenders, workloads, _STEP)
         if step.problems:
@@ -33,8 +38,12 @@ def duel(
             handicap = (handicaps or {}).get(workload, 0)
             result.seconds[WITH][index] += (each + handicap for each in step.seconds[WITH][index])
             result.seconds[WITHOUT][index] += step.seconds[WITHOUT][index]
-        gain = result.speedup(WITH, WITHOUT)
-        is_over = gain.low > 1 or gain.high < _WORTH_FINDING or time.monotonic() + step_seconds > deadline
-        if is_over and rounds >= LEAST_ROUNDS:
+        is_late = rounds >= LEAST_ROUNDS and time.monotonic() + step_seconds > deadline
+        if is_late or rounds == MOST_ROUNDS:
             break
-    return result
+        if tail := _EARLY_LOOKS.get(rounds):
+            gain = (look := replace(result, tail=tail)).speedup(WITH, WITHOUT)
+            if gain.low > 1 or gain.high < _WORTH_FINDING:
+                return look
+            unspent -= tail
+    return replace(result, tail=unspent)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from hotpave.measure.runner import Runner, Workload
-from hotpave.measure.statistics import CLOCK_TICK, paired_ratio
+from hotpave.measure.statistics import CLOCK_TICK, TAIL, paired_ratio
 from hotpave.model.program import Binaries
 from hotpave.model.timing import Interval
 
@@ -16,10 +16,12 @@ class Race:
     """For each contender that finished, and each workload, one time a round."""
     problems: dict[str, str]
     """Why the others dropped out."""
+    tail: float = TAIL
+    """The risk on each side of its intervals. Whoever looks at several has to share TAIL among them."""
 
     def speedup(self, name: str, over: str, workload_index: int | None = None) -> Interval:
         """On one workload, or the geometric mean over all."""
-        return paired_ratio(self._rounds(over, workload_index), self._rounds(name, workload_index))
+        return paired_ratio(self._rounds(over, workload_index), self._rounds(name, workload_index), self.tail)
 
     def _rounds(self, name: str, workload_index: int | None) -> list[float]:
         if workload_index is not None:
