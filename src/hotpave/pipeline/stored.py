@@ -37,6 +37,8 @@ def _load(path: Path, kind: type[Stored], newest: int) -> Stored:
         content = json.loads(path.read_bytes())
     except ValueError as error:
         raise HotpaveError(f"{path} is not a {noun}: {error}") from None
+    except RecursionError:
+        raise HotpaveError(f"{path} is not a {noun}: its brackets are nested too deeply") from None
     version = content.get("format") if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise HotpaveError(f"{path} is not a {noun}: it has no format version")
