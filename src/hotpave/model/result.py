@@ -1,9 +1,9 @@
 """What `optimize` did, for the summary, the JSON and the report."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from hotpave.model.graph import Graph
 from hotpave.model.layout import LayoutFigures
@@ -53,6 +53,12 @@ class HotFunction(Record):
     before: Graph | None = Field(default=None, exclude=True)
     after: Graph | None = Field(default=None, exclude=True)
 
+    def unchanged(self) -> Self:
+        """The function as it is in a binary that has none of hotpave's changes."""
+        lost = {"verdict": "beaten", "reason": "it was chosen, but hotpave's build was not the one written"}
+        candidates = tuple(c.model_copy(update=lost) if c.verdict == "kept" else c for c in self.candidates)
+        return self.model_copy(update={"changes": (), "saved": None, "after": None, "candidates": candidates})
+
 
 class HugePageFigures(Record):
     kept: bool = False
@@ -96,6 +102,18 @@ class Result(Record):
     bugs: tuple[str, ...]
     notes: tuple[str, ...]
     seconds: Seconds
+
+    @field_validator("functions")
+    @classmethod
+    def _as_written(cls, functions: tuple[HotFunction, ...], info: ValidationInfo) -> tuple[HotFunction, ...]:
+        """A result claims nothing that the written binary lacks."""
+        is_ours = info.data.get("written") == "hotpave"
+        return functions if is_ours else tuple(each.unchanged() for each in functions)
+
+    @field_validator("layout", "huge_pages")
+    @classmethod
+    def _if_written(cls, figures: Record | None, info: ValidationInfo) -> Record | None:
+        return figures if info.data.get("written") == "hotpave" else None
 
 
 class Applied(Record):
