@@ -149,3 +149,54 @@ def test_a_compiler_ends_with_a_killed_run(scene):
         process.kill()
         process.wait()
         scene.await_processes()
+
+
+INTERRUPTED_IMPORT = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def press(*_):
+    os.kill(os.getpid(), signal.SIGINT)
+    while True: pass
+class Finalized:
+    __del__ = press
+def wrapped():
+    try: press()
+    except KeyboardInterrupt as error: raise RuntimeError from error
+def in_finalizer():
+    Finalized()
+    while True: pass
+class Finder:
+    def find_spec(self, name, *_):
+        if name == "typer": {}()
+sys.meta_path.insert(0, Finder())
+from hotpave.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize("where", ["press", "wrapped", "in_finalizer"])
+def test_ctrl_c_while_python_loads_prints_nothing(where):
+    command = [sys.executable, "-c", INTERRUPTED_IMPORT.format(where), "doctor"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (130, "")
+
+
+def test_ctrl_c_does_not_reach_a_worker_that_is_starting():
+    script = """
+import os, signal, threading, time
+from hotpave.tune.workers import Workers
+signal.signal(signal.SIGINT, lambda *_: None)
+def press():
+    while True:
+        os.killpg(0, signal.SIGINT)
+        time.sleep(0.01)
+workers = Workers(1)
+threading.Thread(target=press, daemon=True).start()
+print(workers.run([int])[0].answer)
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+workers.close()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=100, start_new_session=True
+    )
+    assert (done.stdout, done.stderr) == ("0\n", "")

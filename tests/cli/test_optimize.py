@@ -165,7 +165,12 @@ def test_a_bad_hotpave_toml_is_named(project, text, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("{", "is not a recipe"), ('{"format": 99}', "upgrade hotpave"), ('{"format": 1, "sorce": 1}', "sorce")],
+    [
+        ("{", "is not a recipe"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
+        ('{"format": 99}', "upgrade hotpave"),
+        ('{"format": 1, "sorce": 1}', "sorce"),
+    ],
 )
 def test_a_bad_recipe_is_named(project, text, message):
     (project / "r.json").write_text(text)
@@ -173,5 +178,5 @@ def test_a_bad_recipe_is_named(project, text, message):
 
 
 def test_help_loads_nothing_heavy():
-    probe = "import sys, hotpave.cli.main; print(*{'numpy', 'pydantic', 'rich', 'cffi'} & set(sys.modules))"
+    probe = "import sys, hotpave.cli.app; print(*{'numpy', 'pydantic', 'rich', 'cffi'} & set(sys.modules))"
     assert output_of(sys.executable, "-c", probe).strip() == ""

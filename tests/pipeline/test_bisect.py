@@ -7,7 +7,7 @@ import pytest
 from fuzz.mutants import MUTANTS
 from typer.testing import CliRunner
 
-from hotpave.cli.main import app
+from hotpave.cli.app import app
 from hotpave.model.errors import HotpaveError
 from hotpave.toolchain import clang
 

@@ -1,6 +1,5 @@
-"""The `hotpave` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+"""The table of commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
-import signal
 import sys
 from typing import Annotated
 
@@ -42,8 +41,8 @@ def root(
     """Makes a C or C++ program faster for its workload, and checks that it still behaves the same."""
 
 
-def main() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def run() -> None:
+    """Runs the command in `sys.argv`, and turns its error into one message."""
     try:
         app(prog_name="hotpave")
     except PassError as error:

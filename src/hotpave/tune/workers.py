@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from typing import Any, Generic, TypeVar
 
 from loky import ProcessPoolExecutor
@@ -36,6 +37,17 @@ class Workers:
     def _start(self) -> Any:
         return ProcessPoolExecutor(self.count, initializer=_serve_parent, env={"OPENBLAS_NUM_THREADS": "1"})
 
+    def _submit(self, job: Callable[[], Answer]) -> "Future[Outcome[Answer]]":
+        """This may start processes. They inherit the mask, so Ctrl-C cannot reach them while they load."""
+        # Starting this one would lift the mask.
+        resource_tracker.ensure_running()
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            future: Future[Outcome[Answer]] = self._pool.submit(_attempt, job)
+            return future
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
 
@@ -51,7 +63,7 @@ class Workers:
         while running or (waiting and time.monotonic() < deadline):
             while waiting and len(running) < self.count and time.monotonic() < deadline:
                 index = waiting.pop(0)
-                running[self._pool.submit(_attempt, jobs[index])] = index
+                running[self._submit(jobs[index])] = index
             done, _ = wait(running, patience, "FIRST_COMPLETED")
             if done and not any(isinstance(future.exception(), BrokenExecutor) for future in done):
                 for future in done:
