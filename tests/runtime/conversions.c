@@ -27,6 +27,10 @@ static uint64_t next(void) {
 #define CHECK(same, ...) \
     if (!(same)) printf(__VA_ARGS__), exit(1)
 
+/* The exception flags and errno that a call leaves behind. */
+#define EFFECTS(call) (feclearexcept(FE_ALL_EXCEPT), errno = 77, (call), fetestexcept(FE_ALL_EXCEPT) << 8 | errno)
+enum { NO_EFFECTS = 77 };
+
 static long integer(void) {
     uint64_t value = next() % 2 ? next() >> next() % 64 : (uint64_t)pow(10, next() % 20) + next() % 3 - 1;
     return next() % 9 == 0 ? next() % 2 << 63 : next() % 3 ? value : -value;
@@ -70,8 +74,9 @@ static bool printing(void) {
     size_t size = next() % 8 ? 2000 : next() % 30;
     memset(ours, 1, sizeof ours), memset(theirs, 1, sizeof theirs);
     int length, expected = 0;
-    bool done = try_snprintf(&length, ours, size, format, ARGUMENTS);
-    if (done) expected = snprintf(theirs, size, format, ARGUMENTS);
+    bool done;
+    int effects = EFFECTS(done = try_snprintf(&length, ours, size, format, ARGUMENTS));
+    CHECK(effects == (done ? EFFECTS(expected = snprintf(theirs, size, format, ARGUMENTS)) : NO_EFFECTS), "effects of '%s'\n", format);
     CHECK((!done || length == expected) && !memcmp(ours, theirs, sizeof ours), "'%s' of %a gave '%.99s', not '%.99s'\n", format, reals[0], ours, theirs);
     return done;
 }
@@ -92,9 +97,12 @@ static void add_number(char *text, bool is_real) {
         add_number(text, is_real), ADD(text, "%s", PICK("", "", " 1", ",2", ".", "e", "e+", "x1", "b1"));    \
         int base = (int[]){10, 10, 10, 0, 16}[next() % 5];                                                   \
         type ours, theirs;                                                                                   \
-        if (!try_##name(&ours, text, &our_end __VA_ARGS__)) return false;                                    \
-        errno = 0, theirs = name(text, &their_end __VA_ARGS__);                                              \
-        CHECK(!memcmp(&ours, &theirs, sizeof ours) && our_end == their_end && !errno, #name " of '%s'\n", text); \
+        bool done;                                                                                           \
+        int effects = EFFECTS(done = try_##name(&ours, text, &our_end __VA_ARGS__));                         \
+        int wanted = done ? EFFECTS(theirs = name(text, &their_end __VA_ARGS__)) : NO_EFFECTS;               \
+        CHECK(effects == wanted, "effects of " #name " of '%s'\n", text);                                    \
+        if (!done) return false;                                                                             \
+        CHECK(!memcmp(&ours, &theirs, sizeof ours) && our_end == their_end, #name " of '%s'\n", text);       \
         return true;                                                                                         \
     }
 READER(strtol, long, false, , base)
@@ -114,8 +122,10 @@ static bool scanning(void) {
     }
     memset(ours, 1, sizeof ours), memset(theirs, 1, sizeof theirs);
     int count, expected = 0;
-    bool done = try_sscanf(&count, text, format, ours[0], ours[1], ours[2], ours[3]);
-    if (done) expected = sscanf(text, format, theirs[0], theirs[1], theirs[2], theirs[3]);
+    bool done;
+    int effects = EFFECTS(done = try_sscanf(&count, text, format, ours[0], ours[1], ours[2], ours[3]));
+    int wanted = done ? EFFECTS(expected = sscanf(text, format, theirs[0], theirs[1], theirs[2], theirs[3])) : NO_EFFECTS;
+    CHECK(effects == wanted, "effects of '%s' on '%s': %x, not %x\n", format, text, effects, wanted);
     CHECK((!done || count == expected) && !memcmp(ours, theirs, sizeof ours), "'%s' on '%s'\n", format, text);
     return done;
 }

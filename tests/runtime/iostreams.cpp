@@ -1,4 +1,6 @@
 // Random operations on every kind of stream buffer. Prints a checksum of results, states and buffer positions.
+#include <cerrno>
+#include <cfenv>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -55,7 +57,8 @@ KERNEL void writing(std::ostream &out) {
 
 template <class T> void extract(std::istream &in) {
     union { uint64_t bits = 7; T value; } read;
-    in >> read.value, note(read.bits);
+    feclearexcept(FE_ALL_EXCEPT), errno = 77;
+    in >> read.value, note(fetestexcept(FE_ALL_EXCEPT)), note(errno), note(read.bits);
 }
 
 KERNEL void reading(std::istream &in, std::string &text) {

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.library import GLIBC, OTHER, is_replaced, letter, library_of
 from hotpave.analysis.texts import constant_text
-from hotpave.ir import Call
+from hotpave.ir import Call, Function
 
 STREAMS, PRINTING, SCANNING, CLASSES = "streams.c", "printing.c", "scanning.c", "classes.c"
 IOSTREAMS = "iostreams.c"
+CLASS_TABLES = ("__ctype_b_loc", "__ctype_tolower_loc", "__ctype_toupper_loc")
+"""The functions through which glibc gives out the tables of <ctype.h>."""
 
 
 class FastPath(NamedTuple):
@@ -117,6 +120,10 @@ def fast_path_obstacle(call: Call) -> str | None:
         return "the C library is not glibc"
     if path.uses_stream and library_of(call.function) != GLIBC:
         return "testing for a single thread takes glibc 2.32, which this binary does not need so far"
+    if path.file == CLASSES and not _may_use_class_tables(call.function):
+        return "its table takes glibc 2.3, which this binary may not need so far"
+    if path.file in (SCANNING, IOSTREAMS) and not vector_bytes(call.function):
+        return "raising the inexact exception takes vector registers, which the function may not use"
     for name in _RELIED_ON.get(path.file, ()):
         if is_replaced(call.function, name):
             return f"it relies on {name}, which is not the C library's"
@@ -128,3 +135,9 @@ def fast_path_obstacle(call: Call) -> str | None:
         if "%" in _KNOWN_FIELDS[path.file].sub("", text.decode("latin-1")):
             return "its format has a conversion that is left to the library"
     return None
+
+
+def _may_use_class_tables(function: Function) -> bool:
+    """On AArch64, they are as old as the oldest glibc."""
+    module = function.module
+    return not module.is_x86 or library_of(function) == GLIBC or any(map(module.find_function, CLASS_TABLES))

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "copy.h"
+
 #define INLINE __attribute__((always_inline)) bool
 #define APART __attribute__((noinline)) bool
 #define HELPER static inline __attribute__((always_inline))
@@ -36,12 +38,6 @@ char *nl_langinfo(int item);
 HELPER Stream *escaped(Stream *stream) {
     __asm__("" : "+r"(stream));
     return stream;
-}
-
-/* A call of memcpy would need glibc 2.14, and LLVM makes one of a memmove whose operands it can tell apart. */
-HELPER void copy(void *to, const void *from, size_t size) {
-    __asm__("" : "+r"(to), "+r"(from));
-    __builtin_memmove(to, from, size);
 }
 
 /* Unbuffered streams, and those being read, never have any. One that setlinebuf() caught in use seems to. */

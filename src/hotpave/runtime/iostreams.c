@@ -180,19 +180,21 @@ APART try_extract_word(Channel **result, Channel *in, String *word) {
 }
 
 /* Each type is read as 64 bits, of which it takes the first. The library looks one byte further. */
-#define EXTRACTOR(name, type, reader, option, fits)                                                     \
+#define EXTRACTOR(name, type, fits, reader, ...)                                                        \
     APART try_extract_##name(Channel **result, Channel *in, type *to) {                                 \
         Window window;                                                                                  \
         REQUIRE(open_field(&window, in));                                                               \
         REQUIRE((window.settings->flags & (DECIMAL | HEXADECIMAL | OCTAL)) == DECIMAL);                 \
         uint64_t value;                                                                                 \
-        const char *end = reader(window.at, window.end, &value, option);                                \
+        bool was_rounded = false;                                                                       \
+        const char *end = reader(window.at, window.end, &value, __VA_ARGS__);                           \
         REQUIRE(end && end < window.end && (fits));                                                     \
+        raise_inexact_if(was_rounded);                                                                  \
         __builtin_memcpy(to, &value, sizeof *to);                                                       \
         return *result = in, read_up_to(&window, end);                                                  \
     }
-EXTRACTOR(int, int, read_integer, false, value == (uint64_t)(int)value)
-EXTRACTOR(unsigned, unsigned, read_integer, false, value <= UINT32_MAX)
-EXTRACTOR(long, long, read_integer, false, true)
-EXTRACTOR(float, float, read_real, false, true)
-EXTRACTOR(double, double, read_real, true, true)
+EXTRACTOR(int, int, value == (uint64_t)(int)value, read_integer, false)
+EXTRACTOR(unsigned, unsigned, value <= UINT32_MAX, read_integer, false)
+EXTRACTOR(long, long, true, read_integer, false)
+EXTRACTOR(float, float, true, read_real, false, &was_rounded)
+EXTRACTOR(double, double, true, read_real, true, &was_rounded)

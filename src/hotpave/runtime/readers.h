@@ -34,8 +34,16 @@ HELPER const char *read_integer(const char *at, const char *end, uint64_t *resul
     return at;
 }
 
+/* The library raises the inexact exception for a number that it has to round. So does a fast path, once it is
+   certain to do the whole job. */
+HELPER void raise_inexact_if(bool was_rounded) {
+    if (!was_rounded) return;
+    volatile float tiny = 0x1p-100f;
+    tiny += 1;
+}
+
 /* The bits of the float or double that is nearest to value * 10^power. Neither can be subnormal. */
-HELPER uint64_t nearest(uint64_t value, int power, int precision, int bias) {
+HELPER uint64_t nearest(uint64_t value, int power, int precision, int bias, bool *was_rounded) {
     Wide exact;
     bool is_inexact = false;
     int exponent = power;
@@ -52,12 +60,15 @@ HELPER uint64_t nearest(uint64_t value, int power, int precision, int bias) {
     int zeros = exact >> 64 ? __builtin_clzll(exact >> 64) : 64 + __builtin_clzll(exact);
     exact <<= zeros;
     uint64_t top = exact >> 64, significand = top >> (64 - precision);
-    uint64_t rest = top << precision | is_inexact | ((uint64_t)exact != 0) | (significand & 1);
+    uint64_t rest = top << precision | is_inexact | ((uint64_t)exact != 0);
+    *was_rounded |= rest != 0;
+    rest |= significand & 1;
     /* The significand's leading bit adds one to the exponent, and so may rounding. */
     return ((uint64_t)(exponent + 126 - zeros + bias) << (precision - 1)) + significand + (rest > 1ull << 63);
 }
 
-HELPER const char *read_real(const char *at, const char *end, uint64_t *bits, bool is_double) {
+/* Sets `was_rounded` if the number is not exact, and else leaves it. */
+HELPER const char *read_real(const char *at, const char *end, uint64_t *bits, bool is_double, bool *was_rounded) {
     bool is_negative;
     uint64_t value = 0;
     const char *first = read_sign(at, end, &is_negative);
@@ -77,7 +88,7 @@ HELPER const char *read_real(const char *at, const char *end, uint64_t *bits, bo
     }
     REQUIRE(count <= 19 && -MOST_FIVES <= power && power <= MOST_FIVES && (peek(at, end) | 0x20) != 'x');
     REQUIRE(has_plain_decimals());
-    *bits = !value ? 0 : is_double ? nearest(value, power, 53, 1023) : nearest(value, power, 24, 127);
+    *bits = value ? nearest(value, power, is_double ? 53 : 24, is_double ? 1023 : 127, was_rounded) : 0;
     REQUIRE(is_double || *bits < 0x7f800000);
     *bits |= (uint64_t)is_negative << (is_double ? 63 : 31);
     return at;

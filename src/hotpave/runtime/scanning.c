@@ -24,15 +24,20 @@ INLINE try_atoi(int *result, const char *text) {
     return done;
 }
 
-APART try_strtod(uint64_t *bits, const char *text, const char **rest) {
-    return ends_at(read_real(skip_spaces(text, 0), 0, bits, true), rest);
+HELPER bool convert_real(uint64_t *bits, const char *text, const char **rest, bool is_double) {
+    bool was_rounded = false;
+    REQUIRE(ends_at(read_real(skip_spaces(text, 0), 0, bits, is_double, &was_rounded), rest));
+    raise_inexact_if(was_rounded);
+    return true;
 }
+
+APART try_strtod(uint64_t *bits, const char *text, const char **rest) { return convert_real(bits, text, rest, true); }
 
 INLINE try_atof(uint64_t *bits, const char *text) { return try_strtod(bits, text, 0); }
 
 APART try_strtof(uint32_t *bits, const char *text, const char **rest) {
     uint64_t wide = 0;
-    bool done = ends_at(read_real(skip_spaces(text, 0), 0, &wide, false), rest);
+    bool done = convert_real(&wide, text, rest, false);
     *bits = wide;
     return done;
 }
@@ -65,6 +70,7 @@ HELPER const char *scan(int *result, const char *start, const char *end, const c
     Assignment assignments[MOST_ASSIGNMENTS], *next = assignments;
     const char *at = start;
     int count = 0;
+    bool was_rounded = false;
     for (unsigned char directive; (directive = *format++);) {
         if (is_space(directive)) {
             at = skip_spaces(at, end);
@@ -95,7 +101,7 @@ HELPER const char *scan(int *result, const char *start, const char *end, const c
             break;
         case 'f': case 'e': case 'g':
             REQUIRE(is_plain || is_long);
-            at = read_real(at, end, &next->value, is_long);
+            at = read_real(at, end, &next->value, is_long, &was_rounded);
             break;
         case 's':
             REQUIRE(is_plain);
@@ -106,6 +112,8 @@ HELPER const char *scan(int *result, const char *start, const char *end, const c
             next->size = 1;
             break;
         case 'n':
+            /* If the text ends in the spaces before it, glibc clears errno when it looks for more. */
+            REQUIRE(peek(at, end) || !*format);
             next->value = at - start;
             break;
         default: return 0;
@@ -118,6 +126,7 @@ HELPER const char *scan(int *result, const char *start, const char *end, const c
     for (Assignment *each = assignments; each < next; each++)
         REQUIRE(each->to && ((uintptr_t)each->to > (uintptr_t)at || (uintptr_t)each->to + each->size <= (uintptr_t)start));
     for (Assignment *each = assignments; each < next; each++) assign(each);
+    raise_inexact_if(was_rounded);
     *result = count;
     return at;
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "copy.h"
+
 #define INLINE static inline __attribute__((always_inline))
 #define APART __attribute__((noinline))
 
@@ -38,17 +40,17 @@ INLINE bool is_open(const Merge *merge) { return merge->left != merge->middle &&
 INLINE void step(Merge *merge) {
     bool after = is_after(merge->left, merge->right);
 #if UNPREDICTABLE
-    __builtin_memcpy(merge->out, __builtin_unpredictable(after) ? merge->right : merge->left, STEP);
+    __builtin_memcpy_inline(merge->out, __builtin_unpredictable(after) ? merge->right : merge->left, STEP);
     merge->right += after * STEP;
     merge->left += !after * STEP;
 #else
     if (after) {
-        __builtin_memcpy(merge->out, merge->right, STEP);
+        __builtin_memcpy_inline(merge->out, merge->right, STEP);
         merge->right += STEP;
         /* It keeps LLVM from making selects of the two arms. */
         __asm__ volatile("");
     } else {
-        __builtin_memcpy(merge->out, merge->left, STEP);
+        __builtin_memcpy_inline(merge->out, merge->left, STEP);
         merge->left += STEP;
     }
 #endif
@@ -58,16 +60,16 @@ INLINE void step(Merge *merge) {
 /* What remains of the right half is in its place already. */
 INLINE void finish(Merge *merge) {
     while (is_open(merge)) step(merge);
-    __builtin_memcpy(merge->out, merge->left, merge->middle - merge->left);
-    __builtin_memcpy(merge->start, merge->spare, merge->right - merge->start);
+    copy(merge->out, merge->left, merge->middle - merge->left);
+    copy(merge->start, merge->spare, merge->right - merge->start);
 }
 
 INLINE void exchange_if(bool condition, char *left) {
     char low[STEP], high[STEP];
-    __builtin_memcpy(low, left + condition * STEP, STEP);
-    __builtin_memcpy(high, left + !condition * STEP, STEP);
-    __builtin_memcpy(left, low, STEP);
-    __builtin_memcpy(left + STEP, high, STEP);
+    __builtin_memcpy_inline(low, left + condition * STEP, STEP);
+    __builtin_memcpy_inline(high, left + !condition * STEP, STEP);
+    __builtin_memcpy_inline(left, low, STEP);
+    __builtin_memcpy_inline(left + STEP, high, STEP);
 }
 
 INLINE void sort_two(char *start) { exchange_if(is_after(start, start + STEP), start); }
@@ -114,11 +116,11 @@ INLINE void arrange(char *elements, size_t count, char **sources, char *held) {
     for (size_t first = 0; first < count; first++) {
         char *origin = elements + first * SIZE;
         if (sources[first] == origin) continue;
-        __builtin_memcpy(held, origin, SIZE);
+        copy(held, origin, SIZE);
         for (size_t hole = first;;) {
             char *source = sources[hole];
             sources[hole] = elements + hole * SIZE;
-            __builtin_memcpy(sources[hole], source == origin ? held : source, SIZE);
+            copy(sources[hole], source == origin ? held : source, SIZE);
             if (source == origin) break;
             hole = (size_t)(source - elements) / SIZE;
         }

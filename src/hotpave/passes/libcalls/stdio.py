@@ -8,15 +8,12 @@ The fast paths are C, in runtime/. One change covers all the calls that share a 
 from collections.abc import Sequence
 from functools import partial
 
-from hotpave.analysis.stdio_calls import CLASSES, FAST_PATHS, fast_path, fast_path_obstacle
+from hotpave.analysis.stdio_calls import CLASS_TABLES, CLASSES, FAST_PATHS, fast_path, fast_path_obstacle
 from hotpave.ir import Call
 from hotpave.passes.libcalls.library_calls import linked_runtime
 from hotpave.passes.libcalls.routines import Family, Routine, routine_pass
 
 _PART_SAVED = 0.6
-# Each returns an address that is fixed for the thread. LLVM moves such a call out of a loop only if every
-# iteration makes it, unless it is told that the call is harmless.
-_TABLES = ("__ctype_b_loc", "__ctype_tolower_loc", "__ctype_toupper_loc")
 
 
 def _write(file: str, calls: Sequence[Call]) -> None:
@@ -26,7 +23,9 @@ def _write(file: str, calls: Sequence[Call]) -> None:
             if path := fast_path(call):
                 runtime.try_first(call, f"try_{path.name}", *call.arguments)
     if file == CLASSES:
-        for table in filter(None, map(function.module.find_function, _TABLES)):
+        # Each returns an address that is fixed for the thread. LLVM moves such a call out of a loop only if
+        # every iteration makes it, unless it is told that the call is harmless.
+        for table in filter(None, map(function.module.find_function, CLASS_TABLES)):
             table.attributes.add("speculatable")
 
 
@@ -40,6 +39,6 @@ PASS = routine_pass(
             name: Routine(path.signature, _PART_SAVED * path.cycles, _FAMILIES[path.file], fast_path_obstacle)
             for name, path in FAST_PATHS.items()
         },
-        **dict.fromkeys(_TABLES, Routine("p", 4, _FAMILIES[CLASSES])),
+        **dict.fromkeys(CLASS_TABLES, Routine("p", 4, _FAMILIES[CLASSES])),
     },
 )

@@ -1,0 +1,59 @@
+"""What hotpave adds to a program needs nothing that the program's own link may lack."""
+
+import re
+
+from hotpave.analysis.library import IN_LIBRARY, LIBRARY, OLD_GLIBC
+from hotpave.analysis.sites import assign_sites
+from hotpave.ir import Module
+from hotpave.model.profile import FunctionProfile
+from hotpave.passes import driver
+from hotpave.toolchain.compile import generate_code, optimize
+from support.machines import Specimen, on_each_machine
+
+LIBRARY_SOURCE = r"""
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+int isalpha(int);
+static int order(const void *a, const void *b) { return *(const char *)a - *(const char *)b; }
+void sort_small(void *elements, long count) { qsort(elements, count, 12, order); }
+void sort_large(void *elements, long count) { qsort(elements, count, 900, order); }
+int prints(char *to, long size, const char *word, double x) { return snprintf(to, size, "%s %g", word, x); }
+double parses(const char *text) { return strtod(text, 0) + strtof(text, 0) + strtol(text, 0, 10); }
+long computes(double x, double y) { return lrint(fmod(x, y)); }
+int classifies(int byte) { return isalpha(byte); }
+unsigned long divides(const unsigned long *dividends, long count, unsigned long divisor) {
+    unsigned long sum = 0;
+    for (long i = 0; i < count; i++) sum += dividends[i] / divisor + (long)dividends[i] / (long)divisor;
+    return sum;
+}
+"""
+
+
+def changed_library(specimen, passes):
+    """An object for a library that needs only the oldest glibc, and the functions that were changed in it."""
+    module, changed = Module.parse(specimen.code.bitcode), set()
+    for function in module.functions:
+        function.attributes.add(*((IN_LIBRARY, "yes") if function.is_declaration else (LIBRARY, OLD_GLIBC)))
+    for function in module.definitions:
+        assign_sites(function)
+        for pass_ in map(driver.lookup, passes):
+            findings = driver.find(pass_, function, FunctionProfile())
+            if driver.apply(pass_, function, driver.wherever_legal(pass_, findings)):
+                changed.add(function.name)
+    return generate_code(optimize(module.bitcode(), "default<O2>"), *specimen.code.llc_flags), changed
+
+
+@on_each_machine
+def test_a_fast_path_needs_no_newer_glibc(tmp_path, machine):
+    specimen = Specimen(tmp_path, LIBRARY_SOURCE, machine)
+    code, changed = changed_library(specimen, ["inline-sort", "stdio", "exact-math"])
+    assert changed >= {"sort_small", "sort_large", "prints", "parses", "computes"}
+    plain = generate_code(specimen.code.bitcode, *specimen.code.llc_flags)
+    ours, theirs = (
+        set(
+            re.findall(rb"GLIBC_[\d.]+", specimen.link("lib.so", each, flags=["-shared", "-lm"]).read_bytes())
+        )
+        for each in (code, plain)
+    )
+    assert ours == theirs
