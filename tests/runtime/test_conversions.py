@@ -7,16 +7,17 @@ import pytest
 
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import RUNTIME
+from support.machines import Specimen
 from support.tools import lacking, need
 
 FUNCTIONS = ("printf", "scanf", "strtol", "strtod", "strtof")
+SOURCES = (Path(__file__).with_name("conversions.c"), RUNTIME / "printing.c", RUNTIME / "scanning.c")
 
 
 @pytest.fixture(scope="module")
 def percentages(tmp_path_factory):
     binary = tmp_path_factory.mktemp("conversions") / "compare"
-    sources = (Path(__file__).with_name("conversions.c"), RUNTIME / "printing.c", RUNTIME / "scanning.c")
-    clang("-O1", "-w", *sources, "-lm", "-fuse-ld=lld", "-o", binary)
+    clang("-O1", "-w", *SOURCES, "-lm", "-fuse-ld=lld", "-o", binary)
 
     def run(seed, rounds, **environment):
         done = subprocess.run([binary, str(seed), str(rounds)], capture_output=True, env=environment)
@@ -28,6 +29,12 @@ def percentages(tmp_path_factory):
 
 def test_they_agree_and_take_most_cases(percentages):
     assert min(percentages(1, 200_000).values()) > 50
+
+
+def test_they_agree_on_aarch64_which_divides_in_another_way(tmp_path):
+    specimen = Specimen(tmp_path, "", "aarch64")
+    binary = specimen.link("compare", flags=["-O1", "-w", *SOURCES, "-lm"])
+    assert min(map(int, specimen.run(binary, 3, 20_000).split())) > 50
 
 
 def test_a_decimal_comma_is_left_to_the_library(percentages, tmp_path):

@@ -1,13 +1,18 @@
 """What hotpave adds to a program needs nothing that the program's own link may lack."""
 
 import re
+from functools import cache
+
+import pytest
 
 from hotpave.analysis.library import IN_LIBRARY, LIBRARY, OLD_GLIBC
 from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
-from hotpave.toolchain.compile import generate_code, optimize
+from hotpave.toolchain import clang, run
+from hotpave.toolchain.compile import RUNTIME, WITHOUT_HELPERS, generate_code, optimize
+from hotpave.toolchain.runtime_ir import runtime_ir
 from support.machines import Specimen, on_each_machine
 
 LIBRARY_SOURCE = r"""
@@ -57,3 +62,50 @@ def test_a_fast_path_needs_no_newer_glibc(tmp_path, machine):
         for each in (code, plain)
     )
     assert ours == theirs
+
+
+@cache
+def helpers(machine):
+    archive = (
+        clang(f"--target={machine}-linux-gnu", "--rtlib=libgcc", "--print-libgcc-file-name").decode().strip()
+    )
+    names = set(run("llvm-nm", "--defined-only", "--extern-only", "--just-symbol-name", archive).split())
+    assert b"__udivti3" in names
+    return names
+
+
+def undefined(code):
+    return set(run("llvm-nm", "--undefined-only", "--just-symbol-name", "-", stdin=code).split())
+
+
+@on_each_machine
+@pytest.mark.parametrize("size", ["-O2", "-Oz"])
+def test_no_pass_calls_libgcc(tmp_path, machine, size):
+    specimen = Specimen(tmp_path, LIBRARY_SOURCE, machine, flags=[size])
+    code, changed = changed_library(specimen, ["inline-sort", "stdio", "exact-math", "divide"])
+    assert changed >= {"prints", "parses", "divides"}
+    assert not undefined(code) & helpers(machine)
+
+
+INLINED = {"classes.c", "cxx.c", "iostreams.c", "math.c", "printing.c", "scanning.c", "sort.c", "streams.c"}
+INLINED_DEFINES = {"VEX": '""', "SIZE": 24, "UNPREDICTABLE": 1, "PAIRED": 1}
+
+
+@on_each_machine
+def test_no_file_of_the_runtime_calls_libgcc(tmp_path, machine):
+    """Two files are left out, since they need mimalloc's source and PAPI's header."""
+    specimen, calls = Specimen(tmp_path, "", machine), {}
+    for path in (each for each in RUNTIME.glob("*.c") if each.name not in ("mimalloc.c", "events.c")):
+        if path.name in INLINED:
+            module = Module.parse(runtime_ir(path.name, specimen.target.triple, INLINED_DEFINES))
+            # A caller may be compiled for size, which makes calls even of shifts.
+            for function in (each for each in module.definitions if "alwaysinline" in each.attributes):
+                function.attributes.add("minsize")
+            code = generate_code(module.bitcode())
+        elif path.name != "cpu.c" or machine == "x86_64":
+            text = path.read_text()
+            defines = [f"-D{name}=4" for name in re.findall(r"HOTPAVE_[A-Z]+|WRAP_\w+(?=\n)", text)]
+            defines += ["-DHOTPAVE_EVENTS=4", '-DHOTPAVE_PATH=""', '-DHOTPAVE_FOLDER=""']
+            code = specimen.clang("-O2", "-w", *WITHOUT_HELPERS[machine], *defines, "-c", path, "-o-")
+        calls[path.name] = undefined(code) & helpers(machine)
+    assert {name: each for name, each in calls.items() if each} == {}

@@ -50,7 +50,8 @@ static bool scale(uint64_t *result, Binary number, int power) {
         REQUIRE(up < 64 && down < 64);
         Wide dividend = (Wide)number.significand << up;
         divisor = (Wide)FIVES[-power] << down;
-        whole = dividend / divisor;
+        REQUIRE(dividend >> down >> 64 < FIVES[-power]);
+        whole = divide(dividend >> down, FIVES[-power]);
         rest = dividend - whole * divisor;
     }
     whole += 2 * rest + (whole & 1) > divisor;

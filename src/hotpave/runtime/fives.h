@@ -15,3 +15,28 @@ static const uint64_t FIVES[MOST_FIVES + 1] = {
     FOUR_FROM(95367431640625ull),
     FOUR_FROM(59604644775390625ull),
 };
+
+/* The quotient must fit. With `/`, this would call libgcc, which the program's link may lack. */
+HELPER uint64_t divide(Wide dividend, uint64_t divisor) {
+#ifdef __x86_64__
+    uint64_t high = dividend >> 64, low = dividend;
+    /* It is volatile because it traps where its callers do not reach it. */
+    __asm__ volatile("divq %2" : "+a"(low), "+d"(high) : "r"(divisor));
+    return low;
+#else
+    /* Knuth's long division, with digits of 32 bits. The guess at each is at most two too large. */
+    int zeros = __builtin_clzll(divisor);
+    dividend <<= zeros, divisor <<= zeros;
+    uint64_t rest = dividend >> 64, quotient = 0;
+    for (int place = 32; place >= 0; place -= 32) {
+        uint64_t digit = rest / (divisor >> 32);
+        if (digit > UINT32_MAX) digit = UINT32_MAX;
+        __int128 left = ((Wide)rest << 32 | (uint32_t)(dividend >> place)) - (Wide)digit * divisor;
+        /* LLVM would make a division of a loop. */
+        if (left < 0) left += divisor, digit--;
+        if (left < 0) left += divisor, digit--;
+        rest = left, quotient = quotient << 32 | digit;
+    }
+    return quotient;
+#endif
+}

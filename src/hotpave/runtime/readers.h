@@ -53,7 +53,7 @@ HELPER uint64_t nearest(uint64_t value, int power, int precision, int bias, bool
         uint64_t divisor = FIVES[-power];
         int shift = __builtin_clzll(value) + 63 - __builtin_clzll(divisor);
         Wide dividend = (Wide)value << shift;
-        exact = (uint64_t)(dividend / divisor); /* It has 63 or 64 bits. */
+        exact = divide(dividend, divisor); /* It has 63 or 64 bits. */
         is_inexact = (uint64_t)dividend != (uint64_t)exact * divisor;
         exponent -= shift;
     }

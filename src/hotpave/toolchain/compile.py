@@ -13,6 +13,8 @@ RUNTIME = Path(__file__).parent.parent / "runtime"
 BRANCH_PROTECTION = (
     "-fcf-protection=full" if platform.machine() == "x86_64" else "-mbranch-protection=standard"
 )
+# For each machine, what keeps clang from calling libgcc, which a user's link may lack.
+WITHOUT_HELPERS = {"x86_64": (), "aarch64": ("-mno-outline-atomics",)}
 
 
 def optimize(bitcode: bytes, pipeline: str, *flags: str) -> bytes:
@@ -28,6 +30,7 @@ def generate_code(bitcode: bytes, *flags: str, level: int = 3, form: str = "obj"
 def compile_c(source: str, defines: Mapping[str, str | int] | None = None) -> bytes:
     """Compiles code that is linked into users' programs. It may include files from runtime/."""
     flags = ["-O2", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-fno-ident", BRANCH_PROTECTION]
+    flags += WITHOUT_HELPERS[platform.machine()]
     flags += [f"-D{name}={value}" for name, value in (defines or {}).items()]
     arguments = (*flags, f"-I{RUNTIME}", "-c", "-x", "c", "-", "-o", "-")
     includes = [path.read_bytes() for path in sorted(RUNTIME.glob("*.[ch]"))]

@@ -1,6 +1,7 @@
 """mimalloc as one object. Distributions ship it only as a shared library, so it is compiled from their source."""
 
 import os
+import platform
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from hotpave.model.errors import HotpaveError
 from hotpave.model.progress import Progress
 from hotpave.toolchain import debian
 from hotpave.toolchain.cache import cached, filter_through
-from hotpave.toolchain.compile import BRANCH_PROTECTION, RUNTIME
+from hotpave.toolchain.compile import BRANCH_PROTECTION, RUNTIME, WITHOUT_HELPERS
 from hotpave.toolchain.tools import clang
 
 REPLACED = (
@@ -67,6 +68,7 @@ def mimalloc_object() -> bytes:
         "-DNDEBUG",
         "-I.",
         "-Iinclude",
+        *WITHOUT_HELPERS[platform.machine()],
     ]
     # Some versions keep the time of their build.
     flags += ['-D__DATE__=""', '-D__TIME__=""']

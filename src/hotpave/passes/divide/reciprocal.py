@@ -78,8 +78,36 @@ def _floor_log2(builder: Builder, value: Value) -> Value:
 def _wide_quotient(builder: Builder, high: Value, low: int, divisor: Value) -> Value:
     """Of the number with these two halves. `high` is below the divisor, so the quotient fits."""
     bits = divisor.type.bits
+    if bits > 32:
+        return _long_division(builder, high, divisor.type.constant(low), divisor)
     dividend = builder.or_(builder.binary("shl", _widen(builder, high), bits), low % (1 << bits))
     return builder.resize(builder.binary("udiv", dividend, _widen(builder, divisor)), divisor.type)
+
+
+def _long_division(builder: Builder, high: Value, low: Value, divisor: Value) -> Value:
+    """Knuth's algorithm D, with digits of half a word.
+
+    A division of two words would call libgcc, which the program's link may lack.
+    """
+    kind, half = divisor.type, divisor.type.bits // 2
+    largest = (1 << half) - 1
+    zeros = builder.intrinsic("ctlz", [kind], divisor, 0)
+    divisor = builder.binary("shl", divisor, zeros)
+    rest: Value = builder.intrinsic("fshl", [kind], high, low, zeros)
+    low, wide_divisor = builder.binary("shl", low, zeros), _widen(builder, divisor)
+    quotient: Value = kind.constant(0)
+    for following in (builder.binary("lshr", low, half), builder.and_(low, largest)):
+        guess = builder.binary("udiv", rest, builder.binary("lshr", divisor, half))
+        digit: Value = builder.intrinsic("umin", [kind], guess, largest)
+        part = builder.or_(builder.binary("shl", _widen(builder, rest), half), _widen(builder, following))
+        left = builder.sub(part, builder.mul(_widen(builder, digit), wide_divisor))
+        # The guess is at most two too large.
+        for _ in range(2):
+            too_large = builder.icmp("slt", left, 0)
+            digit = builder.sub(digit, builder.resize(too_large, kind))
+            left = builder.add(left, builder.select(too_large, wide_divisor, 0))
+        rest, quotient = builder.resize(left, kind), builder.or_(builder.binary("shl", quotient, half), digit)
+    return quotient
 
 
 def _widen(builder: Builder, value: Value, *, signed: bool = False) -> Value:
