@@ -10,6 +10,7 @@ from hotpave.model import profile, recipe
 from hotpave.model.errors import HotpaveError
 from hotpave.model.files import write_atomically
 from hotpave.model.record import Record, explain
+from hotpave.model.secrets import concealed, require_secrets, revealed_flags
 
 Stored = TypeVar("Stored", bound=Record)
 
@@ -19,12 +20,25 @@ def save(path: Path, record: recipe.Recipe | profile.Profile) -> None:
 
 
 def as_text(record: recipe.Recipe | profile.Profile) -> str:
+    record = _without_secrets(record) if isinstance(record, recipe.Recipe) else record
     content = {"format": record.format} | record.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return json.dumps(content, indent=1) + "\n"
 
 
 def load_recipe(path: Path) -> recipe.Recipe:
-    return _load(path, recipe.Recipe, recipe.FORMAT)
+    return _with_secrets(_load(path, recipe.Recipe, recipe.FORMAT))
+
+
+def _without_secrets(made: recipe.Recipe) -> recipe.Recipe:
+    build, cflags = made.source.build, made.source.cflags
+    source = made.source.model_copy(update={"build": build and concealed(build), "cflags": concealed(cflags)})
+    return made.model_copy(update={"source": source})
+
+
+def _with_secrets(loaded: recipe.Recipe) -> recipe.Recipe:
+    require_secrets(loaded.source.build or "")
+    source = loaded.source.model_copy(update={"cflags": revealed_flags(loaded.source.cflags)})
+    return loaded.model_copy(update={"source": source})
 
 
 def load_profile(path: Path) -> profile.Profile:
