@@ -180,3 +180,14 @@ def test_a_bad_recipe_is_named(project, text, message):
 def test_help_loads_nothing_heavy():
     probe = "import sys, hotpave.cli.app; print(*{'numpy', 'pydantic', 'rich', 'cffi'} & set(sys.modules))"
     assert output_of(sys.executable, "-c", probe).strip() == ""
+
+
+def test_secrets_stay_out_of_what_is_written_and_come_from_the_environment(project):
+    build = 'API_TOKEN=hush-1; [ "${API_TOKEN#*-}" = 1 ] && cc -O2 sums.c -o sums'
+    options = ("--build", build, "--binary", "sums", "--train", "DB_PASSWORD=hush-2 {bin} 30", "--json")
+    done = hotpave(project, "optimize", *options, "--force", "unroll", "-o", "fast")
+    written = [(project / f"fast.{name}").read_text() for name in ("recipe.json", "report.html")]
+    assert "hush" not in "".join([done.stdout, *written])
+    assert "API_TOKEN" in refusal(project, "apply", "fast.recipe.json", "-o", "again")
+    hotpave(project, "apply", "fast.recipe.json", "-o", "again", env={"API_TOKEN": "hush-1"})
+    assert (project / "again").read_bytes() == (project / "fast").read_bytes()

@@ -1,11 +1,13 @@
 """The candidates here are shell scripts: the runner only places and starts them."""
 
 import contextlib
+import http.server
 import os
 import shlex
 import signal
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 from itertools import count
@@ -13,13 +15,16 @@ from pathlib import Path
 
 import pytest
 
+from hotpave import toolchain
 from hotpave.capture.shell import Conditions
 from hotpave.capture.workspace import Workspace
 from hotpave.measure.command import fill
 from hotpave.measure.race import race
 from hotpave.measure.runner import Runner
-from hotpave.model.errors import HotpaveError
+from hotpave.measure.score import named_score
+from hotpave.model.errors import UNSTEADY, HotpaveError, ToolError
 from support.projects import shell, state_of, write_tree
+from support.tools import lacking, need
 
 BUSY = "i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done"
 UNIQUE = "$(date +%N)"
@@ -148,9 +153,140 @@ def test_a_program_that_prints_its_own_size(runner, script, learn):
     assert runner.run(learn(body), script(f"x=$(seq 200000); {body}")).problem is None
 
 
-@pytest.mark.parametrize("body", ["true", f"echo {UNIQUE}"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "true",
+        f"echo {UNIQUE}",
+        f"echo {UNIQUE}; echo; echo ' '; echo -----; : > $1/empty",
+        "echo 'input.txt: No such file or directory'; exit 1",
+    ],
+)
 def test_with_nothing_to_compare_it_is_not_verified(learn, body):
     assert not learn(body).compared.verified
+
+
+BANNER = r"""
+#include <stdio.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    printf("== bench %s ==\nreading %s\nresult 7 in process %d\n", "1.0", argv[1], getpid());
+    if (argc > 2) printf(argv[2], argc * 1234);
+}
+"""
+
+
+def test_the_programs_own_text_verifies_nothing(runner, tmp_path):
+    toolchain.clang("-x", "c", "-", "-o", tmp_path / "bench", stdin=BANNER.encode())
+    for arguments, verified in {"input": False, "input 'sum %d'": True, "input %d": True}.items():
+        workload = runner.learn(f"{{bin}} {arguments}", {"prog": tmp_path / "bench"}, timed=False)
+        assert workload.compared.verified == verified, arguments
+
+
+def test_a_secret_reaches_the_workload_but_not_its_name(runner, script, learn):
+    workload = learn("echo $PASSWORD", "PASSWORD=hush {bin}")
+    assert runner.run(workload, script("echo hush")).problem is None
+    assert "hush" not in workload.command + workload.compared.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("failing_runs", "problem", "lapses"),
+    [
+        ("3", f"differs in its exit status, 1 for 0 {UNSTEADY}", 0),
+        ("3|5", f"differs in its exit status, 1 for 0 {UNSTEADY}", 0),
+        ("3|4", None, 1),
+    ],
+)
+def test_a_failure_that_comes_and_goes_is_not_the_candidates_bug(
+    runner, script, learn, tmp_path, failing_runs, problem, lapses
+):
+    """The first two runs are the original's. Then the candidate and the original take turns."""
+    body = (
+        f"echo >> {tmp_path}/runs; echo 42; case $(wc -l < {tmp_path}/runs) in {failing_runs}) exit 1; esac"
+    )
+    workload = learn(body)
+    assert (runner.run(workload, script(body)).problem, workload.compared.lapses) == (problem, lapses)
+
+
+def test_a_workload_that_has_stopped_working_is_named(runner, script, learn, tmp_path):
+    body = f"echo 42; ! [ -e {tmp_path}/stale.lock ] || {{ echo locked >&2; exit 1; }}"
+    workload = learn(body)
+    (tmp_path / "stale.lock").touch()
+    with pytest.raises(HotpaveError, match=r"fails with the original program too.*\n +locked"):
+        runner.run(workload, script(body))
+
+
+@pytest.mark.parametrize(("option", "speedup"), [(r"in (\S+) frames", 4), (r"lower:in (\S+) frames", 0.25)])
+def test_a_named_score_is_the_judge_and_is_not_compared(runner, script, option, speedup):
+    def printing(answer, figure):
+        return script(f"{BUSY}; echo sum {answer} in {figure} frames")
+
+    workload = runner.learn("{bin}", printing(5, "250.0"), score=named_score(option))
+    run = runner.run(workload, printing(5, "1,000"))
+    assert (run.problem, workload.seconds / run.seconds) == (None, pytest.approx(speedup))
+    assert runner.run(workload, printing(6, "250.0")).problem == "differs in line 1 of stdout"
+    assert runner.run(workload, printing(5, "0")).problem == "differs in that it prints no score"
+
+
+def test_a_workload_of_fixed_time_is_judged_by_the_figure_that_falls_when_it_is_slowed(
+    runner, script, tmp_path
+):
+    """Its third and fourth runs are the slowed ones. No test depends on speed, so it only plays the part."""
+    work = f"$(case $(wc -l < {tmp_path}/runs) in 3|4) echo 400;; 2) echo 1000;; *) echo 1010;; esac)"
+    body = f"echo >> {tmp_path}/runs; sleep 0.6; echo reply 77; echo 2 clients, WORK games, at $$"
+    workload = runner.learn("{bin}", script(body.replace("WORK", work)))
+    run = runner.run(workload, script(body.replace("WORK", "3000").replace("sleep 0.6", ":")))
+    assert (run.problem, workload.seconds / run.seconds) == (None, pytest.approx(3))
+    assert "fixed time" in workload.compared.score and workload.compared.verified
+
+
+def test_a_workload_of_fixed_work_keeps_its_clock(runner, script):
+    assert runner.learn("{bin}", script(f"{BUSY}; {BUSY}; {BUSY}; {BUSY}; echo took $$")).score is None
+
+
+BENCHMARK = r"""
+#include <benchmark/benchmark.h>
+#include <stdlib.h>
+static void given(benchmark::State &state) {
+    for (auto _ : state) state.SetIterationTime(atof(getenv("TIME")));
+    state.SetItemsProcessed(state.iterations());
+    state.counters["sum"] = atoi(getenv("SUM"));
+}
+BENCHMARK(given)->UseManualTime()->Repetitions(2);
+BENCHMARK_MAIN();
+"""
+
+
+def test_google_benchmark_is_judged_by_its_times_and_held_to_its_counters(runner, script, tmp_path):
+    try:
+        toolchain.clang("-xc++", "-", "-lbenchmark", "-o", tmp_path / "b", stdin=BENCHMARK.encode(), cxx=True)
+    except ToolError:
+        lacking("libbenchmark-dev is not installed")
+    for form in ("console", "json"):
+        program = f"{tmp_path}/b --benchmark_format={form}"
+        workload = runner.learn("{bin}", script(f"TIME=0.006 SUM=123 {program}"), timed=False)
+        run = runner.run(workload, script(f"TIME=0.002 SUM=123 {program}"))
+        assert (run.problem, workload.seconds / run.seconds) == (None, pytest.approx(3, rel=0.01))
+        assert "stdout" in runner.run(workload, script(f"TIME=0.006 SUM=124 {program}")).problem
+        assert workload.compared.verified
+
+
+def test_wrk_is_judged_by_its_requests_and_its_report_verifies_nothing(runner, script):
+    class Quiet(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(200 if self.path == "/" else 500)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Quiet) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        load = f"{need('wrk')} -t1 -c1 -d1s --latency http://127.0.0.1:{server.server_port}/"
+        workload = runner.learn("{bin}", script(load), timed=False)
+        broken = shell(load + "broken").encode() + b"\n"
+        server.shutdown()
+    assert (workload.compared.stdout_bytes, workload.compared.ignored_lines) == (0, ())
+    assert workload.score.mask(broken).strip()
+    assert (workload.compared.score, workload.compared.verified) == ("its requests per second", False)
 
 
 def test_output_that_depends_on_the_number_of_cores(runner, script, learn):

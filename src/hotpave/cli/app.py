@@ -11,7 +11,7 @@ from hotpave.cli.explore import cfg, opt, profile
 from hotpave.cli.machine import clean, doctor, setup
 from hotpave.cli.optimize import apply, optimize
 from hotpave.cli.schedule import schedule
-from hotpave.model.errors import HotpaveError, PassError
+from hotpave.model.errors import UNSTEADY, HotpaveError, PassError
 
 app = typer.Typer(
     add_completion=False,
@@ -46,9 +46,8 @@ def run() -> None:
     try:
         app(prog_name="hotpave")
     except PassError as error:
-        sys.exit(
-            f"hotpave: error: {error}\nThis is a bug in hotpave, unless the program has undefined behaviour."
-        )
+        blame = "\nThis is a bug in hotpave, unless the program has undefined behaviour."
+        sys.exit(f"hotpave: error: {error}{'' if UNSTEADY in str(error) else blame}")
     except HotpaveError as error:
         sys.exit(f"hotpave: error: {error}")
     except OSError as error:

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from hotpave.capture.trees import walk
-from hotpave.measure.lines import mismatches, shape, shared_starts
+from hotpave.measure.lines import BLOCK, mismatches, shape, shared_starts
 
 STDOUT = "stdout"
 MOST_UNSTABLE_LINES = 10_000
@@ -106,6 +106,15 @@ class ExpectedFile:
     @property
     def compared_bytes(self) -> int:
         return 0 if self.useless else self._path.stat().st_size - sum(self._unstable.values())
+
+    def compared_lines(self) -> Iterator[bytes]:
+        """A long line comes in pieces."""
+        with self._path.open("rb") as file:
+            number = 1
+            while not self.useless and (piece := file.readline(BLOCK)):
+                if number not in self._unstable:
+                    yield piece
+                number += piece.endswith(b"\n")
 
     def ignored(self) -> list[str]:
         if self.useless:

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -16,9 +16,10 @@ from hotpave.capture.warden import status_of
 from hotpave.capture.workspace import Workspace
 from hotpave.measure.command import fill, keeping_inputs
 from hotpave.measure.expected import STDOUT, Expected
+from hotpave.measure.score import Score, figures_in, printed, score_of, work_done
 from hotpave.measure.threads import watching_threads
 from hotpave.measure.workload import Run, Workload
-from hotpave.model.errors import HotpaveError
+from hotpave.model.errors import UNSTEADY, HotpaveError
 from hotpave.model.program import Binaries
 
 __all__ = ["Run", "Runner", "Workload"]
@@ -34,6 +35,10 @@ VISIBLE_LOAD = 0.05
 """The same, below which its work is being done elsewhere."""
 CROWDED_SHARE = 0.65
 MOST_DOUBTS = 8
+REPEATS = 2
+"""How often a candidate has to fail again before it is blamed."""
+SHORTEST_FIXED_SECONDS = 0.2
+FIXED_TIME_SLACK = 1.2
 NO_ENV: Mapping[str, str] = MappingProxyType({})
 PADDING = {f"HOTPAVE_PADDING_{number}": "." * 100_000 for number in range(12)}
 """An environment that adds over a megabyte to the memory that a program sees itself use, as another binary may."""
@@ -53,8 +58,15 @@ class Runner:
         self._core = (int(status_of(Path("/proc/self"))[36]),)
 
     def learn(
-        self, command: str, original: Binaries, *, held_out: bool = False, timed: bool = True
+        self,
+        command: str,
+        original: Binaries,
+        *,
+        held_out: bool = False,
+        timed: bool = True,
+        score: Score | None = None,
     ) -> Workload:
+        """`score` judges the workload if its output has it."""
         folder = Path(tempfile.mkdtemp(prefix="workload-", dir=self._folder))
         with watching_threads(self.workspace) as threads:
             first = self._run_original(command, original, cores=())
@@ -65,14 +77,24 @@ class Runner:
         if timed:
             self._refuse_short(command, first.wall if by_wall_clock else first.cpu, first.status)
         cores = () if by_wall_clock else self._core
+        texts = [self._printed()]
+        score = score_of(texts[0], score)
+        self._take(score)
         expected = Expected(self._run.rename(folder / "first"))
-        second = self._run_original(command, original, cores)
+
+        def again() -> Finished:
+            finished = self._run_original(command, original, cores)
+            texts.append(self._printed())
+            self._take(score)
+            return finished
+
+        second = again()
         if cores and second.status == first.status and expected.difference(self._run):
             # The program may have asked how many cores it has. Only like runs show what is unstable.
             remove(folder / "first")
             expected = Expected(self._run.rename(folder / "first"))
             self.workspace.restore()
-            second = self._run_original(command, original, cores)
+            second = again()
         self.workspace.restore()
         if second.status != first.status:
             raise HotpaveError(
@@ -83,19 +105,43 @@ class Runner:
         seconds = min(run.wall if by_wall_clock else run.cpu for run in (first, second))
         if timed:
             self._refuse_short(command, seconds, second.status)
-        return Workload(
-            command=command,
+        workload = Workload(
+            script=command,
             held_out=held_out,
             original=_copies(original, folder),
             status=first.status,
             expected=expected,
             seconds=seconds,
             wall_seconds=max(first.wall, second.wall, first.cpu),
+            cpu_seconds=min(first.cpu, second.cpu),
             parallel=parallel,
             by_wall_clock=by_wall_clock,
             changes_tree=changes_tree,
             crowded=parallel and max(run.cpu / run.wall for run in (first, second)) < CROWDED_SHARE * load,
         )
+        shorter, longer = sorted((first.wall, second.wall))
+        if timed and not score and shorter > SHORTEST_FIXED_SECONDS and longer < FIXED_TIME_SLACK * shorter:
+            score = self._score_of_fixed_time(workload, texts[-2:], longer)
+        if score and (cost := score.cost(texts[-1])):
+            workload.score, workload.cost = score, cost
+        return workload
+
+    def _score_of_fixed_time(self, workload: Workload, texts: list[bytes], seconds: float) -> Score | None:
+        """A workload runs for a fixed time if slowing it down makes it no longer, but makes a figure fall."""
+        usual, slowed = [figures_in(text) for text in texts], []
+        conditions = replace(self._conditions(workload, slowdown=2), disturbed_for=1.5 * seconds)
+        for _ in range(2 if usual[0] != usual[1] else 0):
+            finished = self._repeat(workload, workload.original, NO_ENV, conditions)
+            if self._failure(workload, finished) or finished.wall > FIXED_TIME_SLACK * seconds:
+                return None
+            slowed.append(figures_in(self._printed()))
+        return work_done(usual, slowed) if slowed else None
+
+    def _printed(self) -> bytes:
+        return printed(self._run / STDOUT, self._stderr)
+
+    def _take(self, score: Score | None) -> float | None:
+        return score.take(self._run / STDOUT, self._stderr) if score else None
 
     def run(
         self,
@@ -104,12 +150,23 @@ class Runner:
         *,
         env: Mapping[str, str] = NO_ENV,
         slowdown: float = 1,
+        prepare: Callable[[], object] = lambda: None,
     ) -> Run:
-        finished = self._repeat(workload, binaries, env, self._conditions(workload, slowdown))
-        problem = self._failure(workload, finished)
-        if not problem and (place := self._difference(workload)):
-            problem = f"differs in {place}"
-        return Run(finished.wall if workload.by_wall_clock else finished.cpu, problem)
+        """A run that goes wrong is repeated, so `prepare` is called before each."""
+
+        def attempt() -> Run:
+            prepare()
+            finished = self._repeat(workload, binaries, env, self._conditions(workload, slowdown))
+            problem, cost = self._failure(workload, finished), self._take(workload.score)
+            if not problem and (place := self._difference(workload)):
+                problem = f"differs in {place}"
+            if not workload.score:
+                return Run(finished.wall if workload.by_wall_clock else finished.cpu, problem)
+            if not cost:
+                return Run(workload.seconds, problem or "differs in that it prints no score")
+            return Run(workload.seconds * cost / workload.cost, problem)
+
+        return self._judged(workload, attempt)
 
     def count(self, workload: Workload, binaries: Binaries, *, slowdown: float) -> str | None:
         """Runs an instrumented candidate for its counts, and says only whether it crashed or hung.
@@ -117,10 +174,42 @@ class Runner:
         It gets one core: threads that share counters across cores crawl, and lose each other's counts.
         """
         conditions = replace(self._conditions(workload, slowdown), cores=self._core)
-        finished = self._repeat(workload, binaries, NO_ENV, conditions)
-        # A program in a sandbox may be killed for writing its last file, when its counts are safe.
-        crashed = self._crash(finished) and finished.status != -signal.SIGSYS
-        return self._failure(workload, finished) if finished.stopped or crashed else None
+
+        def attempt() -> Run:
+            finished = self._repeat(workload, binaries, NO_ENV, conditions)
+            # A program in a sandbox may be killed for writing its last file, when its counts are safe.
+            crashed = self._crash(finished) and finished.status != -signal.SIGSYS
+            return Run(
+                finished.cpu, self._failure(workload, finished) if finished.stopped or crashed else None
+            )
+
+        return self._judged(workload, attempt).problem
+
+    def _judged(self, workload: Workload, attempt: Callable[[], Run]) -> Run:
+        """Finds whose fault a failure is, by letting the original and the candidate take turns.
+
+        Only a failure of the original clears the candidate: a wrong program may also fail just now and then.
+        """
+        run = attempt()
+        if not run.problem or run.problem in workload.proved:
+            return run
+        conditions, repeats = self._conditions(workload, slowdown=2), []
+        for _ in range(1 if run.problem.startswith("hung") else REPEATS):
+            own = self._failure(workload, self._repeat(workload, workload.original, NO_ENV, conditions))
+            errors = tail(self._stderr)
+            repeats.append(attempt())
+            if own and repeats[-1].problem:
+                raise HotpaveError(
+                    f"the workload `{workload.command}` is not repeatable: it now fails with the original "
+                    f"program too, which {own}{errors}"
+                )
+            if own:
+                workload.lapses += 1
+                return repeats[-1]
+        if not all(each.problem for each in repeats):
+            return replace(run, problem=f"{run.problem} {UNSTEADY}")
+        workload.proved.add(run.problem)
+        return run
 
     def rehearse(self, workload: Workload) -> None:
         """Runs the original only to be watched."""
@@ -153,7 +242,7 @@ class Runner:
     ) -> Finished:
         went_as_usual = False
         try:
-            finished = self._execute(workload.command, binaries, env, conditions)
+            finished = self._execute(workload.script, binaries, env, conditions)
             went_as_usual = finished.status == workload.status
         finally:
             if workload.changes_tree or not went_as_usual:
@@ -230,6 +319,7 @@ class Runner:
                     workload, workload.original, PADDING if disturbed else NO_ENV, conditions
                 )
                 if not self._failure(workload, again):
+                    self._take(workload.score)
                     (workload.expected.absorb_numbers if disturbed else workload.expected.absorb)(self._run)
                 if not (place := workload.expected.difference(suspect)):
                     break

@@ -1,5 +1,8 @@
 """The errors that end a command with one message and no traceback."""
 
+UNSTEADY = "(but not every time, so the workload may fail by itself)"
+"""Follows a failure that the same binary did not repeat. It is held against that binary, but is not called a bug."""
+
 
 class HotpaveError(Exception):
     """Something that the user can put right. The message names the cause."""

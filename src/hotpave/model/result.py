@@ -1,10 +1,11 @@
 """What `optimize` did, for the summary, the JSON and the report."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from hotpave.model.errors import UNSTEADY
 from hotpave.model.graph import Graph
 from hotpave.model.layout import LayoutFigures
 from hotpave.model.location import Location
@@ -102,6 +103,15 @@ class Result(Record):
     bugs: tuple[str, ...]
     notes: tuple[str, ...]
     seconds: Seconds
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_proved_bugs(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """One unsteady run of a trial drops many variants, so only the first and the last such loss are told."""
+        unsteady = [bug for bug in fields["bugs"] if UNSTEADY in bug]
+        told = dict.fromkeys(unsteady[:1] + unsteady[-1:])
+        bugs = [bug for bug in fields["bugs"] if bug not in unsteady]
+        return fields | {"bugs": bugs, "notes": [*fields["notes"], *told]}
 
     @field_validator("functions")
     @classmethod

@@ -24,4 +24,8 @@ class Compared(Record):
     ignored_lines: tuple[str, ...]
     """The places that differ between runs of the original, such as "line 3 of stdout"."""
     verified: bool
-    """False when no output is left to compare."""
+    """False when what is left to compare shows no results: it is blank, fixed text or an error message."""
+    score: str | None = None
+    """What judges it, if that is a figure in its output and not a clock."""
+    lapses: int = 0
+    """How often it was seen to fail with the original program too. Those runs were repeated."""

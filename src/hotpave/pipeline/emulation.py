@@ -9,6 +9,7 @@ from pathlib import Path
 from hotpave.capture.shell import Conditions, Finished, Shell, tail
 from hotpave.capture.trees import remove
 from hotpave.measure.command import fill, keeping_inputs
+from hotpave.measure.evidence import shows_results
 from hotpave.measure.expected import STDOUT, Expected
 from hotpave.model.errors import HotpaveError, PassError
 from hotpave.model.files import write_atomically
@@ -41,7 +42,10 @@ class Emulation:
 
     @property
     def has_output(self) -> bool:
-        return any(file.compared_bytes for _, expected in self._expected for file in expected.files.values())
+        return any(
+            shows_results(expected, finished.status, command, [self._reference])
+            for command, (finished, expected) in zip(self._commands, self._expected, strict=True)
+        )
 
     def execute(self, program: Path) -> Execution:
         """Raises PassError if the program does not do what LLVM's build did."""

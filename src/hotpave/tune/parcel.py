@@ -10,6 +10,7 @@ from pathlib import Path
 from hotpave.capture.trees import walk
 from hotpave.capture.workspace import Workspace
 from hotpave.measure.runner import Runner, Workload
+from hotpave.measure.score import Score
 from hotpave.model.errors import HotpaveError
 from hotpave.model.files import write_atomically
 
@@ -32,6 +33,7 @@ class Parcel:
     originals: Mapping[str, bytes]
     statuses: Mapping[str, int]
     """Each workload's command, and how it ends here."""
+    scores: Mapping[str, Score | None]
 
 
 def pack(workspace: Workspace, workloads: Sequence[Workload]) -> Parcel:
@@ -59,7 +61,8 @@ def pack(workspace: Workspace, workloads: Sequence[Workload]) -> Parcel:
         {name: [relative(path) for path in paths] for name, paths in workspace.places.items()},
         relative(workspace.entry),
         {name: path.read_bytes() for name, path in workloads[0].original.items()},
-        {workload.command: workload.status for workload in workloads},
+        {workload.script: workload.status for workload in workloads},
+        {workload.script: workload.score for workload in workloads},
     )
 
 
@@ -83,8 +86,8 @@ def unpack(parcel: Parcel, scratch: Path) -> tuple[Runner, list[Workload]]:
     workspace.entry = workspace.commands_path(root / parcel.entry)
     workspace.remember()
     runner = Runner(workspace, scratch)
-    workloads = [runner.learn(command, originals) for command in parcel.statuses]
+    workloads = [runner.learn(command, originals, score=score) for command, score in parcel.scores.items()]
     for workload in workloads:
-        if workload.status != parcel.statuses[workload.command]:
+        if workload.status != parcel.statuses[workload.script]:
             raise HotpaveError(f"`{workload.command}` ends with another status, {workload.status}")
     return runner, workloads

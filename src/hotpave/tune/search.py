@@ -6,6 +6,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
+from hotpave.model.errors import UNSTEADY
 from hotpave.model.recipe import LEVELS, Variant
 from hotpave.model.result import Candidate
 from hotpave.tune.belief import Belief, Choice, Timing
@@ -180,7 +181,8 @@ class Search:
             if any(index in choice for choice in kept):
                 yield move.judged("kept", figure)
             elif (index,) in self.faults:
-                yield move.judged("bug", self.faults[index,])
+                fault = self.faults[index,]
+                yield move.judged("not timed" if UNSTEADY in fault else "bug", fault)
             elif index in timed and mean > 2 * deviation:
                 yield move.judged("beaten", f"{figure}, but the fresh timings favoured a variant without it")
             elif index in timed:

@@ -137,13 +137,15 @@ class LocalTrack:
         return [arm for slot in plan for arm in used(slot)]
 
     def _run(self, workload: Workload, plan: Plan) -> Run:
-        for file in self.sheets.values():
-            file.words()[:] = 0
-        for slot, (period, schedule) in plan.items():
-            words = self._sheet(slot)
-            words[sheet.PERIOD] = period
-            words[sheet.SCHEDULE : sheet.NANOSECONDS] = np.resize(schedule, sheet.CHUNKS)
-        return self.runner.run(workload, self.binaries, slowdown=2)
+        def prepare() -> None:
+            for file in self.sheets.values():
+                file.words()[:] = 0
+            for slot, (period, schedule) in plan.items():
+                words = self._sheet(slot)
+                words[sheet.PERIOD] = period
+                words[sheet.SCHEDULE : sheet.NANOSECONDS] = np.resize(schedule, sheet.CHUNKS)
+
+        return self.runner.run(workload, self.binaries, slowdown=2, prepare=prepare)
 
     def _sheet(self, slot: Slot) -> Indices:
         words = self.sheets[slot.program].words().view(np.int64)
