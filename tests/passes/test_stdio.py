@@ -12,9 +12,11 @@ from hotpave.passes import driver
 from hotpave.passes.libcalls.stdio import PASS
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import generate_code, optimize
+from support.commands import output_of
 from support.forcing import force
 from support.kernels.stdio import READS, WRITES, program_of
 from support.machines import Specimen
+from support.tools import need, x86_only
 
 EVERYTHING = program_of(WRITES, READS)
 
@@ -171,6 +173,68 @@ def test_only_the_librarys_own_functions_are_bypassed(tmp_path, linking):
     assert "stdio" in forced.changes("work")
     refused = {each.reason for each in forced.candidates("work") if each.verdict == "not legal"}
     assert {"fgetc is not the C library's", "fputc is not the C library's"} <= refused
+
+
+INTERPOSED = r"""
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#define KERNEL extern "C" __attribute__((noinline))
+KERNEL void bytes(int count) { while (count--) putc('a', stdout); }
+KERNEL void fields(int count) { while (count--) printf("%d", count); }
+KERNEL double reals(const char *text) { return strtod(text, 0); }
+KERNEL void through_c(int count) { while (count--) std::cout.put('b'); }
+KERNEL void in_cxx(int count) { while (count--) std::cout << count; }
+int main(int argc, char **argv) {
+    bytes(argc + 4), fields(argc + 4), through_c(argc + 4), in_cxx(argc + 4);
+    printf("%g", reals(argv[1]));
+}
+"""
+REPLACEMENTS = {
+    "putc": "int fputc(int, void *); int putc(int byte, void *f) { return fputc(byte - 32, f); }",
+    "printf": "int putchar(int); int printf(const char *format, ...) { return putchar('?'); }",
+    "strtod": "double strtod(const char *text, char **end) { return 42; }",
+    "insertion": "int putchar(int); void *_ZNSolsEi(void *out, int number) { return putchar('!'), out; }",
+}
+
+
+@pytest.fixture(scope="module", params=["", "-fno-pic -no-pie"])
+def interposable(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("interposed")
+    forced = force(folder, INTERPOSED, "stdio", "{bin} 1.5", cflags=request.param, suffix=".cpp")
+    assert all(
+        "stdio" in forced.changes(name) for name in ("bytes", "fields", "reals", "through_c", "in_cxx")
+    )
+    return forced
+
+
+@pytest.mark.parametrize("name", REPLACEMENTS)
+def test_fast_paths_step_aside_for_a_preloaded_function(interposable, tmp_path, monkeypatch, name):
+    usual, library = interposable.agrees(1.5), tmp_path / "preloaded.so"
+    clang(
+        "-w", "-fno-builtin", "-shared", "-fPIC", "-xc", "-", "-o", library, stdin=REPLACEMENTS[name].encode()
+    )
+    monkeypatch.setenv("LD_PRELOAD", str(library))
+    assert interposable.agrees(1.5) != usual
+
+
+@pytest.mark.parametrize("function", ["strtod", "_ZNSo3putEc"])
+def test_otherwise_the_library_is_not_called(interposable, function):
+    script = ["-ex", "break main", "-ex", "run 1.5", "-ex", f"break {function}", "-ex", "continue"]
+    ours, theirs = (
+        output_of(need("gdb"), "-batch", *script, each)
+        for each in (interposable.binary, interposable.original)
+    )
+    assert "exited normally" in ours and "exited normally" not in theirs
+
+
+@x86_only
+def test_the_check_at_start_up_runs_on_any_cpu(tmp_path):
+    forced = force(tmp_path, INTERPOSED, "stdio", "{bin} 1.5", suffix=".cpp", level=["x86-64-v4"])
+    listing = output_of(need("objdump"), "-d", forced.binary)
+    checks = re.findall(r"<hotpave\.(?:check_library|code_around|widen_to).*>:\n((?:.+\n)+)", listing)
+    assert checks and not re.search(r"\tv|%ymm", "".join(checks))
+    assert output_of(need("qemu-x86_64"), "-cpu", "qemu64", forced.binary, 1.5) == forced.agrees(1.5)
 
 
 @pytest.mark.parametrize(

@@ -87,8 +87,8 @@ def test_no_pass_calls_libgcc(tmp_path, machine, size):
     assert not undefined(code) & helpers(machine)
 
 
-INLINED = {"classes.c", "cxx.c", "iostreams.c", "math.c", "printing.c", "scanning.c", "sort.c", "streams.c"}
-INLINED_DEFINES = {"VEX": '""', "SIZE": 24, "UNPREDICTABLE": 1, "PAIRED": 1}
+INLINED = ("classes", "cxx", "interposition", "iostreams", "math", "printing", "scanning", "sort", "streams")
+INLINED_DEFINES = {"VEX": '""', "SIZE": 24, "UNPREDICTABLE": 1, "PAIRED": 1, "C_FUNCTIONS": ""}
 
 
 @on_each_machine
@@ -96,7 +96,7 @@ def test_no_file_of_the_runtime_calls_libgcc(tmp_path, machine):
     """Two files are left out, since they need mimalloc's source and PAPI's header."""
     specimen, calls = Specimen(tmp_path, "", machine), {}
     for path in (each for each in RUNTIME.glob("*.c") if each.name not in ("mimalloc.c", "events.c")):
-        if path.name in INLINED:
+        if path.stem in INLINED:
             module = Module.parse(runtime_ir(path.name, specimen.target.triple, INLINED_DEFINES))
             # A caller may be compiled for size, which makes calls even of shifts.
             for function in (each for each in module.definitions if "alwaysinline" in each.attributes):

@@ -97,7 +97,7 @@ _SYNONYMS = {
 }  # fmt: skip
 FAST_PATHS = {symbol: path for path in _paths() for symbol in _symbols(path.name)} | dict(_cxx_paths())
 # What the fast paths call, and what libstdc++ would.
-_RELIED_ON = {
+RELIED_ON = {
     PRINTING: ("nl_langinfo", "strnlen"),
     SCANNING: ("nl_langinfo",),
     IOSTREAMS: ("nl_langinfo", "getc", "ungetc", "putc", "fread", "fwrite", "fflush", "vsnprintf"),
@@ -124,7 +124,7 @@ def fast_path_obstacle(call: Call) -> str | None:
         return "its table takes glibc 2.3, which this binary may not need so far"
     if path.file in (SCANNING, IOSTREAMS) and not vector_bytes(call.function):
         return "raising the inexact exception takes vector registers, which the function may not use"
-    for name in _RELIED_ON.get(path.file, ()):
+    for name in RELIED_ON.get(path.file, ()):
         if is_replaced(call.function, name):
             return f"it relies on {name}, which is not the C library's"
     for index, argument in list(enumerate(call.arguments))[len(call.signature.parameters) :]:

@@ -19,10 +19,15 @@ def link_into(module: Module, content: bytes, prefix: str) -> list[Global]:
     incoming = Module(module.context)
     incoming.handle = source[0]
     for each in incoming.globals:
-        if not each.is_declaration:
+        if each.linkage == "appending":
+            # Linking makes a new list, such as that of the constructors, in the place of the module's own.
+            if own := module.find_variable(each.name):
+                del module.context.values[own.handle]
+        elif not each.is_declaration:
             each.name = prefix + each.name
         # Linking frees it.
         del module.context.values[each.handle]
     failed = llvm.LinkModules2(module.handle, source[0])
     assert not failed, "the modules cannot be linked"
-    return [each for each in module.globals if each not in before and not each.is_declaration]
+    new = (each for each in module.globals if each not in before)
+    return [each for each in new if not each.is_declaration and each.linkage != "appending"]

@@ -3,7 +3,7 @@
 For early passes: LLVM's last pipeline inlines what the C file marks `always_inline`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from hotpave.ir import Builder, Call, Function, Instruction, Value
@@ -14,11 +14,11 @@ from hotpave.toolchain.cache import digest
 from hotpave.toolchain.runtime_ir import runtime_ir
 
 # The runtime is compiled for the caller's CPU, and hardened as the caller is.
+_CPU_TEXTS = ("target-cpu", "target-features", "tune-cpu", "prefer-vector-width")
 _INHERITED_TEXTS = (
-    "target-cpu", "target-features", "tune-cpu", "prefer-vector-width", "frame-pointer", "probe-stack",
-    "stack-protector-buffer-size", "zero-call-used-regs", "branch-target-enforcement", "sign-return-address",
-    "sign-return-address-key", "guarded-control-stack", "branch-protection-pauth-lr", "stack-probe-size",
-    "no-jump-tables", "split-stack",
+    "frame-pointer", "probe-stack", "stack-protector-buffer-size", "zero-call-used-regs",
+    "branch-target-enforcement", "sign-return-address", "sign-return-address-key", "guarded-control-stack",
+    "branch-protection-pauth-lr", "stack-probe-size", "no-jump-tables", "split-stack",
 )  # fmt: skip
 _INHERITED_NUMBERS = (
     "ssp", "sspstrong", "sspreq", "noredzone", "fn_ret_thunk_extern", "speculative_load_hardening",
@@ -37,22 +37,30 @@ class Runtime:
     def call(self, builder: Builder, name: str, *arguments: Operand) -> Call:
         return builder.call(self.functions[name], *arguments)
 
-    def try_first(self, call: Instruction, name: str, *arguments: Operand) -> None:
+    def try_first(
+        self, call: Instruction, name: str, *arguments: Operand, unless: Value | None = None
+    ) -> None:
         """Calls `bool name(RESULT *result, arguments...)`, and makes the original call only if that says no.
 
-        If the original returns nothing, there is no `result`.
+        If the original returns nothing, there is no `result`. Where `unless` holds, which is rare, only the
+        original is called.
         """
         builder = Builder(call)
         slot = [] if call.type.kind == "void" else [builder.stack_slot(call.type)]
         done = self.call(builder, name, *slot, *arguments)
         bypass(call, done, builder.load(call.type, slot[0], call.type.size) if slot else None)
+        if unless:
+            bypass(done, unless, done.type.constant(0), _USUALLY[::-1])
 
 
 @contextmanager
 def linked_runtime(
-    caller: Function, file: str, defines: Mapping[str, str | int] | None = None
+    caller: Function, file: str, defines: Mapping[str, str | int] | None = None, *, any_cpu: bool = False
 ) -> Iterator[Runtime]:
-    """Links a file of runtime/ into the caller's module, and afterwards removes the functions left uncalled."""
+    """Links a file of runtime/ into the caller's module, and afterwards removes the functions left uncalled.
+
+    A file with a constructor is for `any_cpu`, since that runs even where the caller is a clone that cannot.
+    """
     module = caller.module
     linked = link_into(module, runtime_ir(file, module.triple, defines or {}), _PREFIX)
     functions = {each.name.removeprefix(_PREFIX): each for each in linked if isinstance(each, Function)}
@@ -61,7 +69,7 @@ def linked_runtime(
     for each in linked:
         each.name, each.linkage = f"{each.name}.{suffix}", "internal"
     for function in functions.values():
-        _inherit(function, caller)
+        _inherit(function, caller, _INHERITED_TEXTS if any_cpu else (*_CPU_TEXTS, *_INHERITED_TEXTS))
     yield Runtime(functions)
     remaining = list(functions.values())
     while unused := [function for function in remaining if not function.users]:
@@ -70,8 +78,8 @@ def linked_runtime(
             function.erase()
 
 
-def _inherit(function: Function, caller: Function) -> None:
-    for name in _INHERITED_TEXTS:
+def _inherit(function: Function, caller: Function, texts: Sequence[str]) -> None:
+    for name in texts:
         if (text := caller.attributes.text(name)) is not None:
             function.attributes.add(name, text)
     for name in _INHERITED_NUMBERS:
@@ -79,7 +87,7 @@ def _inherit(function: Function, caller: Function) -> None:
             function.attributes.add(name)
 
 
-def bypass(call: Instruction, done: Value, result: Value | None) -> None:
+def bypass(call: Instruction, done: Value, result: Value | None, weights: Sequence[int] = _USUALLY) -> None:
     """Skips a call or an invoke where `done` holds, and takes `result` for what it would have returned."""
     head = call.block
     slow = split_block(call, "library")
@@ -88,7 +96,7 @@ def bypass(call: Instruction, done: Value, result: Value | None) -> None:
         join = split_block(slow.terminator, "library.done")
     else:
         join = split_block(call.next, "library.done")
-    replace_terminator(head, lambda builder: builder.branch(done, join, call.block, _USUALLY))
+    replace_terminator(head, lambda builder: builder.branch(done, join, call.block, weights))
     if result:
         merged = Builder(join).phi(call.type)
         call.replace_uses(merged)
