@@ -261,6 +261,47 @@ def test_what_a_thread_frees_goes_back_to_the_system(tmp_path):
     assert int(shell(linked(tmp_path, PRELUDE + source, name="a.cpp"))) < 25
 
 
+FREEING = r"""
+static long resident(void) {
+    long pages;
+    fscanf(fopen("/proc/self/statm", "r"), "%*d %ld", &pages);
+    return pages * getpagesize() / MIB;
+}
+static long faults(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage), usage.ru_minflt;
+}
+/* Fills 192 MiB with blocks, each followed by a small one that stays. */
+int main(int argc, char **argv) {
+    static char *blocks[1000];
+    size_t size = atol(argv[1]) << 10, count = 192 * MIB / size;
+    for (size_t i = 0; i < count; i++) memset(blocks[i] = use(malloc(size)), 1, size), use(malloc(4096));
+    if (argc > 2) {
+        long before = faults();
+        for (int i = 0; i < 200; i++) free(use(memset(use(malloc(size)), 1, size)));
+        return printf("%lu", (faults() - before) * getpagesize() / size) < 0;
+    }
+    for (size_t i = 0; i < count; i++) free(blocks[i]);
+    printf("%ld", resident());
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def freeing(tmp_path_factory):
+    return linked(tmp_path_factory.mktemp("freeing"), PRELUDE + FREEING)
+
+
+@pytest.mark.parametrize("kib", [200, 1500, 16384])
+def test_freed_blocks_beyond_the_heap_go_back_to_the_system(freeing, kib):
+    assert int(shell(f"{freeing} {kib}")) <= PAGES.heap + 10
+
+
+@pytest.mark.parametrize("kib", [200, 1500])
+def test_a_block_that_is_freed_again_and_again_is_not_mapped_each_time(freeing, kib):
+    assert int(shell(f"{freeing} {kib} again")) <= 5
+
+
 def test_a_fixed_mapping_does_not_land_on_the_heap(tmp_path):
     source = r"""
     int main() {

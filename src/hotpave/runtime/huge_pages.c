@@ -17,7 +17,7 @@
 enum { MADV_DONTNEED = 4, MADV_HUGEPAGE = 14, MADV_NOHUGEPAGE = 15 };
 enum { READ_WRITE = 3, PRIVATE_ANONYMOUS = 0x22 };
 enum { M_TRIM_THRESHOLD = -1, M_TOP_PAD = -2, M_MMAP_THRESHOLD = -3 };
-enum { USUAL_TOP_PAD = 128 << 10, LARGEST_MMAP_THRESHOLD = 32 << 20 };
+enum { USUAL_TOP_PAD = 128 << 10, FIRST_MMAP_THRESHOLD = 128 << 10, LARGEST_MMAP_THRESHOLD = 32 << 20 };
 
 enum { SHARE = 16 }; /* Neither the heap nor the blocks get more than this part of the usable memory. */
 
@@ -64,11 +64,6 @@ static _Bool offer(uintptr_t start, size_t size) {
     return 1;
 }
 
-static void *offered(void *block, size_t size) {
-    offer((uintptr_t)block, size);
-    return block;
-}
-
 #pragma GCC visibility push(default)
 void *__real_malloc(size_t), *__real_calloc(size_t, size_t), *__real_realloc(void *, size_t);
 void *__real_aligned_alloc(size_t, size_t), *__real__Znwm(size_t), *__real__Znam(size_t);
@@ -79,18 +74,50 @@ __attribute__((weak)) void *malloc(size_t), *__libc_malloc(size_t), *__libc_call
 __attribute__((weak)) int mallopt(int, int), *__errno_location(void);
 #pragma GCC visibility pop
 
+/* Once the heap is full, glibc maps each block above a threshold apart, and so gives it back when it is freed. It
+   raises the threshold to the size of any such block that is freed, lest a loop map and unmap all the time. Setting
+   the heap aside has switched that off, so it is done here: a block whose address comes back must have been freed.
+   A program with that heap has one thread. */
+typedef struct {
+    uintptr_t start;
+    size_t size;
+} Mapped;
+
+static Mapped *slot_of(uintptr_t start) {
+    static Mapped recent[64];
+    return &recent[start * 0x9e3779b97f4a7c15 >> 58];
+}
+
+static void adapt_threshold(uintptr_t start, size_t size) {
+    static size_t threshold = FIRST_MMAP_THRESHOLD;
+    if (!heap_end || !start || in_heap(start, size)) return;
+    Mapped *slot = slot_of(start);
+    size_t freed = slot->start == start ? up(slot->size, PAGE) + PAGE : 0;
+    if (threshold < freed && freed <= LARGEST_MMAP_THRESHOLD) mallopt(M_MMAP_THRESHOLD, threshold = freed);
+    *slot = (Mapped){start, size};
+}
+
+static void *offered(void *block, size_t size) {
+    adapt_threshold((uintptr_t)block, size);
+    if (size >= FRAME) offer((uintptr_t)block, size);
+    return block;
+}
+
 /* A small request costs a comparison and a jump. */
 #define WRAP(name, parameters, ...)                                                                    \
     __attribute__((noinline, cold)) static void *large_##name parameters {                             \
         return offered(__real_##name(__VA_ARGS__), size);                                              \
     }                                                                                                  \
-    void *__wrap_##name parameters { return size < FRAME ? __real_##name(__VA_ARGS__) : large_##name(__VA_ARGS__); }
+    void *__wrap_##name parameters {                                                                   \
+        return size < FIRST_MMAP_THRESHOLD ? __real_##name(__VA_ARGS__) : large_##name(__VA_ARGS__);   \
+    }
 
 #define WRAP_MAPPING(name)                                                                             \
     void *__wrap_##name(void *hint, size_t size, int access, int flags, int file, long offset) {       \
         void *block = __real_##name(hint, size, access, flags, file, offset);                          \
         _Bool is_plain = access == READ_WRITE && flags == PRIVATE_ANONYMOUS && block != (void *)-1;    \
-        return is_plain && size >= FRAME ? offered(block, size) : block;                               \
+        if (is_plain && size >= FRAME) offer((uintptr_t)block, size);                                  \
+        return block;                                                                                  \
     }
 
 #ifdef WRAP_malloc
@@ -116,7 +143,7 @@ WRAP_MAPPING(mmap64)
 #ifdef WRAP_posix_memalign
 int __wrap_posix_memalign(void **block, size_t alignment, size_t size) {
     int error = __real_posix_memalign(block, alignment, size);
-    if (!error && size >= FRAME) offer((uintptr_t)*block, size);
+    if (!error && size >= FIRST_MMAP_THRESHOLD) offered(*block, size);
     return error;
 }
 #endif
@@ -124,6 +151,9 @@ int __wrap_posix_memalign(void **block, size_t alignment, size_t size) {
 #ifdef WRAP_realloc
 /* A mapping that grows takes its advice along, which must not carry it past the bound. */
 __attribute__((noinline, cold)) static void *large_realloc(void *old, size_t size) {
+    /* A block that moves leaves its address without being freed. */
+    if (heap_end) slot_of((uintptr_t)old)->start = 0;
+    if (size < FRAME) return __real_realloc(old, size);
     _Bool was_advised = old && claim((uintptr_t)old / FRAME, 0);
     void *block = __real_realloc(old, size);
     if (!offer((uintptr_t)block, size) && was_advised) advise_block((uintptr_t)block, size, MADV_NOHUGEPAGE);
@@ -131,14 +161,14 @@ __attribute__((noinline, cold)) static void *large_realloc(void *old, size_t siz
 }
 
 void *__wrap_realloc(void *old, size_t size) {
-    return size < FRAME ? __real_realloc(old, size) : large_realloc(old, size);
+    return size < FIRST_MMAP_THRESHOLD ? __real_realloc(old, size) : large_realloc(old, size);
 }
 #endif
 
 #ifdef WRAP_calloc
 /* In the heap, glibc would write all the zeros at once. Whole frames can get theirs when they are first used. */
 __attribute__((noinline, cold)) static void *large_calloc(size_t count, size_t each, size_t size) {
-    if (can_discard && size < heap_end - heap_start && __real_calloc == __libc_calloc) {
+    if (can_discard && size >= FRAME && size < heap_end - heap_start && __real_calloc == __libc_calloc) {
         uintptr_t start = (uintptr_t)__libc_malloc(size), end = start + size;
         uintptr_t first = up(start, FRAME), last = down(end, FRAME);
         if (in_heap(start, size) && !advise(first, last, MADV_DONTNEED)) {
@@ -153,7 +183,7 @@ __attribute__((noinline, cold)) static void *large_calloc(size_t count, size_t e
 
 void *__wrap_calloc(size_t count, size_t each) {
     size_t size;
-    if (__builtin_mul_overflow(count, each, &size) || size < FRAME) return __real_calloc(count, each);
+    if (__builtin_mul_overflow(count, each, &size) || size < FIRST_MMAP_THRESHOLD) return __real_calloc(count, each);
     return large_calloc(count, each, size);
 }
 #endif
@@ -178,12 +208,13 @@ static void reserve_heap(size_t size, char **environment) {
     if (has_malloc_settings(environment) || addresses_are_counted()) return;
     int unused = 0, *error = __errno_location ? __errno_location() : &unused, saved = *error;
     uintptr_t start = program_break(), first = up(start + 2 * SMALL_START, FRAME);
-    /* Any setting stops glibc from raising its thresholds as large blocks are freed, so they start at the top. */
+    /* The filler is large, and must come from the heap all the same. */
     mallopt(M_MMAP_THRESHOLD, LARGEST_MMAP_THRESHOLD);
-    mallopt(M_TRIM_THRESHOLD, size + 2 * LARGEST_MMAP_THRESHOLD);
+    mallopt(M_TRIM_THRESHOLD, size + 2 * FRAME);
     mallopt(M_TOP_PAD, size);
     filler = __libc_malloc(first - SMALL_START - start);
     mallopt(M_TOP_PAD, USUAL_TOP_PAD);
+    mallopt(M_MMAP_THRESHOLD, FIRST_MMAP_THRESHOLD);
     uintptr_t end = program_break();
     if (filler && end > first && (uintptr_t)filler < first) {
         heap_start = (uintptr_t)filler, heap_end = end;
@@ -209,7 +240,7 @@ __attribute__((constructor(3))) static void start_huge_pages(int count, char **a
     if (!on_request && !(HOTPAVE_HEAP && after_first(modes, "[always]"))) return;
     size_t share = usable_memory() / SHARE;
     most_frames = smaller(HOTPAVE_FRAMES, share / FRAME);
-    /* Under the heap's thresholds, freed blocks of that size stay with the process. */
+    /* With less, glibc could trim the heap's end more often than it does by itself. */
     if (HOTPAVE_HEAP && share >= LARGEST_MMAP_THRESHOLD) reserve_heap(smaller(HOTPAVE_HEAP, share), environment);
     uintptr_t first = up((uintptr_t)__bss_start + SMALL_START, FRAME), last = down((uintptr_t)_end, FRAME);
     if (first < last) offer(first, last - first);
