@@ -51,8 +51,11 @@ def profile(
     options.ensure_llvm()
     from hotpave.cli.progress import reporting
     from hotpave.pipeline import profile as pipeline
+    from hotpave.pipeline.overwriting import IR, PROFILE, check_output
     from hotpave.report.counts import counts_table
 
+    for path, kind, option in ((output, PROFILE, "-o"), (ir, IR, "--ir")):
+        check_output(path, kind, map(Path, settings.sources), [*settings.train, settings.cflags], option)
     with reporting() as progress:
         profiled = pipeline.profile(settings, Path.cwd(), progress)
     shown = profiled.only(function)
@@ -83,7 +86,9 @@ def opt(
         raise typer.BadParameter("the IR and the JSON cannot both go to stdout; add -o", param_hint="--json")
     options.ensure_llvm()
     from hotpave.pipeline.opt import transform
+    from hotpave.pipeline.overwriting import IR, check_output
 
+    check_output(output, IR, [file, counts])
     names = passes.split(",")
     result = transform(
         file, names, profile=counts, function=function, threshold=threshold, cflags=cflags or "", plain=plain
@@ -106,5 +111,7 @@ def cfg(
     """Draw a function's control flow with its heat, traces and clones."""
     options.ensure_llvm()
     from hotpave.pipeline.cfg import draw_function
+    from hotpave.pipeline.overwriting import PICTURE, check_output
 
+    check_output(output, PICTURE, [file, counts])
     draw_function(file, output, function=function, profile=counts, threshold=threshold, cflags=cflags or "")

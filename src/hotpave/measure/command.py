@@ -1,6 +1,7 @@
 """A workload's shell command: its placeholders, and the files that it names."""
 
 import contextlib
+import glob
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ from typing import BinaryIO
 
 from hotpave.model.errors import HotpaveError
 
+_MOST_HELD = 256
 _TOKEN = re.compile(r"""(?<!\$)\{(?:bin|out)\}|\\[^{]|['"]""")
 
 
@@ -33,16 +35,25 @@ def fill(command: str, paths: Mapping[str, Path]) -> str:
     return _TOKEN.sub(replace, command)
 
 
+def named_files(command: str, folder: Path) -> list[str]:
+    """The files that a command names, also by a pattern, after `=`, or in a command that it quotes."""
+    words = {word.strip("'\"") for word in re.findall(r"""'[^']*'|"[^"]*"|[^\s<>|;&()=]+""", command)}
+    words |= set(re.findall(r"""[^\s<>|;&()='"]+""", command))
+    found = set()
+    for word in words:
+        with contextlib.suppress(OSError, ValueError):
+            found |= {name for name in (word, *glob.glob(word, root_dir=folder)) if (folder / name).is_file()}  # noqa: PTH207
+    return sorted(found)
+
+
 @contextlib.contextmanager
 def keeping_inputs(command: str, folder: Path) -> Iterator[None]:
     """Where a command runs in the user's own folder, gives back a file that it names and then removes."""
-    words = {word.strip("'\"") for word in re.findall(r"""'[^']*'|"[^"]*"|[^\s<>|;&()=]+""", command)}
     with contextlib.ExitStack() as stack:
         held = {}
-        for word in sorted(words):
-            with contextlib.suppress(OSError, ValueError):
-                if (folder / word).is_file():
-                    held[word] = stack.enter_context((folder / word).open("rb")), (folder / word).stat()
+        for word in named_files(command, folder)[:_MOST_HELD]:
+            with contextlib.suppress(OSError):
+                held[word] = stack.enter_context((folder / word).open("rb")), (folder / word).stat()
         try:
             yield
         finally:

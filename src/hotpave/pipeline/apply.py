@@ -27,8 +27,9 @@ def apply(
 ) -> Applied:
     recipe = load_recipe(path)
     root = project_folder(path, recipe)
-    outputs = Outputs(recipe.source, root, output, install)
+    outputs = Outputs(recipe.source, root, output, install, [path])
     with open_session(recipe.source, root, progress) as session:
+        outputs.check_tree(session)
         progress.step("Applying the recipe")
         binaries, applied, stale = _follow(session, recipe)
         if strict and stale:

@@ -23,6 +23,7 @@ from hotpave.model.settings import Settings
 from hotpave.pipeline import stored, verify
 from hotpave.pipeline.apply import resume
 from hotpave.pipeline.culprits import Recipes, Step, narrow, only, steps_of, with_each_rival
+from hotpave.pipeline.overwriting import check_folder, mark_folder
 from hotpave.pipeline.own import OwnBuild
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import make_bases, train
@@ -40,8 +41,7 @@ def bisect(
         raise HotpaveError("give the recipe of the binary that fails, or --force with the passes to suspect")
     if settings.baseline and not settings.baseline.is_file():
         raise HotpaveError(f"--baseline names {settings.baseline}, which is not a file")
-    if folder.exists() and not folder.is_dir():
-        raise HotpaveError(f"--save has to name a folder, and {folder} is not one")
+    check_folder(folder, "--save")
     commands = list(dict.fromkeys((*settings.train, *settings.check)))
     with open_session(settings.source(root), root, progress) as session:
         progress.step("Compiling with -O3")
@@ -174,6 +174,7 @@ class _Search:
 
     def _save(self, folder: Path, steps: Sequence[Step], found: Bisection) -> None:
         """`bad` has the culprits, and `good` all of them but the last."""
+        mark_folder(folder)
         project = os.path.relpath(self.session.root.resolve(), folder.resolve())
         for label, kept in {"bad": steps, **({"good": steps[:-1]} if steps else {})}.items():
             programs = only(self.recipe.programs, kept)

@@ -65,13 +65,11 @@ def clone(
     commands, source = settings.train if train or asked.train else (), settings.source(root)
     if template:
         return _write_template(source, root, asked, Path(template), progress)
-    outputs = Outputs(source, root, Path(output) if output else None, install)
     kept = [
         *([Path(spec)] if isinstance(spec, str | os.PathLike) else []),
         *(folder / s for s in asked.sources),
     ]
-    if output and any(path.resolve() == Path(output).resolve() for path in kept):
-        raise HotpaveError(f"-o would overwrite {output}, which is the spec or one of its sources")
+    outputs = Outputs(source, root, Path(output) if output else None, install, kept, commands)
     _check_needs(asked, commands)
     own = compile_sources(asked.sources, asked.libraries, folder)
     with _session(source, root, asked, own, progress) as (session, requests):

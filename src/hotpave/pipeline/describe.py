@@ -9,6 +9,7 @@ from hotpave.model.files import write_atomically
 from hotpave.model.location import Location
 from hotpave.model.recipe import Variant
 from hotpave.model.result import HotFunction, SourceLine
+from hotpave.pipeline.overwriting import mark_folder
 from hotpave.pipeline.session import Session
 from hotpave.toolchain.cache import digest
 from hotpave.toolchain.compile import demangle, generate_code
@@ -99,5 +100,6 @@ def dump(folder: Path, hot: Hot, decision: Decision) -> None:
     }
     final.strip_debug_information()
     files["s"] = generate_code(final.bitcode(), *late.llc_flags, form="asm")
+    mark_folder(folder)
     for suffix, content in files.items():
         write_atomically(folder / f"{stem}.{suffix}", content)

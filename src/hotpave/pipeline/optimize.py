@@ -18,6 +18,7 @@ from hotpave.pipeline.allocator import check_allocators, first_recipes, mimalloc
 from hotpave.pipeline.baseline import checked_baseline
 from hotpave.pipeline.describe import describe
 from hotpave.pipeline.outputs import Outputs
+from hotpave.pipeline.overwriting import check_folder
 from hotpave.pipeline.own import OwnBuild
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import Training, make_bases, train
@@ -32,7 +33,11 @@ from hotpave.versions.levels import levels_of_this_machine
 
 def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
     source, forced = settings.source(root), expand(settings.force)
-    outputs = Outputs(source, root, settings.output, settings.install)
+    outputs = Outputs(
+        source, root, settings.output, settings.install, [settings.baseline], settings.train + settings.check
+    )
+    outputs.check_beside()
+    check_folder(settings.dump, "--dump")
     if settings.baseline and not settings.baseline.is_file():
         raise HotpaveError(f"--baseline names {settings.baseline}, which is not a file")
     if settings.cluster and not forced:
@@ -42,6 +47,7 @@ def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
         check_allocators(session, first_recipes(session, settings.allocator))
         commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)
         own = OwnBuild(session, settings, train(session, commands, settings.keep, timed=not forced))
+        outputs.check_unread()
         baseline = checked_baseline(session, settings.baseline, own.training)
         finish, binaries = _force(own) if forced else _tune(own, baseline)
         return _deliver(own, outputs, finish, binaries)

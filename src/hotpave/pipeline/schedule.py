@@ -10,7 +10,6 @@ from pathlib import Path
 from hotpave.capture.shell import Shell
 from hotpave.model.errors import HotpaveError, PassError, ToolError
 from hotpave.model.files import write_atomically
-from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.schedule import (
     Comparison,
@@ -21,7 +20,8 @@ from hotpave.model.schedule import (
     Transformation,
 )
 from hotpave.pipeline.emulation import Emulation
-from hotpave.pipeline.outputs import Outputs
+from hotpave.pipeline.outputs import check_writable
+from hotpave.pipeline.overwriting import REPORT, SCHEDULED, check_output
 from hotpave.report.schedule import page
 from hotpave.schedule.scheduler import Options
 from hotpave.schedule.targets.hexagon.counts import EdgeProfile
@@ -57,7 +57,9 @@ def _refuse_bad(request: Request) -> None:
         raise HotpaveError(f"{missing[0]} is not a file")
     if strange := [source for source in request.sources if source.suffix not in (".c", ".i", ".ll", ".bc")]:
         raise HotpaveError(f"{strange[0]} is neither C (.c, .i) nor LLVM IR (.ll, .bc)")
-    Outputs(Source(files=tuple(map(str, request.sources))), Path.cwd(), request.output, install=False)
+    check_writable(request.output)
+    check_output(request.output, SCHEDULED, request.sources, [*request.train, *request.check, request.cflags])
+    check_output(request.output.with_name(f"{request.output.name}.report.html"), REPORT, ())
     if request.train or request.check:
         hexagon.find_qemu()
 
