@@ -1,11 +1,18 @@
 """What an instruction does besides computing its value."""
 
+from hotpave.analysis.cpu import is_x86_or_aarch64
 from hotpave.ir import Call, Instruction, Type
 from hotpave.ir.attributes import ARGUMENT_MEMORY, ERRNO_MEMORY, INACCESSIBLE_MEMORY, READS, WRITES
 
 _ORDERING = ("fence", "cmpxchg", "atomicrmw", "va_arg")
 _HINTS = ("assume", "experimental.noalias.scope.decl", "prefetch")
 _PINNED = ("phi", "alloca", "landingpad", "load", "store", "other", *_ORDERING)
+# The code generator turns every other intrinsic on floats, such as `log` and `pow`, into a call of libm.
+_ERRNO_FREE = (
+    "fabs", "copysign", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "min", "max", "fma", "fmuladd",
+    "is.fpclass", "canonicalize", "fptosi.sat", "fptoui.sat", "vector.", "x86.", "aarch64.",
+)  # fmt: skip
+DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 BLOCK_MOVES = ("memcpy", "memmove", "memset")
 
 
@@ -66,7 +73,12 @@ def has_side_effects(instruction: Instruction) -> bool:
 
 
 def is_speculatable(instruction: Instruction) -> bool:
-    """Whether it may run where the source would not have, once its promises are dropped. No load is."""
+    """Whether it may run where the source would not have, once its promises are dropped. No load may."""
+    return is_pure(instruction) and not becomes_libm_call(instruction)
+
+
+def is_pure(instruction: Instruction) -> bool:
+    """Whether, as LLVM sees it, it only computes a value and cannot trap."""
     if isinstance(instruction, Call):
         return (
             instruction.promises("speculatable") and not instruction.memory and instruction.opcode == "call"
@@ -76,6 +88,20 @@ def is_speculatable(instruction: Instruction) -> bool:
     if instruction.opcode in ("sdiv", "srem"):
         return instruction.operands[1].integer not in (None, 0, -1)
     return instruction.opcode not in _PINNED and not instruction.is_terminator
+
+
+def becomes_libm_call(instruction: Instruction) -> bool:
+    """Whether a pure instruction may set errno all the same.
+
+    LLVM takes `log(x)` for pure where it knows that x is positive, and the machine code still calls libm.
+    """
+    if not isinstance(instruction, Call):
+        return instruction.opcode == "frem"
+    kinds = [each.type.scalar for each in instruction.arguments if each.type.scalar.is_float]
+    if not kinds or not instruction.intrinsic or instruction.intrinsic.startswith(_ERRNO_FREE):
+        return False
+    has_instruction = kinds[0].bits <= 80 and is_x86_or_aarch64(instruction.function)
+    return not (instruction.intrinsic == "sqrt" and has_instruction)
 
 
 def is_function_of_inputs(instruction: Instruction) -> bool:

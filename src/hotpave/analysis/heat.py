@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.stdio_calls import fast_path
 from hotpave.ir import Block, Call, Function, Instruction
 
 _FREE = ("phi", "alloca", "getelementptr", "zext", "trunc", "bitcast", "freeze", "ptrtoint", "inttoptr")
-_DIVISIONS = ("udiv", "sdiv", "urem", "srem", "fdiv", "frem")
+_DIVISIONS = (*DIVISIONS, "fdiv", "frem")
 _LIBRARY_CALL = 20
 _ALLOCATOR = ("malloc", "calloc", "realloc", "free", "_Znwm", "_Znam", "_ZdlPv", "_ZdlPvm", "_ZdaPv")
 _ALLOCATOR_CALL = 50

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from hotpave.analysis.effects import BLOCK_MOVES, is_speculatable
+from hotpave.analysis.effects import BLOCK_MOVES, DIVISIONS, is_pure
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.loops import Loop, Loops
@@ -22,7 +22,6 @@ from hotpave.ir import Argument, Call, Constant, Instruction, Value
 
 Role = Literal["divisor", "bound", "length", "factor", "stride", "shift", "condition"]
 
-DIVISIONS = ("udiv", "urem", "sdiv", "srem")
 LARGEST_SCOPE = 2000
 """In instructions. Each guard copies its scope."""
 _LARGEST_UNROLLED = 200
@@ -60,7 +59,7 @@ def name_of(root: Value) -> str:
 
 def is_arithmetic(value: Value) -> bool:
     """Whether it is computed from its operands alone."""
-    return isinstance(value, Instruction) and (value.opcode in DIVISIONS or is_speculatable(value))
+    return isinstance(value, Instruction) and (value.opcode in DIVISIONS or is_pure(value))
 
 
 def roots_of(*values: Value) -> tuple[Value, ...] | None:

@@ -6,14 +6,14 @@ alternatives: timing decides what stays.
 
 from collections.abc import Sequence
 
+from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Call, Instruction, Phi, Value
 
 _FREE = ("phi", "trunc", "zext", "bitcast", "freeze", "ptrtoint", "inttoptr", "extractvalue")
-_DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _CYCLES = {
     **dict.fromkeys(_FREE, 0),
-    **dict.fromkeys(_DIVISIONS, 18),
+    **dict.fromkeys(DIVISIONS, 18),
     **dict.fromkeys(("fadd", "fsub", "fcmp", "mul", "ctpop", "ctlz", "cttz", "extractelement"), 3),
     **dict.fromkeys(("fmul", "fma", "fmuladd", "fptrunc", "fpext", "load"), 4),
     **dict.fromkeys(("sitofp", "uitofp", "fptosi", "fptoui"), 5),
@@ -38,7 +38,7 @@ def latency(instruction: Instruction) -> int:
     opcode = instruction.opcode
     if opcode == "mul" and (factor := instruction.operands[1].integer) is not None:
         return scaling_latency(factor)
-    if opcode in _DIVISIONS and instruction.operands[1].integer:
+    if opcode in DIVISIONS and instruction.operands[1].integer:
         # A multiplication by the reciprocal and a shift; a remainder multiplies back and subtracts.
         return 4 if opcode.endswith("div") else 8
     return cycles(opcode)

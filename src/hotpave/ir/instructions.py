@@ -86,6 +86,11 @@ class Instruction(User):
 
     # Operands
 
+    @property
+    def inputs(self) -> list[Value]:
+        """The operands, without a call's callee."""
+        return self.arguments if isinstance(self, Call) else self.operands
+
     def set_operand(self, index: int, value: Value) -> None:
         llvm.SetOperand(self.handle, index, value.handle)
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from hotpave.analysis.constants import large_constants
+from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.invariants import DIVISIONS, Invariants, name_of
+from hotpave.analysis.invariants import Invariants, name_of
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Builder, Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile

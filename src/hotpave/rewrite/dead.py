@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hotpave.analysis.effects import is_speculatable
+from hotpave.analysis.effects import is_pure
 from hotpave.ir import Call, Function, Instruction
 
 
@@ -37,4 +37,4 @@ def erase_dead_code(function: Function) -> None:
 def _only_computes(instruction: Instruction) -> bool:
     if isinstance(instruction, Call) and instruction.type.kind == "void":
         return False
-    return instruction.opcode == "phi" or is_speculatable(instruction)
+    return instruction.opcode == "phi" or is_pure(instruction)

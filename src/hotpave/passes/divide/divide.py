@@ -9,8 +9,9 @@ the one whose reciprocal is at hand.
 
 from collections.abc import Iterator, Sequence
 
+from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.invariants import DIVISIONS, LARGEST_SCOPE, Invariants, roots_of
+from hotpave.analysis.invariants import LARGEST_SCOPE, Invariants, roots_of
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Builder, Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile

@@ -3,12 +3,13 @@
 import math
 from itertools import takewhile
 
+from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat, instruction_heat
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Instruction
 from hotpave.passes.lockstep.carried import cycle_of, is_overwritten
-from hotpave.passes.lockstep.legality import DIVISIONS, Lockstep, is_square_root
+from hotpave.passes.lockstep.legality import Lockstep, is_square_root
 from hotpave.passes.lockstep.prefixes import end_of_prefix
 
 _PER_CYCLE = 3

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
-from hotpave.analysis.effects import is_speculatable
+from hotpave.analysis.effects import DIVISIONS, is_speculatable
 from hotpave.analysis.linear import Linear
 from hotpave.ir import Block, Builder, Call, Instruction, Type, Value
 from hotpave.passes.lockstep.divergence import UNIFORM, Extension, as_extension
 from hotpave.passes.lockstep.lanes import any_lane, lanewise
-from hotpave.passes.lockstep.legality import DIVISIONS, FLAGGED_INTRINSICS, Lockstep, is_square_root
+from hotpave.passes.lockstep.legality import FLAGGED_INTRINSICS, Lockstep, is_square_root
 from hotpave.rewrite.guard import Guard
 
 Mask = Value | None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from hotpave.analysis.aliasing import may_clobber
 from hotpave.analysis.effects import (
+    DIVISIONS,
     is_hint,
     is_speculatable,
     may_write,
@@ -26,7 +27,6 @@ CASTS = (
     "trunc", "zext", "sext", "fptoui", "fptosi", "uitofp", "sitofp", "fptrunc", "fpext", "ptrtoint", "inttoptr",
     "bitcast",
 )  # fmt: skip
-DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 FLAGGED_INTRINSICS = ("abs", "ctlz", "cttz")
 """Their last argument only says whether some input gives poison."""
 _SQUARE_ROOTS = {"sqrt": "dd", "sqrtf": "ff"}

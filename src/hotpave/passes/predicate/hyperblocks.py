@@ -3,14 +3,21 @@
 from dataclasses import dataclass
 
 from hotpave.analysis.aliasing import is_dereferenceable
-from hotpave.analysis.effects import BLOCK_MOVES, is_barrier, is_hint, is_speculatable, may_write
+from hotpave.analysis.effects import (
+    BLOCK_MOVES,
+    DIVISIONS,
+    is_barrier,
+    is_hint,
+    is_pure,
+    is_speculatable,
+    may_write,
+)
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Block, Call, Instruction, Type, Value
 
 WIDEST_ACCESS = 32
-DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _MOST_INSTRUCTIONS = 96
 _MOST_CASES = 8
 _RARE = 0.02
@@ -104,6 +111,9 @@ def _instruction_obstacle(instruction: Instruction) -> str | None:
     if is_speculatable(instruction) or is_hint(instruction) or is_opaque_copy(instruction):
         return None
     if instruction.opcode in DIVISIONS and instruction.type.is_integer:
+        return None
+    if is_pure(instruction) and all(has_conditional_move(each.type) for each in instruction.inputs):
+        # It becomes a call of libm, and gets harmless operands where its arm is idle.
         return None
     if not (size := access_size(instruction)):
         return (

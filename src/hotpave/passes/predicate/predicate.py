@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hotpave.analysis.choices import choice_kind
+from hotpave.analysis.effects import DIVISIONS, becomes_libm_call
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Block, Function, Instruction, Module
@@ -22,7 +23,6 @@ from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
 from hotpave.passes.predicate.hyperblocks import (
-    DIVISIONS,
     Hyperblock,
     access_size,
     form_hyperblock,
@@ -98,7 +98,11 @@ def _offer(site: int, region: Hyperblock, runs: float, profile: FunctionProfile)
 
 
 def _cost(block: Block) -> int:
-    return sum(3 if access_size(each) else 40 if each.opcode in DIVISIONS else 1 for each in block.body)
+    return sum(3 if access_size(each) else 40 if _is_slow(each) else 1 for each in block.body)
+
+
+def _is_slow(instruction: Instruction) -> bool:
+    return instruction.opcode in DIVISIONS or becomes_libm_call(instruction)
 
 
 def _miss_rate(decision: Instruction, profile: FunctionProfile) -> float:

@@ -11,9 +11,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat
-from hotpave.analysis.invariants import DIVISIONS, Invariants, Role, Scope, Use, name_of
+from hotpave.analysis.invariants import Invariants, Role, Scope, Use, name_of
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
