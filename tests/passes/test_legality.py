@@ -2,7 +2,12 @@
 
 import pytest
 
+from hotpave.ir import Module
+from hotpave.toolchain import clang
+from hotpave.toolchain.compile import generate_code
+from support.fences import apply_everywhere
 from support.forcing import force
+from support.machines import Specimen
 
 _GUARDED_CALLS = r"""
 #include <errno.h>
@@ -36,3 +41,47 @@ def test_a_call_of_libm_that_the_source_avoids_does_not_set_errno(tmp_path, flag
     forced = force(tmp_path, _GUARDED_CALLS, "predicate,fuse-exits,unroll", cflags=f"{flags} -lm")
     assert "predicate" in forced.changes("entropy")
     assert [line.split()[1] for line in forced.agrees().splitlines()] == ["0"] * 3
+
+
+_RETYPING = r"""
+#include <stdio.h>
+#include <stdlib.h>
+__attribute__((noinline)) float stores(float *out, int *marks, const float *in, long n) {
+    float sum = 0;
+    for (long i = 0; i < n; i++) out[i] = sum += in[i], marks[i + 1] = -1;
+    return sum;
+}
+#define FOUR(k) a[k] * b[k] + a[k + 1] * b[k + 1] + a[k + 2] * b[k + 2] + a[k + 3] * b[k + 3]
+__attribute__((noinline)) int loads(const short *a, const short *b, float *reused) {
+    int sum = FOUR(0) + FOUR(4);
+    *reused = 1.5f;
+    sum += FOUR(8) + FOUR(12) + FOUR(16) + FOUR(20);
+    return sum;
+}
+int main(int argc, char **argv) {
+    long n = 1000, in_place = argc > 1;
+    float *in = malloc(4 * n), *out = malloc(4 * n + 4), *own = malloc(4 * n + 4), sum = 0;
+    for (long i = 0; i < n; i++) in[i] = i;
+    for (int r = 0; r < 100; r++) sum += stores(out, (int *)(in_place ? out : own), in, n);
+    printf("%g %g %g\n", sum, out[3], out[9]);
+    short *a = malloc(64), *b = malloc(64);
+    int (*volatile dot)(const short *, const short *, float *) = loads, total = 0;
+    for (int r = 0; r < 5000; r++) {
+        for (int i = 0; i < 32; i++) a[i] = i + r, b[i] = 3 * i + 1;
+        total ^= dot(a, b, in_place ? (float *)a : own);
+    }
+    printf("%d\n", total);
+}
+"""
+
+
+def test_no_access_passes_a_store_that_gives_its_memory_a_new_type(tmp_path):
+    # LLVM's own vectorizer makes this mistake, so it does not run, and the reference is not optimized.
+    specimen = Specimen(tmp_path, _RETYPING, flags=["-flto=thin"])
+    module = Module.parse(specimen.code.bitcode)
+    assert apply_everywhere(module, "narrow")[1] and apply_everywhere(module, "lockstep")[1]
+    assert "lockstep.step" in str(module.function("stores")) and "x i16>" in str(module.function("loads"))
+    changed = specimen.link("changed", generate_code(module.bitcode(), *specimen.code.llc_flags))
+    clang("-O0", "-x", "c", "-", "-o", tmp_path / "plain", stdin=_RETYPING.encode())
+    for arguments in ((), ("in place",)):
+        assert specimen.run(changed, *arguments) == specimen.run(tmp_path / "plain", *arguments)

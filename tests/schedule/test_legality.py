@@ -89,6 +89,7 @@ def test_types_tell_accesses_apart_as_in_c():
     assert not overlap(integer, short) and not overlap(first, second)
     assert overlap(first, integer) and overlap(short, TypeTag(char, "char")) and overlap(short, None)
     assert may_overlap(Access(tag=integer, ordered=True), Access(tag=short))
+    assert may_overlap(Access(tag=integer), Access(tag=short), retypes=True)
 
 
 CHECKED = """

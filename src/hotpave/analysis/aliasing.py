@@ -1,5 +1,7 @@
 """What can be proved about the memory that loads and stores touch."""
 
+from collections.abc import Iterable
+
 from hotpave.analysis.effects import is_barrier, may_read, may_write, only_sets_errno
 from hotpave.analysis.linear import linear
 from hotpave.ir import Argument, Call, Instruction, Value, Variable
@@ -31,18 +33,21 @@ def distance(first: Instruction, second: Instruction) -> int | None:
     return (linear(second.address) - linear(first.address)).number
 
 
-def may_alias(first: Instruction, second: Instruction) -> bool:
-    """Whether two loads or stores may overlap when no value that their addresses use changes in between."""
-    if (apart := distance(first, second)) is not None:
-        return -second.accessed_type.size < apart < first.accessed_type.size
-    return may_ever_alias(first, second)
+def may_conflict(earlier: Instruction, later: Instruction) -> bool:
+    """Whether the result may change if two plain accesses, of any iterations, swap places.
 
-
-def may_ever_alias(first: Instruction, second: Instruction) -> bool:
-    """Whether they may overlap even when they run in different iterations."""
-    if _types_differ(first.metadata("tbaa"), second.metadata("tbaa")):
+    A store may give allocated memory a new type (C11 6.5), so types only tell that a later load misses.
+    """
+    if later.opcode == "load" and _types_differ(earlier.metadata("tbaa"), later.metadata("tbaa")):
         return False
-    return may_share_object(first.address, second.address)
+    return may_share_object(earlier.address, later.address)
+
+
+def may_load_later(load: Instruction, passed: Iterable[Instruction]) -> bool:
+    """Whether a load reads the same if it moves down past these instructions."""
+    return not any(
+        may_write(each) and (not each.is_plain_access or may_conflict(load, each)) for each in passed
+    )
 
 
 def may_share_object(first: Value, second: Value) -> bool:
@@ -50,7 +55,7 @@ def may_share_object(first: Value, second: Value) -> bool:
 
 
 def may_clobber(writer: Instruction, reader: Instruction) -> bool:
-    """Whether any instruction may ever change what a load or a call reads."""
+    """Whether any instruction may ever change what a later load or call reads."""
     if not may_write(writer) or not may_read(reader):
         return False
     if reader.opcode == "load" and is_constant(reader.address):
@@ -58,7 +63,7 @@ def may_clobber(writer: Instruction, reader: Instruction) -> bool:
     if only_sets_errno(writer):
         return may_access_errno(reader)
     if writer.is_plain_access and reader.is_plain_access:
-        return may_ever_alias(writer, reader)
+        return may_conflict(writer, reader)
     if is_barrier(writer) or (isinstance(reader, Call) and reader.memory & READS & ~ARGUMENT_MEMORY):
         return True
     return any(may_share_object(one, other) for one in _pointers(writer) for other in _pointers(reader))

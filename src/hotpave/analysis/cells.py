@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from hotpave.analysis.aliasing import is_dereferenceable, may_clobber, may_ever_alias
+from hotpave.analysis.aliasing import is_dereferenceable, may_clobber, may_conflict
 from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.effects import is_speculatable, may_not_return, may_write
 from hotpave.analysis.footprints import Extent, Footprint, footprints
@@ -200,7 +200,7 @@ class CellFinder:
         if not may_write(writer) or not writer.is_plain_access:
             return may_write(writer)
         overlaps = cell.extent.overlaps(Extent(self._forms.exact(writer.address), writer.accessed_type.size))
-        return any(may_ever_alias(writer, each) for each in cell.accesses) if overlaps is None else overlaps
+        return any(may_conflict(writer, each) for each in cell.loads) if overlaps is None else overlaps
 
 
 def _is_simple(accesses: list[Instruction]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hotpave.analysis.aliasing import is_constant, may_access_errno, may_ever_alias, may_share_object
+from hotpave.analysis.aliasing import is_constant, may_access_errno, may_conflict, may_share_object
 from hotpave.analysis.cells import Cell, CellFinder
 from hotpave.analysis.effects import is_barrier, is_hint, may_not_return, may_write
 from hotpave.analysis.footprints import Footprint, footprints
@@ -162,13 +162,11 @@ def _disturbed(footprint: Footprint, finder: CellFinder, defers: bool) -> list[C
 
 
 def _may_overlap(accesses: list[Instruction], cell: Cell, defers: bool) -> bool:
-    def may_overlap(one: Instruction, other: Instruction) -> bool:
-        # A store may give allocated memory a new type, and a write-back of the old one would then undo it.
-        if defers and one.opcode == other.opcode == "store":
-            return may_share_object(one.address, other.address)
-        return may_ever_alias(one, other)
-
-    return any(may_overlap(one, other) for one in accesses for other in cell.accesses)
+    """The cell's loads move up past the accesses. If its stores are deferred, they move down past them."""
+    stores = (each for each in accesses if each.opcode == "store")
+    return any(may_conflict(store, load) for store in stores for load in cell.loads) or (
+        defers and any(may_conflict(store, each) for store in cell.stores for each in accesses)
+    )
 
 
 def _bets(region: list[Block], finder: CellFinder) -> Iterator[Bet]:

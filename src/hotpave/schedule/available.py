@@ -58,7 +58,7 @@ def move_up(machine: Machine, instruction: Instruction, above: Instruction) -> I
             form = machine.displaced(instruction, steps[0])
         else:
             form = machine.rewritten(instruction, {}, {step.result: step.source for step in steps})
-    return None if form is None or share_memory(form, above) else form
+    return None if form is None or share_memory(above, form) else form
 
 
 class _Passed:

@@ -38,7 +38,7 @@ def _store_in_the_way(node: Node) -> Node | None:
         above = other.instruction
         if above.kind is not Kind.PLAIN or above.defs & load.uses:
             return None
-        if share_memory(load, above):
+        if share_memory(above, load):
             return other if _comparable(load, above) else None
     return None
 

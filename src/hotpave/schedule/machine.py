@@ -172,11 +172,11 @@ def latency(producer: Instruction, consumer: Instruction) -> int:
 
 @lru_cache(maxsize=1 << 18)
 def share_memory(first: Instruction, second: Instruction, at_one_point: bool = True) -> bool:
-    """Whether memory fixes their order. Base registers say something only if both read them at one point."""
+    """Whether `second` must stay after `first`. Base registers tell only if both read them at one point."""
     if first.access is None or second.access is None:
         return False
     if first.access.ordered or second.access.ordered:
         return True
     if not (first.stores or second.stores) or (at_one_point and apart(first.address, second.address)):
         return False
-    return may_overlap(first.access, second.access)
+    return may_overlap(first.access, second.access, retypes=second.stores)

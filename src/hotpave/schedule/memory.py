@@ -42,14 +42,15 @@ class Access:
     lead: int = 0  # so many bytes before it belong to the same structure
 
 
-def may_overlap(first: Access, second: Access) -> bool:
+def may_overlap(first: Access, second: Access, *, retypes: bool = False) -> bool:
+    """`retypes` says that the later one is a store, which may give the memory a new type."""
     if first.ordered or second.ordered:
         return True
     if first.constant or second.constant or first.spill != second.spill:
         return False
     if first.within and second.within and first.within != second.within:
         return False
-    return not (first.tag and second.tag) or first.tag.allows(second.tag)
+    return retypes or not (first.tag and second.tag) or first.tag.allows(second.tag)
 
 
 def apart(first: Address | None, second: Address | None) -> bool:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from hotpave.analysis.aliasing import may_ever_alias
-from hotpave.analysis.effects import may_write
+from hotpave.analysis.aliasing import may_load_later
 from hotpave.analysis.expressions import Term, back_substitute, operation_of
 from hotpave.analysis.linear import Linear, linear
 from hotpave.analysis.loops import Loop
@@ -195,15 +194,5 @@ def _pack_loads(loads: list[Instruction]) -> Pack | None:
 
 def _may_load_at(root: Instruction, loads: list[Instruction]) -> bool:
     """Whether the loads would read the same just before the root."""
-    passed: list[Instruction] = []
-    wanted = set(loads)
-    for instruction in root.block:
-        if instruction is root:
-            break
-        if instruction in wanted:
-            passed.append(instruction)
-        elif may_write(instruction) and any(
-            not instruction.is_plain_access or may_ever_alias(load, instruction) for load in passed
-        ):
-            return False
-    return True
+    body = root.block.instructions
+    return all(may_load_later(load, body[body.index(load) : body.index(root)]) for load in loads)

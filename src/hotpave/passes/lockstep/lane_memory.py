@@ -6,7 +6,7 @@ distances form a row. A load reads a cell, or is proved to miss the rows, or is 
 
 from dataclasses import dataclass, field
 
-from hotpave.analysis.aliasing import may_ever_alias, objects
+from hotpave.analysis.aliasing import may_conflict, objects
 from hotpave.analysis.effects import is_speculatable
 from hotpave.analysis.linear import Decomposer, Linear
 from hotpave.ir import Instruction, Type, Value
@@ -42,8 +42,8 @@ class Row:
     def size(self) -> int:
         return max(cell.offset + cell.kind.size for cell in self.cells) - self.low
 
-    def may_alias(self, access: Instruction) -> bool:
-        return any(may_ever_alias(store, access) for cell in self.cells for store in cell.stores)
+    def may_conflict(self, later: Instruction) -> bool:
+        return any(may_conflict(store, later) for cell in self.cells for store in cell.stores)
 
 
 class _Literal(Decomposer):
@@ -86,7 +86,7 @@ class LaneMemory:
             (row, other)
             for index, row in enumerate(self.rows)
             for other in self.rows[:index]
-            if any(row.may_alias(store) for cell in other.cells for store in cell.stores)
+            if any(row.may_conflict(store) for cell in other.cells for store in cell.stores)
         ]
         """Rows that have to be tested against each other."""
         tests = {(self.origin(load), row) for load, rows in self.suspects.items() for row in rows}
@@ -138,12 +138,12 @@ class LaneMemory:
 
     def _is_suspect(self, load: Instruction, row: Row) -> bool:
         if (offset := self._offset(load, row)) is None:
-            return row.may_alias(load)
+            return row.may_conflict(load)
         own = _cell_at(row, offset, load.type)
         if own:
             self.cells[load] = own
         elif row.stride.number is None:
-            return row.may_alias(load)
+            return row.may_conflict(load)
         for cell in row.cells:
             # To read what a later iteration overwrites is harmless, since stores come last.
             distances = self._distances(row, offset, load.type, cell)

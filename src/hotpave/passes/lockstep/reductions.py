@@ -7,8 +7,8 @@ and a sum may saturate or be tested for overflow, if that is rare.
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from hotpave.analysis.aliasing import may_ever_alias
-from hotpave.analysis.effects import has_side_effects, is_hint, is_speculatable, may_not_return, may_write
+from hotpave.analysis.aliasing import may_load_later
+from hotpave.analysis.effects import has_side_effects, is_hint, is_speculatable, may_not_return
 from hotpave.analysis.expressions import Term, back_substitute, operation_of
 from hotpave.analysis.induction import Affine, CountedExit, Induction, conjuncts
 from hotpave.analysis.linear import linear
@@ -157,8 +157,7 @@ def _handed_on(phi: Phi, induction: Induction) -> Affine | None:
     if not first.is_plain_access or later not in loop or not (address := _array_address(later, induction)):
         return None
     instructions = preheader.instructions
-    writes = [each for each in instructions[instructions.index(first) :] if may_write(each)]
-    if any(not write.is_plain_access or may_ever_alias(first, write) for write in writes):
+    if not may_load_later(first, instructions[instructions.index(first) :]):
         return None
     start = address.start - address.step
     return Affine(start, address.step, address.assumptions) if linear(first.address) == start else None

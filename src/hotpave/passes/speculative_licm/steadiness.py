@@ -6,7 +6,7 @@ Steadiness is a guess from the branch weights. It says what is worth caching, ne
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
-from hotpave.analysis.aliasing import distance, may_alias, may_clobber
+from hotpave.analysis.aliasing import distance, may_clobber
 from hotpave.analysis.effects import is_function_of_inputs, may_change_rounding, may_read, may_write
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop
@@ -115,8 +115,8 @@ class Steadiness:
             return not frequent
         overwritten = any(
             each.opcode == "store"
-            and distance(each, instruction) is not None
-            and may_alias(each, instruction)
+            and (apart := distance(each, instruction)) is not None
+            and -instruction.type.size < apart < each.accessed_type.size
             for each in frequent
         )
         return not overwritten and instruction.site not in self._varying
