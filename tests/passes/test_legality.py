@@ -8,6 +8,7 @@ from hotpave.toolchain.compile import generate_code
 from support.fences import apply_everywhere
 from support.forcing import force
 from support.machines import Specimen
+from support.tools import x86_only
 
 _GUARDED_CALLS = r"""
 #include <errno.h>
@@ -85,3 +86,43 @@ def test_no_access_passes_a_store_that_gives_its_memory_a_new_type(tmp_path):
     clang("-O0", "-x", "c", "-", "-o", tmp_path / "plain", stdin=_RETYPING.encode())
     for arguments in ((), ("in place",)):
         assert specimen.run(changed, *arguments) == specimen.run(tmp_path / "plain", *arguments)
+
+
+_SEGMENT = r"""
+#include <asm/prctl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#define KERNEL(name, space, body) \
+    __attribute__((noinline)) void name(unsigned space *cell, unsigned *out, long n) { \
+        for (long i = 0; i < n; i++) body; \
+    }
+KERNEL(flat, , out[i] = 1000000 / (*cell | 1) % (*cell + 2) + i)
+KERNEL(reading, __seg_gs, out[i] = 1000000 / (*cell | 1) % (*cell + 2) + i)
+KERNEL(writing, __seg_gs, *cell = *cell * 3 + out[i])
+KERNEL(walking, __seg_gs, out[i] = cell[i - 501] / 3 + __builtin_sqrt(i))
+unsigned memory[2000];
+int main(int argc, char **argv) {
+    if (syscall(SYS_arch_prctl, ARCH_SET_GS, memory)) return 2;
+    unsigned *out = memory + (argc > 1 ? 1 : 1000);
+    unsigned __seg_gs *volatile cell = (unsigned __seg_gs *)(4 * 501);
+    void (*volatile kernels[])(unsigned __seg_gs *, unsigned *, long) = {reading, writing, walking};
+    void (*volatile plain)(unsigned *, unsigned *, long) = flat;
+    for (int k = 0; k < 4; k++) {
+        for (int r = 0; r < 50; r++) {
+            for (int i = 0; i < 2000; i++) memory[i] = 7 + i % 5;
+            k < 3 ? kernels[k](cell, out, 1000) : plain(memory + 501, out, 1000);
+        }
+        printf("%u %u\n", out[998], memory[501]);
+    }
+}
+"""
+
+
+@x86_only
+@pytest.mark.parametrize("name", ["migrate", "speculative-licm", "lockstep"])
+def test_no_guard_compares_addresses_of_different_spaces(tmp_path, name):
+    forced = force(tmp_path, _SEGMENT, name, cflags="-lm")
+    assert name in forced.changes("flat")
+    forced.agrees("overlapping")

@@ -122,7 +122,7 @@ def _extent(base: Value) -> int:
 
 
 def _distinct(one: Value, other: Value) -> bool:
-    if one is other:
+    if one is other or one.type != other.type:
         return False
     if _is_identified(one) and _is_identified(other):
         return True

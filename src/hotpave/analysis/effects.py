@@ -37,7 +37,8 @@ def is_barrier(instruction: Instruction) -> bool:
     """Whether no memory may stay in a register across it: an unknown call, a fence, an atomic and so on."""
     if isinstance(instruction, Call):
         if instruction.intrinsic in BLOCK_MOVES:
-            return instruction.arguments[3].integer != 0
+            pointers = (each.type for each in instruction.arguments if each.type.is_pointer)
+            return instruction.arguments[3].integer != 0 or any(each != each.context.ptr for each in pointers)
         if asm := instruction.asm:
             return asm.has_side_effects or bool(instruction.memory & WRITES)
         confined = instruction.promises("nosync") and not instruction.memory & ~ARGUMENT_MEMORY
@@ -127,4 +128,4 @@ def is_lane_type(kind: Type) -> bool:
 def is_movable(access: Instruction) -> bool:
     """Whether it is an ordinary load or store of something that fits a lane."""
     kind = access.accessed_type if access.is_plain_access else None
-    return bool(kind and is_lane_type(kind) and kind.bits > 1 and access.address.type == access.context.ptr)
+    return bool(kind and is_lane_type(kind) and kind.bits > 1)

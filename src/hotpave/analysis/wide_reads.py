@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hotpave.analysis.effects import is_barrier
 from hotpave.ir import Call, Instruction, Value
 
 WORD = 8
@@ -34,10 +35,5 @@ def small_write(instruction: Instruction) -> Span | None:
 
 
 def _fixed_size(call: Call, intrinsics: tuple[str, ...]) -> int:
-    if call.intrinsic not in intrinsics:
-        return 0
-    target, source, length, volatile = call.arguments
-    # A pointer of another address space, such as one relative to a segment, has a type of its own.
-    is_flat = target.type == call.context.ptr and (source.type == target.type or call.intrinsic == "memset")
-    size = length.unsigned or 0
-    return size if is_flat and not volatile.integer and size <= WIDEST else 0
+    size = call.arguments[2].unsigned or 0 if call.intrinsic in intrinsics and not is_barrier(call) else 0
+    return size if size <= WIDEST else 0

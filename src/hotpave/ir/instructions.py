@@ -135,10 +135,13 @@ class Instruction(User):
 
     @property
     def is_plain_access(self) -> bool:
-        """A load or store that is neither volatile nor atomic."""
-        return self.opcode in ("load", "store") and not (
-            llvm.GetVolatile(self.handle) or llvm.GetOrdering(self.handle)
-        )
+        """Whether it is a load or store that is neither volatile nor atomic, nor in another address space.
+
+        A pointer such as `__seg_gs` is an offset from an unknown base, so no guard can compare it with others.
+        """
+        if self.opcode not in ("load", "store") or self.address.type != self.context.ptr:
+            return False
+        return not (llvm.GetVolatile(self.handle) or llvm.GetOrdering(self.handle))
 
     @property
     def alignment(self) -> int:

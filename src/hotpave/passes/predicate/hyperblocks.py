@@ -119,16 +119,11 @@ def _instruction_obstacle(instruction: Instruction) -> str | None:
         return (
             "an arm makes a call" if isinstance(instruction, Call) else f"an arm has a {instruction.opcode}"
         )
+    if any(instruction.operands[at].type != instruction.context.ptr for at in pointer_operands(instruction)):
+        return "an arm has an access to another address space"
     if is_barrier(instruction):
         return "an arm has a volatile or atomic access"
-    ordinary = all(
-        instruction.operands[i].type == instruction.context.ptr for i in pointer_operands(instruction)
-    )
-    return (
-        None
-        if size <= WIDEST_ACCESS and ordinary
-        else "an arm has an access that the stack cannot stand in for"
-    )
+    return None if size <= WIDEST_ACCESS else "an arm has an access that the stack cannot stand in for"
 
 
 def is_opaque_copy(instruction: Instruction) -> bool:

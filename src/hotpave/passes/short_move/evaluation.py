@@ -158,8 +158,7 @@ class Evaluator:
 
     def _block_copy(self, call: Call, operands: list[Known]) -> bool:
         target, source, size = *operands[:2], call.arguments[2].integer
-        ordinary = all(each.type == call.context.ptr for each in call.arguments[:2])
-        if not (isinstance(target, Linear) and isinstance(source, Linear) and size and size > 0 and ordinary):
+        if not (isinstance(target, Linear) and isinstance(source, Linear) and size and size > 0):
             return False
         self._write(Write(target, size, Read(source, size, len(self._writes)), call))
         return True
@@ -257,8 +256,7 @@ def _arithmetic(opcode: str, left: Linear, right: Linear, bits: int) -> Linear |
 def _access_size(access: Instruction) -> int:
     """0 unless it is an ordinary access of whole bytes."""
     kind = access.accessed_type
-    ordinary = access.is_plain_access and access.address.type == access.context.ptr
-    return kind.size if ordinary and kind.bits == 8 * kind.size else 0
+    return kind.size if access.is_plain_access and kind.bits == 8 * kind.size else 0
 
 
 def _is_word(value: Value) -> bool:

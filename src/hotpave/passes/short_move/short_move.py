@@ -64,8 +64,7 @@ def obstacle(move: Move | None) -> str | None:
 def _is_varying_move(call: Instruction) -> bool:
     if not isinstance(call, Call) or call.intrinsic not in BLOCK_MOVES or is_barrier(call):
         return False
-    pointers = [each.type for each in call.arguments[:2] if each.type.is_pointer]
-    return call.arguments[2].integer is None and all(kind == call.context.ptr for kind in pointers)
+    return call.arguments[2].integer is None
 
 
 def _call_lengths(call: Call, limit: int) -> Lengths:
