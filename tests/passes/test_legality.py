@@ -126,3 +126,27 @@ def test_no_guard_compares_addresses_of_different_spaces(tmp_path, name):
     forced = force(tmp_path, _SEGMENT, name, cflags="-lm")
     assert name in forced.changes("flat")
     forced.agrees("overlapping")
+
+
+_ZEROS = r"""
+#include <stdio.h>
+__attribute__((noinline)) double alternate(double x, long n) {
+    for (long i = 0; i < n; i++) x = -x;
+    return x;
+}
+__attribute__((noinline)) double rotate(double x, double y, long n) {
+    for (long i = 0; i < n; i++) { double old = x; x = -y, y = -old; }
+    return x * y;
+}
+int main(int argc, char **argv) {
+    double x = argc > 1 ? -0.0 : 1;
+    printf("%g %g %g\n", alternate(x, 1000 * argc), alternate(-x, 1000 * argc + 1), rotate(x, -x, 999 * argc));
+}
+"""
+
+
+def test_even_negation_is_algebra_that_the_flags_must_allow(tmp_path):
+    passes = "recurrence,expand,tree-height"
+    assert force(tmp_path, _ZEROS, passes).agrees("zero") == "-0 -0 -0\n"
+    loose = force(tmp_path, _ZEROS, passes, cflags="-ffast-math")
+    assert "recurrence" in loose.changes("alternate") and loose.agrees() == "1 1 -1\n"

@@ -33,7 +33,7 @@ class Arithmetic:
         self._loop = loop
         self.place = self._before_loop = loop.entries[0].terminator
         self._invariants: dict[tuple[str, Value, Value], Value] = {}
-        self._fast_math = shared_fast_math(each for each in recurrence.links if each.opcode != "fneg")
+        self._fast_math = shared_fast_math(recurrence.links)
 
     def enter(self, value: Value, *, is_variable: bool = False) -> Value:
         """A value of the source, as one of the algebra."""

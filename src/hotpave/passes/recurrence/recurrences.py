@@ -182,7 +182,7 @@ def _system(loop: Loop, system: Recurrence) -> Recurrence:
 def _link(system: Recurrence, variable: Phi, link: Instruction, dependents: set[Value]) -> list[Part]:
     if link.type.kind == variable.type.kind:
         if parts := parts_of(system.algebra, link, dependents.__contains__):
-            if link.opcode != "fneg" and not may_reassociate(link):
+            if not may_reassociate(link):
                 raise _Refusal(variable, STRICT_FLOATS)
             return parts
         chooses = link.opcode == "phi" or (link.opcode == "select" and link.condition not in dependents)
