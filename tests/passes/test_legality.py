@@ -150,3 +150,38 @@ def test_even_negation_is_algebra_that_the_flags_must_allow(tmp_path):
     assert force(tmp_path, _ZEROS, passes).agrees("zero") == "-0 -0 -0\n"
     loose = force(tmp_path, _ZEROS, passes, cflags="-ffast-math")
     assert "recurrence" in loose.changes("alternate") and loose.agrees() == "1 1 -1\n"
+
+
+_ROWS = r"""
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+enum { ROW = 16384 };
+__attribute__((noinline)) float column(float *y, const float *x, long n) {
+    float s = 0;
+    for (long i = 0; i < n; i++) {
+        y[i * ROW] = sqrtf(x[i] * x[i] + 1) / (x[i] + 3) + y[(i - 3) * ROW] * .5f;
+        s += x[i];
+    }
+    return s;
+}
+float x[100] = {1, 2};
+int main(int argc, char **argv) {
+    float (*volatile run)(float *, const float *, long) = column;
+    float *rows = mmap(0, 103 * 4 * ROW, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    long n = atoi(argv[1]);
+    for (int row = 0; row < 3; row++) rows[row * ROW] = row + 1;
+    if (n < 3) mprotect(rows + n * ROW, (3 - n) * 4 * ROW, PROT_NONE);
+    for (int r = 0; r < 300; r++) run(rows + 3 * ROW, x, n);
+    printf("%g\n", rows[(n + 2) * ROW]);
+}
+"""
+
+
+def test_a_short_loop_reads_no_element_that_only_a_longer_one_would(tmp_path):
+    forced = force(tmp_path, _ROWS, "lockstep", "{bin} 100", cflags="-lm")
+    assert any("carry" in each.parameters for each in forced.candidates("column") if each.verdict == "kept")
+    assert "lockstep.step" in forced.ir("column", "early")
+    for trips in (1, 2, 3, 4, 37):
+        forced.agrees(trips)

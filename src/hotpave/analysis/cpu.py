@@ -2,6 +2,9 @@
 
 from hotpave.ir import Function
 
+PAGE = 4096
+"""No unreadable bytes lie between two bytes of one object that are readable and at most this far apart."""
+
 
 def is_x86_or_aarch64(function: Function) -> bool:
     """In their usual forms: little-endian, with 64-bit pointers."""
@@ -27,4 +30,4 @@ def vector_bytes(function: Function) -> int:
 def protection_granule(function: Function) -> int:
     """The size of the aligned blocks that are readable as a whole if one of their bytes is."""
     tagged = "sanitize_memtag" in function.attributes or "mte" in features(function)
-    return 16 if tagged else 4096
+    return 16 if tagged else PAGE

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from typing import NamedTuple
 
+from hotpave.analysis.cpu import PAGE
 from hotpave.analysis.linear import Linear
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import value_range
@@ -15,8 +16,6 @@ from hotpave.rewrite.guard import Guard
 
 # Elements further apart than this are read one by one.
 _WIDEST_GAP = 8
-# No unreadable page fits between elements that are this close.
-_NEAR = 4096
 # A test of a wider table would too often take in other objects that the index never reaches.
 _LARGEST_TABLE = 1 << 14
 
@@ -209,7 +208,7 @@ class LaneAccesses:
         values, builder, size = self._values, self._builder, load.type.size
         count, width = values.count, abs(gap)
         fields = [distance // size for each, distance in self._neighbours(load).items()
-                  if each.type.size == size and not distance % size and abs(distance) < _NEAR]  # fmt: skip
+                  if each.type.size == size and not distance % size and abs(distance) < PAGE]  # fmt: skip
         own = -min(fields) % width
         used = max(field + own for field in fields if field + own < width) + 1
         start = builder.offset(values.first(load.address), (min(gap, 0) * (count - 1) - own) * size)
