@@ -8,7 +8,7 @@ from hotpave.toolchain.compile import generate_code
 from support.fences import apply_everywhere
 from support.forcing import force
 from support.machines import Specimen
-from support.tools import x86_only
+from support.tools import need, x86_only
 
 _GUARDED_CALLS = r"""
 #include <errno.h>
@@ -185,3 +185,34 @@ def test_a_short_loop_reads_no_element_that_only_a_longer_one_would(tmp_path):
     assert "lockstep.step" in forced.ir("column", "early")
     for trips in (1, 2, 3, 4, 37):
         forced.agrees(trips)
+
+
+_BLOCK_ENDS = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define KERNEL(name) __attribute__((noinline)) long name(const char *s, const int *order, long n)
+KERNEL(measure) { return strlen(s); }
+KERNEL(scan) { long i = 0; while (s[i] != '!') i++; return i; }
+KERNEL(prefix) { return s[0] == '!' ? 0 : s[1] == '!' ? 1 : s[2] == '!' ? 2 : s[3] == '!' ? 3 : 4; }
+KERNEL(gather) { long sum = 0; for (long i = 0; i < n; i++) sum += s[order[i]]; return sum; }
+int main(void) {
+    long (*volatile kernels[])(const char *, const int *, long) = {measure, scan, prefix, gather};
+    char *text = malloc(48);
+    int *order = calloc(12, 4);
+    memset(text, 'a', 46), strcpy(text + 46, "!");
+    for (int k = 0; k < 4; k++)
+        for (int at = 0; at < 47; at++) printf("%ld\n", kernels[k](text + at, order, 12));
+}
+"""
+
+
+@pytest.mark.parametrize("name", ["short-string", "widen", "fuse-exits", "prefetch"])
+def test_no_early_load_leaves_its_block_when_heap_tagging_is_switched_on(tmp_path, name):
+    specimen = Specimen(tmp_path, _BLOCK_ENDS, "aarch64", flags=["-flto=thin"])
+    module = Module.parse(specimen.code.bitcode)
+    assert apply_everywhere(module, name)[1]
+    changed = specimen.link("changed", generate_code(module.bitcode(), *specimen.code.llc_flags))
+    tagging = [need("qemu-aarch64"), "-cpu", "max", "-E", "GLIBC_TUNABLES=glibc.mem.tagging=3"]
+    specimen.emulator = [*tagging, *specimen.emulator[1:]]
+    assert specimen.run(changed) == specimen.run(specimen.plain)

@@ -157,7 +157,9 @@ def test_bytes_are_compared_in_vectors(forced):
 def test_aarch64(tmp_path):
     # This run has no profile, so MOSTLY and RARELY say which iterations are the usual ones.
     kernels = KERNELS | LIVE_TABLES
-    assert run_on_aarch64(tmp_path, kernels, "widen") >= len(kernels)
+    # A table behind a pointer is larger than the 16 bytes that are known to be readable there.
+    taken = kernels.keys() - {"live_table", "overwritten_table"}
+    assert run_on_aarch64(tmp_path, kernels, "widen") >= len(taken)
 
 
 def test_random_scans(tmp_path):

@@ -17,9 +17,9 @@ def test_the_code_generator_knows_that_the_load_reads_memory(target):
     assert re.search(r"INLINEASM .*mayload", machine_code)
 
 
-@pytest.mark.parametrize(("flags", "mask"), [((), 4095), (("-march=armv8.5-a+memtag",), 15)])
+@pytest.mark.parametrize(("flags", "mask"), [(TARGETS[:1], 4095), (TARGETS[1:], 15)])
 def test_the_guard_keeps_to_the_granule(flags, mask):
-    module = compiled(SCAN, TARGETS[1], *flags)
+    module = compiled(SCAN, *flags)
     apply_everywhere(module, "widen")
     assert [
         each.operands[1].integer for each in module.function("f").instructions if each.opcode == "and"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from hotpave.analysis.effects import is_barrier, may_read, may_write, only_sets_errno
-from hotpave.analysis.linear import linear
+from hotpave.analysis.linear import Linear, linear
 from hotpave.ir import Argument, Call, Instruction, Value, Variable
 from hotpave.ir.attributes import ARGUMENT_MEMORY, READS
 from hotpave.ir.metadata import Node
@@ -102,9 +102,9 @@ def _pointers(instruction: Instruction) -> list[Value]:
     return [operand for operand in operands if operand.type.scalar.is_pointer]
 
 
-def is_dereferenceable(address: Value, size: int) -> bool:
+def is_dereferenceable(address: Value | Linear, size: int) -> bool:
     """Whether `size` bytes can be read there anywhere in the function, without a fault."""
-    form = linear(address)
+    form = linear(address) if isinstance(address, Value) else address
     base = form.base
     return base is not None and len(form.terms) == 1 and 0 <= form.constant <= _extent(base) - size
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from hotpave.analysis.aliasing import is_dereferenceable, may_clobber, may_conflict
-from hotpave.analysis.cpu import protection_granule
+from hotpave.analysis.cpu import PAGE, protection_granule
 from hotpave.analysis.effects import is_speculatable, may_not_return, may_write
 from hotpave.analysis.footprints import Extent, Footprint, footprints
 from hotpave.analysis.linear import Decomposer, Linear, Term
@@ -123,17 +123,14 @@ class CellFinder:
         near = [each for each in certain if each.origin == cell.extent.origin]
         if not near:
             return None
-        granule = protection_granule(self._loop.function)
-        # Between two bytes that are at most a granule apart, all lies in a granule with one of them.
         below = [each.start.constant for each in near if each.start.constant <= start]
         above = [end for each in near if (end := each.start.constant + each.size) >= start + size]
-        if (below and above and min(above) - max(below) <= granule) or _is_promised(cell):
+        if (below and above and min(above) - max(below) <= PAGE) or _is_promised(cell):
             return cell
         witness = min(near, key=lambda each: abs(each.start.constant - start)).start
         fits = size in (1, 2, 4, 8) and cell.kind.bits == 8 * size and not cell.kind.is_vector
-        return (
-            replace(cell, witness=witness) if fits and abs(witness.constant - start) <= granule // 8 else None
-        )
+        reach = max(protection_granule(self._loop.function) // 8, 8)
+        return replace(cell, witness=witness) if fits and abs(witness.constant - start) <= reach else None
 
     def _certain_accesses(self) -> list[Extent]:
         """What the first iteration accesses whichever way it goes, at the addresses that hold before it."""

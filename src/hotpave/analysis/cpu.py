@@ -4,6 +4,7 @@ from hotpave.ir import Function
 
 PAGE = 4096
 """No unreadable bytes lie between two bytes of one object that are readable and at most this far apart."""
+_TAG_GRANULE = 16
 
 
 def is_x86_or_aarch64(function: Function) -> bool:
@@ -28,6 +29,8 @@ def vector_bytes(function: Function) -> int:
 
 
 def protection_granule(function: Function) -> int:
-    """The size of the aligned blocks that are readable as a whole if one of their bytes is."""
-    tagged = "sanitize_memtag" in function.attributes or "mte" in features(function)
-    return 16 if tagged else PAGE
+    """The size of the aligned blocks that are readable as a whole if one of their bytes is.
+
+    On AArch64 the C library can switch memory tagging on at run time, whatever the binary was built for.
+    """
+    return _TAG_GRANULE if function.module.triple.startswith("aarch64") else PAGE

@@ -76,6 +76,8 @@ def _read(builder: Builder, template: str, register: str, result: Type, size: in
 def within_granule(builder: Builder, low: Value, size: int) -> Value:
     """Whether `size` bytes from the address `low` on are all readable if one of them is."""
     granule = protection_granule(builder.function)
+    if size > granule:
+        return builder.context.i1.zero
     if size == 2:
         second = builder.resize(builder.offset(low, 1), builder.context.i32)
         return builder.icmp("ne", builder.and_(second, granule - 1), 0)

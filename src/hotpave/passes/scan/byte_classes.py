@@ -10,6 +10,7 @@ from functools import reduce
 from itertools import groupby
 from typing import NamedTuple
 
+from hotpave.analysis.aliasing import is_dereferenceable
 from hotpave.analysis.linear import Linear
 from hotpave.ir import Instruction, Value
 from hotpave.passes.scan.bundles import Bundle, Carried, Elements, Operation, Scalars, parts
@@ -29,6 +30,10 @@ class Entries(NamedTuple):
     """In bytes, rounded up to a power of two."""
     numbers: list[int]
     """Of each character's entry, counted from the start."""
+
+    @property
+    def always_exists(self) -> bool:
+        return is_dereferenceable(self.start, self.size)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

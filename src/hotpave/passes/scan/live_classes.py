@@ -1,6 +1,5 @@
 """Works out a class of characters from tables that may change, as a bitmap in a register."""
 
-from hotpave.analysis.aliasing import is_dereferenceable
 from hotpave.ir import Builder, Value
 from hotpave.passes.scan.byte_classes import ASCII, Entries, LiveClass
 from hotpave.passes.scan.wide_tests import Lanes
@@ -13,15 +12,11 @@ def first_entry(builder: Builder, entries: Entries) -> Value:
 
 
 def readable(builder: Builder, entries: Entries) -> list[Value]:
-    """For the end of an iteration. If that has read one of the entries, all that share its page can be read."""
+    """The checks for the end of an iteration: if that has read one entry, all in its granule can be read."""
     first, word = first_entry(builder, entries), builder.context.i64
     offset = builder.sub(builder.resize(entries.load.address, word), builder.resize(first, word))
     checks = [builder.icmp("ult", offset, entries.size)]
-    return (
-        checks
-        if is_dereferenceable(first, entries.size)
-        else [*checks, within_granule(builder, first, entries.size)]
-    )
+    return checks if entries.always_exists else [*checks, within_granule(builder, first, entries.size)]
 
 
 def bitmap_of(builder: Builder, live: LiveClass) -> Value:

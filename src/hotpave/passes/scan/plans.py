@@ -42,7 +42,7 @@ class Plan:
 
 
 def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: bool) -> Plan:
-    """Raises NoScan."""
+    """Takes a narrower step if the windows of this one would not fit a granule. Raises NoScan."""
     lanes = max(step_bytes // scan.element_size, 2)
     if lanes < scan.unrolled:
         raise NoScan("one iteration already covers more than a vector")
@@ -57,6 +57,8 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
     if (windows := _windows(scanner, scan, lanes, after_first=after_first)) is None:
         raise NoScan("it reads one of its arrays in some iterations only")
     if not all(window.fits(scan.loop.function) for window in windows):
+        if lanes > max(scan.unrolled, 2):
+            return make_plan(scanner, scan, step_bytes // 2, after_first=after_first)
         raise NoScan("a step would often reach into memory that may not be readable")
     written = [scan.output.position] if scan.output else []
     stores = [each for at in written for each in leeways(at, [], _wrapping(scanner, [at]), range(lanes))]
@@ -67,7 +69,8 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
 def _check_tables(scan: Scan) -> None:
     if not all(scan.loop.runs_every_iteration(each.load.block) for each in scan.tables):
         raise NoScan("it reads a table in some iterations only")
-    if any(each.size > protection_granule(scan.loop.function) for each in scan.tables):
+    granule = protection_granule(scan.loop.function)
+    if any(each.size > granule and not each.always_exists for each in scan.tables):
         raise NoScan("a table would often reach into memory that may not be readable")
 
 
