@@ -43,12 +43,12 @@ class Outputs:
         if not self.output:
             return
         check_writable(self.output, is_folder=self._is_folder)
-        for path in filter(is_occupied, self._named):
+        for path in filter(Path.is_file, self._named):
             if is_among(
                 path, filter(None, [*self.inputs, *(self.root / file for file in self.source.files)])
             ):
                 raise refusal(path, "the source or input")
-            if path.suffix and not PROGRAM.has(path) and not self._is_built(path):
+            if path.suffix and is_occupied(path) and not PROGRAM.has(path) and not self._is_built(path):
                 raise refusal(path, "something that is not a program,")
 
     @property

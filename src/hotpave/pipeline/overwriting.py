@@ -69,10 +69,10 @@ def check_output(
     option: str = "-o",
 ) -> None:
     """Refuses an output that would replace one of `sources`, a file that a command names, or one of another kind."""
+    if path and path.is_file() and is_among(path, filter(None, sources)):
+        raise refusal(path, "the source or input", option)
     if not path or not is_occupied(path):
         return
-    if is_among(path, filter(None, sources)):
-        raise refusal(path, "the source or input", option)
     if is_named(path, commands, Path.cwd()):
         raise refusal(path, "a command's input,", option)
     if not kind.has(path):
