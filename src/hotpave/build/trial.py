@@ -20,8 +20,8 @@ from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
 
 # These mirror `struct sheet` and `struct trial` in runtime/trial.c.
 CHUNKS = 2048
-PERIOD, CALLS, PROCESSES, CHUNKS_BEGUN, SCHEDULE, NANOSECONDS = 0, 1, 2, 3, 4, 4 + CHUNKS
-SHEET_WORDS = 4 + 2 * CHUNKS
+PERIOD, CALLS, CALLERS, THREADS, CHUNKS_BEGUN, SCHEDULE, NANOSECONDS = 0, 1, 2, 3, 4, 5, 5 + CHUNKS
+SHEET_WORDS = 5 + 2 * CHUNKS
 _TRIAL_WORDS = 8
 _ANONYMOUS = "hotpave.variant"
 
@@ -94,25 +94,39 @@ def _dispatcher(index: int, unit: Unit) -> bytes:
     module, context = function.module, function.context
     entry = start_dispatcher(function, linkage)
     function.attributes.remove("noreturn")
-    count, rare, step, call = map(function.add_block, ("count", "rare", "step", "call"))
+    threaded, head, count, rare, step, call = map(
+        function.add_block, ("threaded", "head", "count", "rare", "step", "call")
+    )
     builder = Builder(entry)
-    trial = builder.offset(
+    shared = builder.offset(
         module.runtime_variable("hotpave_trials", context.i64.array(0)), index * _TRIAL_WORDS * 8
     )
-    current = builder.offset(trial, 8)
+    has_threads = builder.load(
+        context.i64, module.runtime_variable("hotpave_trials_have_threads", context.i64), 8
+    )
+    builder.branch(builder.icmp("ne", has_threads, 0), threaded, head)
+
+    builder = Builder(threaded)
+    offset = module.runtime_variable("hotpave_trials_offset", context.i64)
+    offset.is_thread_local = True
+    address = builder.intrinsic("threadlocal.address", [context.ptr], offset)
+    copy = builder.offset(shared, builder.load(context.i64, address, 8))
+    builder.jump(head)
+
+    builder = Builder(head)
+    trial = builder.phi(context.ptr, [(shared, entry), (copy, threaded)])
     countdown = builder.load(context.i64, trial, 8)
     builder.branch(builder.icmp("sgt", countdown, 0), count, rare, [1000, 1])
-
     builder = Builder(count)
     builder.store(builder.sub(countdown, 1), trial, 8)
     builder.jump(call)
     builder = Builder(rare)
     builder.branch(builder.icmp("eq", countdown, 0), step, call)
-    jump_to(call, Builder(call).load(context.ptr, current, 8))
 
     builder = Builder(step)
+    own = builder.call(module.runtime_function("hotpave_trial_own", context.ptr.function(context.ptr)), trial)
     chunk = builder.call(
-        module.runtime_function("hotpave_trial_step", context.i64.function(context.ptr)), trial
+        module.runtime_function("hotpave_trial_step", context.i64.function(context.ptr)), own
     )
     if function.value_type.is_variadic:
         # Its arguments can only be passed on by a jump, so its chunks end where the next begins.
@@ -121,10 +135,14 @@ def _dispatcher(index: int, unit: Unit) -> bytes:
         last = function.add_block("last")
         builder.branch(builder.icmp("ne", chunk, 0), last, call)
         builder = Builder(last)
-        result = builder.forward(builder.load(context.ptr, current, 8))
+        result = builder.forward(builder.load(context.ptr, builder.offset(own, 8), 8))
         close = module.runtime_function(
             "hotpave_trial_close", context.void.function(context.ptr, context.i64)
         )
-        builder.call(close, trial, chunk)
+        builder.call(close, own, chunk)
         builder.ret(result)
+
+    builder = Builder(call)
+    state = builder.phi(context.ptr, [(trial, count), (trial, rare), (own, step)])
+    jump_to(call, builder.load(context.ptr, builder.offset(state, 8), 8))
     return generate_code(module.bitcode(), *unit.codegen_flags)

@@ -16,6 +16,7 @@ from hotpave.tune.trial import Cut, Cuts, Effort, Measured, Slot, WrongArmsError
 _WHOLE_RUN, _COUNT_CALLS = 0, -1
 # Long enough for the branch predictor to settle on a variant, short enough for the machine to keep its pace.
 _CHUNK_SECONDS = 0.001
+_THREAD_CHUNKS = 64
 
 Plan = dict[Slot, tuple[int, Indices]]
 """For one run: each function's period and schedule. Functions that are left out use their first arm."""
@@ -45,6 +46,18 @@ class _Series:
             times, self.schedules[slot][: len(times)], arms, whole_calls=self.cuts[slot].period <= 1
         )
 
+    def cover(self, slot: Slot, effects: Effects) -> float:
+        """As a part of the original's time, which other functions' faster arms do not shorten."""
+        if (cut := self.cuts[slot]).period == _WHOLE_RUN:
+            return effects.seconds / self.workload.seconds
+        # The chunks that some run did not finish are like the others.
+        return effects.seconds * cut.chunks / max(effects.chunks, 1) / _work_seconds(self.workload)
+
+
+def _work_seconds(workload: Workload) -> float:
+    """The time that the chunks of all threads are parts of."""
+    return workload.cpu_seconds if workload.parallel else workload.seconds
+
 
 class LocalTrack:
     def __init__(
@@ -64,18 +77,24 @@ class LocalTrack:
         return [self._cut(workload, shares) for workload in self._workloads]
 
     def _cut(self, workload: Workload, shares: Mapping[Slot, float]) -> dict[Slot, Cut]:
-        period = _WHOLE_RUN if workload.parallel else _COUNT_CALLS
-        run = self._run(workload, {slot: (period, np.zeros(1, np.int64)) for slot in shares})
+        run = self._run(workload, {slot: (_COUNT_CALLS, np.zeros(1, np.int64)) for slot in shares})
         if run.problem:
             raise PassError(f"with its hot functions compiled apart, `{workload.command}` {run.problem}")
         cuts = {}
         for slot, share in shares.items():
-            calls, processes = map(int, self._sheet(slot)[[sheet.CALLS, sheet.PROCESSES]])
-            # A process loses the chunk that it is in when it ends, so each has to hold several.
-            wanted = max(workload.seconds * max(share, 0.25) / _CHUNK_SECONDS, 8 * processes)
+            calls, callers, threads = map(int, self._sheet(slot)[[sheet.CALLS, sheet.CALLERS, sheet.THREADS]])
+            # A process or thread loses the chunk that it is in when it ends, so each has to hold several.
+            # Which chunks the threads lose changes from run to run, so theirs have to hold many.
+            wanted = max(
+                _work_seconds(workload) * max(share, 0.25) / _CHUNK_SECONDS,
+                8 * callers,
+                _THREAD_CHUNKS * threads,
+            )
             period = -(-calls // int(min(wanted, sheet.CHUNKS)))
+            has_chunks = threads and (period == 1 or _THREAD_CHUNKS * threads <= 2 * sheet.CHUNKS)
             if calls:
-                cuts[slot] = Cut(_WHOLE_RUN, 1) if workload.parallel else Cut(period, calls // period)
+                is_whole = workload.parallel and not has_chunks
+                cuts[slot] = Cut(_WHOLE_RUN, 1) if is_whole else Cut(period, calls // period)
         return cuts
 
     def measure(self, cuts: Cuts, arms: Mapping[Slot, int], effort: Effort) -> dict[Slot, Measured]:
@@ -104,10 +123,8 @@ class LocalTrack:
         for slot in arms:
             own = [series for series in all_series if slot in series.cuts]
             effects = [series.effects(slot, arms[slot]) for series in own]
-            # As a part of the original's time, which other functions' faster arms do not shorten.
             covers = [
-                each.seconds / series.workload.seconds / len(all_series)
-                for each, series in zip(effects, own, strict=True)
+                series.cover(slot, each) / len(all_series) for each, series in zip(effects, own, strict=True)
             ]
             if sum(covers):
                 measured[slot] = Measured(effects, covers)
