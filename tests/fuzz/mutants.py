@@ -97,11 +97,11 @@ MUTANTS = {
         lambda _: lambda builder, address, *rest: (address, None),
         "order[j]",
     ),
-    "widen: counter in memory": Mutant("passes.scan.guards._lie_apart", _holds, "s->b = j"),
+    "widen: counter in memory": Mutant("passes.scan.guards.apart", _holds, "s->b = j"),
     "lockstep: stores held back": Mutant(
         "passes.lockstep.lane_accesses.LaneAccesses.test", _skipped, source="lockstep"
     ),
-    "widen: cursor in memory": Mutant("passes.scan.cell_forwarding._misses", _holds, "out[s->d++]"),
+    "widen: cursor in memory": Mutant("passes.scan.cell_forwarding.stops_short", _holds, "out[s->d++]"),
     "crc: changed table": Mutant("passes.crc.folding._holds", _holds, source="crc"),
     "crc: short input": Mutant("rewrite.guard.Guard.require", _skipped, source="crc"),
     "short-string: page": Mutant(

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from hotpave.analysis.induction import Affine, StaysInRange
-from hotpave.analysis.linear import Decomposer, Linear, Term, linear
+from hotpave.analysis.induction import Affine
+from hotpave.analysis.linear import Decomposer, Linear, NoWrap, Term, linear
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Phi, Value
 
@@ -30,7 +30,7 @@ def fastest_cursor(form: Linear, loop: Loop) -> Fastest | None:
             continue
         start, bits = linear(cursor.value_from(loop.entries[0]), signed=term.signed), cursor.type.bits
         stride = Linear(constant=step)
-        no_wrap = (StaysInRange(start + lead, stride, bits, term.signed),) if bits < 64 else ()
+        no_wrap = (NoWrap(start + lead, bits, term.signed, step=stride),) if bits < 64 else ()
         return Fastest(
             Affine(form + (start - Linear({term: 1})) * factor, stride * factor, no_wrap), lead * factor
         )

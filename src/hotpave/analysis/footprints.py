@@ -52,6 +52,10 @@ class Extent(NamedTuple):
     start: Linear
     size: int
 
+    @staticmethod
+    def of(access: Instruction) -> Extent:
+        return Extent(linear(access.address), access.accessed_type.size)
+
     @property
     def origin(self) -> Linear:
         """Extents with the same origin are a known distance apart."""
@@ -90,7 +94,7 @@ class Reach(NamedTuple):
 
     @property
     def moves(self) -> bool:
-        return self.address.stride != 0 or any(each.step.number != 0 for each in self.address.assumptions)
+        return self.address.stride != 0 or any(each.step != Linear() for each in self.address.assumptions)
 
 
 def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach | None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from hotpave.analysis.linear import Decomposer, Fits, Linear, Term
+from hotpave.analysis.linear import Decomposer, Linear, NoWrap, Term
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Instruction, Phi, Value
 
@@ -17,22 +16,13 @@ INVERSE = {
 SWAPPED = {predicate: predicate.translate(str.maketrans("lg", "gl")) for predicate in INVERSE}
 
 
-class StaysInRange(NamedTuple):
-    """The assumption that a narrow integer wraps in none of the iterations."""
-
-    start: Linear
-    step: Linear
-    bits: int
-    signed: bool
-
-
 @dataclass(frozen=True)
 class Affine:
     """`start + k * step` in iteration k, counted from 0. Both forms can be computed before the loop."""
 
     start: Linear
     step: Linear
-    assumptions: tuple[StaysInRange, ...] = ()
+    assumptions: tuple[NoWrap, ...] = ()
 
     @property
     def stride(self) -> int | None:
@@ -51,6 +41,10 @@ class CountedExit:
     test: Instruction
     operands: tuple[Value, Value]
     """The test's operands: the counter, then the bound."""
+
+    @property
+    def stride(self) -> int:
+        return self.counter.step.constant
 
 
 class Induction:
@@ -80,19 +74,16 @@ class Induction:
 
     def evolve(self, form: Linear, bits: int = 64) -> Affine | None:
         start, step = Linear(constant=form.constant), Linear()
-        assumptions: list[StaysInRange] = []
+        assumptions: list[NoWrap] = []
         for term, factor in form.terms.items():
             if not (part := self._term(term, bits)):
                 return None
             start, step = start + part.start * factor, step + part.step * factor
             assumptions += part.assumptions
-        for fits in form.assumptions:
-            if not (ranged := self.evolve(fits.form)):
+        for assumed in form.assumptions:
+            if not (ranged := self.evolve(assumed.form)):
                 return None
-            assumptions += (
-                *ranged.assumptions,
-                StaysInRange(ranged.start, ranged.step, fits.bits, fits.signed),
-            )
+            assumptions += (*ranged.assumptions, assumed._replace(form=ranged.start, step=ranged.step))
         return Affine(start, step, tuple(dict.fromkeys(assumptions)))
 
     def _term(self, term: Term, bits: int) -> Affine | None:
@@ -114,7 +105,7 @@ class Induction:
             return None
         if value.type.bits >= bits:
             return Affine(start, step)
-        no_wrap = StaysInRange(start, step, value.type.bits, term.signed)
+        no_wrap = NoWrap(start, value.type.bits, term.signed, step=step)
         return Affine(start, step, (no_wrap,)) if self._assume else None
 
     def _step(self, difference: Linear) -> Linear | None:
@@ -163,10 +154,6 @@ def conjuncts(condition: Value, holds: bool = True) -> list[tuple[Value, bool]]:
     if condition.opcode == "select" and operands[2 if holds else 1].integer == (0 if holds else -1):
         return conjuncts(operands[0], holds) + conjuncts(operands[1 if holds else 2], holds)
     return [(condition, holds)]
-
-
-def as_range(fits: Fits) -> StaysInRange:
-    return StaysInRange(fits.form, Linear(), fits.bits, fits.signed)
 
 
 def _is_scalar(value: Value) -> bool:

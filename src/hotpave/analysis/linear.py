@@ -24,19 +24,23 @@ class Term(NamedTuple):
     signed: bool = False
 
 
-class Fits(NamedTuple):
+class NoWrap(NamedTuple):
     """The assumption that a form lies in the range of a narrower integer."""
 
     form: Linear
     bits: int
     signed: bool
+    slack: int = 0
+    """The form plus anything up to this lies in the range too."""
+    step: Linear | None = None
+    """If the form grows by this in each iteration of a loop, the assumption is about all the iterations."""
 
 
 @dataclass(frozen=True)
 class Linear:
     terms: dict[Term, int] = field(default_factory=dict)
     constant: int = 0
-    assumptions: tuple[Fits, ...] = field(default=(), compare=False)
+    assumptions: tuple[NoWrap, ...] = field(default=(), compare=False)
 
     def __hash__(self) -> int:
         return hash((frozenset(self.terms.items()), self.constant))
@@ -169,10 +173,10 @@ def offset_in(indexed: Type, indices: Iterable[Linear]) -> Linear:
 
 def _assuming(form: Linear, bits: int, signed: bool) -> Linear:
     bare = Linear(form.terms, form.constant)
-    return Linear(form.terms, form.constant, (*form.assumptions, Fits(bare, bits, signed)))
+    return Linear(form.terms, form.constant, (*form.assumptions, NoWrap(bare, bits, signed)))
 
 
-def _normal(terms: Iterable[tuple[Term, int]], constant: int, assumptions: tuple[Fits, ...]) -> Linear:
+def _normal(terms: Iterable[tuple[Term, int]], constant: int, assumptions: tuple[NoWrap, ...]) -> Linear:
     return Linear({term: _wrap(f) for term, f in terms if _wrap(f)}, _wrap(constant), assumptions)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.linear import Decomposer, Linear, Term
+from hotpave.analysis.linear import Decomposer, Linear, NoWrap, Term
 from hotpave.ir import Function, Instruction, Value
 
 _NARROWEST_MASK = 6
@@ -50,16 +50,6 @@ class Position:
         return self.constant + sum(index.constant * index.scale for index in self.indices.values())
 
 
-class Leeway(NamedTuple):
-    """The assumption that adding anything from `down` to `up` to an index does not make it wrap."""
-
-    value: Value
-    bits: int
-    signed: bool
-    down: int
-    up: int
-
-
 @dataclass(frozen=True)
 class Window:
     """The bytes from `low` up to but not including `high`, counted from the address of `anchor`.
@@ -71,7 +61,7 @@ class Window:
     position: Position
     low: int
     high: int
-    leeways: tuple[Leeway, ...]
+    assumptions: tuple[NoWrap, ...]
 
     def fits(self, function: Function) -> bool:
         return self.high - self.low <= min(protection_granule(function), _WIDEST_WINDOW)
@@ -118,9 +108,9 @@ def stride(induction: Induction, position: Position) -> tuple[int, dict[Counter,
     return total, wrapping
 
 
-def leeways(
+def no_wrap(
     anchor: Position, members: Iterable[Position], steps: dict[Counter, int], iterations: range = range(1)
-) -> tuple[Leeway, ...]:
+) -> tuple[NoWrap, ...]:
     """What keeps the members at their distances from the anchor, in these iterations counted from this one."""
     found, others = [], list(members)
     for counter, index in anchor.indices.items():
@@ -128,5 +118,6 @@ def leeways(
         moved = [steps.get(counter, 0) * iteration for iteration in (iterations[0], iterations[-1])]
         down, up = min(apart) + min(moved), max(apart) + max(moved)
         if down or up:
-            found.append(Leeway(index.value, counter.bits, counter.signed, down, up))
+            lowest = Linear({Term(index.value, counter.signed): 1}, down)
+            found.append(NoWrap(lowest, counter.bits, counter.signed, up - down))
     return tuple(found)

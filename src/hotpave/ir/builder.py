@@ -116,6 +116,12 @@ class Builder:
         unit = unit or self.context.i8
         return self._build(llvm.BuildGEP2, unit.handle, pointer.handle, [self._index(count)], 1, encode(name))
 
+    def advance(self, value: Value, amount: Value) -> Value:
+        """A pointer or an integer, or a vector of them, plus a 64-bit amount."""
+        if value.type.scalar.is_pointer:
+            return self.offset(value, amount)
+        return self.add(value, self.resize(amount, value.type))
+
     def load(self, kind: Type, address: Value, alignment: int = 1, name: str = "") -> Instruction:
         load = self._instruction(llvm.BuildLoad2, kind.handle, address.handle, encode(name))
         load.alignment = alignment

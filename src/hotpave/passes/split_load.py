@@ -16,7 +16,7 @@ from hotpave.analysis.cpu import is_x86_or_aarch64
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.secrecy import is_secret, mark_secret
 from hotpave.analysis.sites import by_site
-from hotpave.analysis.wide_reads import WORD, Span, wide_read
+from hotpave.analysis.wide_reads import WORD, Piece, wide_read
 from hotpave.ir import Builder, Call, Function, Instruction, Value
 from hotpave.model.forwarding_profile import BlockedReads
 from hotpave.model.profile import FunctionProfile
@@ -76,7 +76,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     return count
 
 
-def _split(read: Instruction, span: Span, cuts: Sequence[int]) -> None:
+def _split(read: Instruction, span: Piece, cuts: Sequence[int]) -> None:
     """All is loaded before anything is stored, as `memmove` needs."""
     builder = Builder(read)
     words = {start: _load_word(builder, span.address, start, end, cuts) for start, end in _words(span.size)}

@@ -5,18 +5,18 @@ concludes that earlier stores are dead, so it is inline assembly. Its address is
 operand the code generator would not know that it reads, and would move it across stores.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from hotpave.analysis.cpu import features, protection_granule, vector_bytes
-from hotpave.analysis.streams import Leeway, Window
-from hotpave.ir import Block, Builder, Function, Type, Value
+from hotpave.analysis.streams import Window
+from hotpave.ir import Builder, Function, Type, Value
 from hotpave.ir.asm_operands import set_pointee
 from hotpave.ir.attributes import READS
+from hotpave.rewrite.guard import no_wrap_checks
 
 _X86 = {1: "movzbq", 2: "movzwq", 4: "movl", 8: "movq"}
 _AARCH64 = {1: "ldrb", 2: "ldrh", 4: "ldr", 8: "ldr"}
 _CAREFUL_LOADS = {"lvi-load-hardening", "seses", "strict-align"}
-_NEARLY_ALWAYS = (2000, 1)
 
 
 def speculation_obstacle(function: Function) -> str | None:
@@ -86,39 +86,24 @@ def within_granule(builder: Builder, low: Value, size: int) -> Value:
 
 
 def window_checks(
-    builder: Builder, windows: Iterable[Window], resolve: Callable[[Value], Value]
+    builder: Builder, windows: Sequence[Window], resolve: Callable[[Value], Value]
 ) -> list[Value]:
     """`resolve` gives what stands for one of the original's values at the builder's place."""
-    checks = []
-    assumed: list[Leeway] = []
+    checks = no_wrap_checks(builder, (each for window in windows for each in window.assumptions), resolve)
     for window in windows:
-        assumed += window.leeways
         if window.low < 0 or window.high > window.anchor.alignment:
             low = builder.offset(resolve(window.anchor.address), window.low)
             checks.append(within_granule(builder, low, window.high - window.low))
-    return leeway_checks(builder, assumed, resolve) + checks
-
-
-def leeway_checks(
-    builder: Builder, assumed: Iterable[Leeway], resolve: Callable[[Value], Value]
-) -> list[Value]:
-    checks = []
-    for index, bits, signed, down, up in dict.fromkeys(assumed):
-        lowest = -(1 << bits - 1) if signed else 0
-        room = max((1 << bits) - (up - down), 0)
-        checks.append(builder.icmp("ult", builder.add(resolve(index), down - lowest), room))
     return checks
 
 
-def go_on_if(
-    builder: Builder,
-    checks: Sequence[Value],
-    otherwise: Block,
-    name: str,
-    weights: Sequence[int] = _NEARLY_ALWAYS,
-) -> None:
-    """Ends the builder's block with a branch for each check, and moves the builder to where all have passed."""
-    for check in checks:
-        passed = builder.function.add_block(name, after=builder.block)
-        builder.branch(builder.freeze(check), passed, otherwise, weights)
-        builder.place = passed
+def readable_beside(builder: Builder, address: Value, size: int, witness: Value) -> tuple[Value, Value]:
+    """An address at which `size` bytes, at most a granule, can be read, and whether it is `address`.
+
+    It is if they lie in the same granule as `witness`, which must be readable.
+    """
+    word, granule = builder.context.i64, protection_granule(builder.function)
+    start = builder.intrinsic("ptrmask", [witness.type, word], witness, -granule)
+    within = builder.sub(builder.resize(address, word), builder.resize(start, word))
+    is_near = builder.icmp("ule", within, granule - size)
+    return builder.select(is_near, address, start), is_near

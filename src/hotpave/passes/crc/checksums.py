@@ -20,7 +20,7 @@ from hotpave.analysis.loops import Loop
 from hotpave.analysis.tables import Table
 from hotpave.ir import Instruction, Phi, Value
 from hotpave.passes.crc.bit_forms import BitForms, Form
-from hotpave.passes.crc.gf2 import Matrix, Span, annihilator, image, ones, remainder
+from hotpave.passes.crc.gf2 import Basis, Matrix, annihilator, image, ones, remainder
 from hotpave.passes.crc.standards import Standard
 
 COMPARED_BYTES = 32
@@ -198,7 +198,7 @@ def _seeds(transition: Matrix, inputs: Matrix) -> list[int] | None:
     while len(effects) < 64:
         effects = [*(image(transition, each) for each in effects[: len(inputs)]), *effects]
         wanted = [image(transition, each) for each in wanted]
-    span, single = Span(effects), {effect: 1 << place for place, effect in enumerate(effects) if effect}
+    span, single = Basis(effects), {effect: 1 << place for place, effect in enumerate(effects) if effect}
     seeds = [single.get(each) or span.parts_of(each) for each in wanted]
     return None if None in seeds else [each or 0 for each in seeds]
 

@@ -13,7 +13,6 @@ from itertools import product
 
 from hotpave.analysis.bitmaps import BitMap
 from hotpave.analysis.footprints import Extent
-from hotpave.analysis.linear import linear
 from hotpave.ir import Builder, Instruction, Phi, Value
 from hotpave.passes.crc.checksums import COMPARED_BYTES, Checksum, Expected, Folding
 from hotpave.passes.crc.gf2 import ones
@@ -37,7 +36,7 @@ def fold(checksum: Checksum, folding: Folding) -> None:
     if table := checksum.expected:
         read.append(guard.fixed_span(Extent(table.start, len(table.entries) * table.entries[0].type.size)))
     for store, span in product(checksum.stores, read):
-        guard.disjoint(guard.fixed_span(Extent(linear(store.address), store.accessed_type.size)), span)
+        guard.disjoint(guard.fixed_span(Extent.of(store)), span)
     skipped = builder.sub(last, builder.binary("urem", last, folding.unit // checksum.size))
     length = builder.mul(skipped, checksum.size)
     guard.require(builder.icmp("uge", length, shortest_input(folding)))
@@ -57,12 +56,8 @@ def fold(checksum: Checksum, folding: Folding) -> None:
     values = _summed(builder, checksum, rest, word.constant(folding.rest))
     builder.intrinsic("stackrestore", [stack.type], stack)
     for phi, step in checksum.counters.items():
-        first, change = phi.value_from(entry), builder.mul(Guard(builder).integer(step), skipped)
-        is_pointer = phi.type.is_pointer
-        values[phi] = (
-            builder.offset(first, change)
-            if is_pointer
-            else builder.add(first, builder.resize(change, phi.type))
+        values[phi] = builder.advance(
+            phi.value_from(entry), builder.mul(Guard(builder).integer(step), skipped)
         )
     builder.jump(header)
     add_edge(builder.block, header, values.__getitem__)

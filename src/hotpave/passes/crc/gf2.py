@@ -27,7 +27,7 @@ def remainder(polynomial: int, divisor: int) -> int:
     return polynomial
 
 
-class Span:
+class Basis:
     """Gaussian elimination. A sum of the vectors is written as the set of their numbers."""
 
     def __init__(self, vectors: Iterable[int] = ()) -> None:
@@ -60,7 +60,7 @@ def annihilator(matrix: Matrix, vectors: Iterable[int], most: int) -> int | None
         powers = [vector]
         while len(powers) < polynomial.bit_length():
             powers.append(image(matrix, powers[-1]))
-        span, left, degree = Span(), image(powers, polynomial), 0
+        span, left, degree = Basis(), image(powers, polynomial), 0
         while (lower := span.parts_of(left)) is None:
             span.add(left)
             left, degree = image(matrix, left), degree + 1

@@ -10,6 +10,7 @@ from hotpave.ir import Builder, Call, Function, Instruction, Value
 from hotpave.ir.builder import Operand
 from hotpave.ir.linking import link_into
 from hotpave.rewrite.edges import replace_terminator, split_block, split_edge
+from hotpave.rewrite.guard import NEARLY_ALWAYS
 from hotpave.toolchain.cache import digest
 from hotpave.toolchain.runtime_ir import runtime_ir
 
@@ -25,7 +26,6 @@ _INHERITED_NUMBERS = (
     "noimplicitfloat",
 )  # fmt: skip
 _PREFIX = "hotpave."
-_USUALLY = (2000, 1)
 
 
 class Runtime:
@@ -50,7 +50,7 @@ class Runtime:
         done = self.call(builder, name, *slot, *arguments)
         bypass(call, done, builder.load(call.type, slot[0], call.type.size) if slot else None)
         if unless:
-            bypass(done, unless, done.type.constant(0), _USUALLY[::-1])
+            bypass(done, unless, done.type.constant(0), NEARLY_ALWAYS[::-1])
 
 
 @contextmanager
@@ -87,7 +87,9 @@ def _inherit(function: Function, caller: Function, texts: Sequence[str]) -> None
             function.attributes.add(name)
 
 
-def bypass(call: Instruction, done: Value, result: Value | None, weights: Sequence[int] = _USUALLY) -> None:
+def bypass(
+    call: Instruction, done: Value, result: Value | None, weights: Sequence[int] = NEARLY_ALWAYS
+) -> None:
     """Skips a call or an invoke where `done` holds, and takes `result` for what it would have returned."""
     head = call.block
     slow = split_block(call, "library")

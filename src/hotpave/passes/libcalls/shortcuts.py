@@ -3,7 +3,7 @@
 from hotpave.ir import Builder, Call, Value
 from hotpave.passes.libcalls.library_calls import bypass
 from hotpave.rewrite.edges import replace_terminator, split_block
-from hotpave.rewrite.speculative_loads import go_on_if
+from hotpave.rewrite.guard import go_on_if
 
 _USUALLY = (30, 1)
 

@@ -1,7 +1,6 @@
 """The loads and stores of a step in lockstep, and the tests that no load needs what the step has yet to store."""
 
 from contextlib import nullcontext
-from typing import NamedTuple
 
 from hotpave.analysis.cpu import PAGE
 from hotpave.analysis.linear import Linear
@@ -12,7 +11,7 @@ from hotpave.passes.lockstep.divergence import UNIFORM
 from hotpave.passes.lockstep.lane_memory import Cell, Row
 from hotpave.passes.lockstep.lane_values import LaneValues, Mask
 from hotpave.passes.lockstep.lanes import any_lane, as_integers, backwards, combine, from_scalars
-from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.guard import Guard, Span, overlap, span_at, swept
 
 # Elements further apart than this are read one by one.
 _WIDEST_GAP = 8
@@ -20,17 +19,12 @@ _WIDEST_GAP = 8
 _LARGEST_TABLE = 1 << 14
 
 
-class _Span(NamedTuple):
-    low: Value
-    size: Value
-
-
 class LaneAccesses:
     def __init__(self, values: LaneValues) -> None:
         self._values, self._builder = values, values.builder
         self._rereadable: set[Value] = set()
         self._memory, self._divergence = values.plan.memory, values.plan.divergence
-        self._rows: dict[Row, _Span] = {}
+        self._rows: dict[Row, Span] = {}
         self._kept: set[Instruction] = set()
         self._tested: set[tuple[Instruction, Row]] = set()
 
@@ -42,27 +36,19 @@ class LaneAccesses:
         for row in self._memory.rows:
             self._rows[row] = self._span(row.anchor, row.low, row.size)
             if row.stride.number is None:
-                gap = builder.intrinsic("abs", [builder.context.i64], values.moderate(row.stride), 0)
+                gap = builder.intrinsic("abs", [builder.context.i64], values.stride(row.stride), 0)
                 values.abandon_if(builder.icmp("ult", gap, row.size))
             for cell in row.cells:
                 values.slots[cell] = cell.kind.vector(values.count).poison
                 values.slots[cell, "written"] = values.mask_type.zero
         for row, other in self._memory.rivals:
-            values.abandon_if(self._overlap(self._rows[row], self._rows[other]))
+            values.abandon_if(overlap(self._builder, self._rows[row], self._rows[other]))
 
-    def _span(self, address: Value, offset: int, size: int) -> _Span:
-        builder, word = self._builder, self._builder.context.i64
-        stride = self._divergence.stride(address)
+    def _span(self, address: Value, offset: int, size: int) -> Span:
+        values, stride = self._values, self._divergence.stride(address)
         assert stride is not None
-        travel = builder.mul(self._values.moderate(stride), self._values.count - 1)
-        backward = builder.select(builder.icmp("slt", travel, 0), travel, 0)
-        low = builder.add(builder.resize(self._values.first(address), word), builder.add(backward, offset))
-        return _Span(low, builder.add(builder.sub(travel, builder.mul(backward, 2)), size))
-
-    def _overlap(self, one: _Span, other: _Span) -> Value:
-        builder = self._builder
-        reach = builder.add(builder.sub(one.low, other.low), builder.sub(one.size, 1))
-        return builder.icmp("ult", reach, builder.sub(builder.add(one.size, other.size), 1))
+        first = span_at(self._builder, values.first(address), size, offset)
+        return swept(self._builder, first, values.stride(stride), values.count - 1)
 
     def _neighbours(self, load: Instruction) -> dict[Instruction, int]:
         """The loads of its block that are a known distance away, and that distance."""
@@ -86,7 +72,7 @@ class LaneAccesses:
         }
         if load is next(iter(fellows)):
             # Where no lane is active, the address may be poison.
-            span = _Span(*map(builder.freeze, self._span(load.address, *_bounds(fellows))))
+            span = Span(*map(builder.freeze, self._span(load.address, *_bounds(fellows))))
             slots[extent, "low"] = combine(builder, "umin", slots[extent, "low"], span.low)
             slots[extent, "high"] = combine(builder, "umax", slots[extent, "high"], builder.add(*span))
 
@@ -103,17 +89,17 @@ class LaneAccesses:
                 self._values.abandon_if(self._touches(load.address, *_bounds(fellows), self._rows[row], mask))
                 self._tested.update((each, row) for each in fellows)
 
-    def _touches(self, address: Value, offset: int, size: int, row: _Span, mask: Mask) -> Value:
+    def _touches(self, address: Value, offset: int, size: int, row: Span, mask: Mask) -> Value:
         builder, values = self._builder, self._values
         if self._divergence.stride(address) is not None:
-            return self._overlap(self._span(address, offset, size), row)
+            return overlap(self._builder, self._span(address, offset, size), row)
         if table := self._table(address, offset, size):
-            return self._overlap(table, row)
+            return overlap(self._builder, table, row)
         lows = builder.add(as_integers(builder, values.vector(address)), offset)
-        rows = _Span(*(builder.splat(each, values.count) for each in row))
-        return values.any_active(self._overlap(_Span(lows, lows.type.constant(size)), rows), mask)
+        rows = Span(*(builder.splat(each, values.count) for each in row))
+        return values.any_active(overlap(self._builder, Span(lows, lows.type.constant(size)), rows), mask)
 
-    def _table(self, address: Value, offset: int, size: int) -> _Span | None:
+    def _table(self, address: Value, offset: int, size: int) -> Span | None:
         """All that an address with a small index may lead to."""
         form = self._memory.forms.exact(address) + offset
         for term, factor in list(form.terms.items()):
@@ -128,7 +114,7 @@ class LaneAccesses:
         if size > _LARGEST_TABLE:
             return None
         firsts = {term.value: self._values.first(term.value) for term in form.terms}
-        return _Span(Guard(self._builder, firsts).integer(form), self._builder.context.i64.constant(size))
+        return Span(Guard(self._builder, firsts).integer(form), self._builder.context.i64.constant(size))
 
     # Loads
 

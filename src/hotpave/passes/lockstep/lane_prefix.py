@@ -18,7 +18,7 @@ from hotpave.passes.lockstep.lane_values import LaneValues
 from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.passes.lockstep.step_loop import whole_iterations
 from hotpave.rewrite.edges import replace_terminator, split_block
-from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.guard import Guard, reaches_between, span_at
 from hotpave.rewrite.ssa import repair_uses
 
 # All count the iterations that are left: now, when the waiting results end, and when a step may be tried again.
@@ -143,13 +143,10 @@ class _Writer:
         builder, slots, block = self._builder, self._slots, store.block
         after, spoiled = split_block(store.next, "lockstep.stored"), self._block("spoiled")
         builder.place = block.terminator
-        low = builder.resize(store.address, builder.context.i64)
-        high = builder.add(low, store.accessed_type.size)
-        below, above = (
-            builder.icmp("ult", low, slots[extent, "high"]),
-            builder.icmp("ugt", high, slots[extent, "low"]),
+        written = span_at(builder, store.address, store.accessed_type.size)
+        inside = builder.freeze(
+            reaches_between(builder, written, slots[extent, "low"], slots[extent, "high"])
         )
-        inside = builder.freeze(builder.and_(below, above))
         replace_terminator(block, lambda builder: builder.branch(inside, spoiled, after, [1, 2000]))
         builder.place = spoiled
         self._drop_results(_PAUSE)

@@ -2,20 +2,19 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 from hotpave.analysis.effects import DIVISIONS, is_speculatable
-from hotpave.analysis.linear import Linear
 from hotpave.ir import Block, Builder, Call, Instruction, Type, Value
 from hotpave.passes.lockstep.divergence import UNIFORM, Extension, as_extension
 from hotpave.passes.lockstep.lanes import any_lane, lanewise
 from hotpave.passes.lockstep.legality import FLAGGED_INTRINSICS, Lockstep, is_square_root
-from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.guard import Guard, fits
 
 Mask = Value | None
 """The lanes that are active. None stands for all."""
 
 _ABANDONING_ODDS = (1, 4000)
-_LARGEST_STRIDE = 1 << 30
 
 
 class Slots:
@@ -43,8 +42,9 @@ class LaneValues:
         self.slots = Slots(builder)
         self.known: dict[Value, Value] = {}
         """By the original instructions."""
-        self._setup, self._abandoned = setup, abandoned
-        self._amounts: dict[Linear, Value] = {}
+        self.amount, self.stride = cache(setup.integer), cache(setup.stride)
+        """Each gives a form's value, computed before the loop. That of `stride` is known to be small."""
+        self._abandoned = abandoned
 
     # Control flow
 
@@ -85,17 +85,6 @@ class LaneValues:
 
     # The forms of a value
 
-    def amount(self, stride: Linear) -> Value:
-        if stride not in self._amounts:
-            self._amounts[stride] = self._setup.integer(stride)
-        return self._amounts[stride]
-
-    def moderate(self, stride: Linear) -> Value:
-        """The same, where its multiples must not overflow."""
-        setup, amount = self._setup.builder, self.amount(stride)
-        self._setup.require(setup.icmp("ult", setup.add(amount, _LARGEST_STRIDE), 2 * _LARGEST_STRIDE))
-        return amount
-
     def first(self, value: Value) -> Value:
         """The first lane of a value that has a stride."""
         return self.known[value] if value in self.plan.flow.loop else value
@@ -107,21 +96,16 @@ class LaneValues:
         if stride == UNIFORM:
             return repeated
         numbers = builder.context.i64.vector(self.count).constants(list(range(self.count)))
-        return self.advanced(repeated, builder.mul(numbers, builder.splat(self.amount(stride), self.count)))
+        return builder.advance(repeated, builder.mul(numbers, builder.splat(self.amount(stride), self.count)))
 
     def lane(self, value: Value, lane: int) -> Value:
         builder, stride = self.builder, self.plan.divergence.stride(value)
         if stride is not None:
             first = self.first(value)
             return (
-                first if stride == UNIFORM else self.advanced(first, builder.mul(self.amount(stride), lane))
+                first if stride == UNIFORM else builder.advance(first, builder.mul(self.amount(stride), lane))
             )
         return builder.extract(self.known[value], lane)
-
-    def advanced(self, value: Value, amount: Value) -> Value:
-        if value.type.scalar.is_pointer:
-            return self.builder.offset(value, amount)
-        return self.builder.add(value, self.builder.resize(amount, value.type))
 
     # Operations
 
@@ -198,8 +182,8 @@ class LaneValues:
         assert stride is not None
         narrow = builder.resize(self.first(extension.source), context.i32)
         first = builder.resize(narrow, context.i64, signed=extension.signed)
-        last = builder.add(first, builder.mul(self.moderate(stride), self.count - 1))
-        self.abandon_if(builder.icmp("uge", builder.add(last, extension.signed << 31), 1 << 32))
+        last = builder.add(first, builder.mul(self.stride(stride), self.count - 1))
+        self.abandon_if(builder.not_(fits(builder, last, 32, extension.signed)))
 
 
 def data_operands(instruction: Instruction) -> list[Value]:

@@ -9,14 +9,12 @@ a partial step, or else ---------'    |
 exit <--------------------------------'
 """
 
-from functools import reduce
-
 from hotpave.analysis.frequency import Frequencies
 from hotpave.ir import Block, Builder, Phi, Value
 from hotpave.passes.lockstep.carried import FLOAT_EXTREMES
 from hotpave.passes.lockstep.lane_step import Step
 from hotpave.passes.lockstep.lane_values import LaneValues, Slots
-from hotpave.passes.lockstep.lanes import combine, combined, halves, leave_alone
+from hotpave.passes.lockstep.lanes import combined, halves, leave_alone
 from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.rewrite.edges import add_edge, replace_terminator, split_edge
 from hotpave.rewrite.guard import Guard
@@ -31,8 +29,7 @@ def run_in_lockstep(plan: Lockstep, *, partial: bool) -> None:
 
 
 def whole_iterations(plan: Lockstep, guard: Guard) -> Value:
-    lasts = map(guard.last_iteration, plan.flow.counted)
-    last = reduce(lambda one, other: combine(guard.builder, "umin", one, other), lasts)
+    last = guard.last_iteration(*plan.flow.counted)
     return guard.builder.add(last, 1) if plan.flow.ends_at_latch else last
 
 
@@ -117,7 +114,7 @@ class _Writer:
             if (growth := plan.carried.steps.get(phi)) is None:
                 slots[phi] = builder.extract(values.vector(plan.flow.following(phi)), builder.sub(count, 1))
             elif growth.number != 0:
-                slots[phi] = values.advanced(slots[phi], builder.mul(values.amount(growth), count))
+                slots[phi] = builder.advance(slots[phi], builder.mul(values.amount(growth), count))
 
     def _partial_step(self, finish: Block) -> None:
         builder, left, lanes = self._builder, self._slots[_LEFT], self._plan.lanes

@@ -98,14 +98,9 @@ def _join_after(loop: Loop, results: Mapping[Instruction, Phi]) -> tuple[Block, 
 
 def _count(found: ReductionLoop, guard: Guard) -> Value:
     """The iterations that run in full."""
-    builder = guard.builder
-    count, *others = (guard.last_iteration(exit_) for exit_ in found.exits)
-    for other in others:
-        count = builder.intrinsic("umin", [count.type], count, other)
-    count = builder.freeze(count)
+    count = guard.builder.freeze(guard.last_iteration(*found.exits))
     for evolution in (*found.elements.values(), *found.counters.values()):
-        for assumption in evolution.assumptions:
-            guard.stays_in_range(assumption, count)
+        guard.no_wrap(evolution.assumptions, count)
     return count
 
 

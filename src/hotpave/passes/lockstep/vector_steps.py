@@ -70,10 +70,7 @@ class Iterations:
         self._bases = {element: guard.pointer(address.start) for element, address in found.elements.items()}
 
     def counter(self, builder: Builder, phi: Value, iteration: Value) -> Value:
-        first, distance = self.firsts[phi], builder.mul(self.steps[phi], iteration)
-        if phi.type.is_pointer:
-            return builder.offset(first, distance)
-        return builder.add(first, builder.resize(distance, phi.type))
+        return builder.advance(self.firsts[phi], builder.mul(self.steps[phi], iteration))
 
     def state(self, builder: Builder, phi: Value, iteration: Value) -> Value:
         """Of a counter, or of a phi that hands an element on."""

@@ -1,7 +1,7 @@
 """Tests that no other access touches a migrated cell: once in the guard if possible, or else as it runs."""
 
-from collections.abc import Iterable, Sequence
-from functools import reduce
+from collections.abc import Iterable
+from functools import partial, reduce
 
 from hotpave.analysis.cells import Cell
 from hotpave.analysis.footprints import Extent, Footprint, Reach, clusters, likeliest_exit, reach
@@ -11,7 +11,8 @@ from hotpave.analysis.linear import Linear
 from hotpave.analysis.migration import RARE_SHARE, Migration, Suspect
 from hotpave.ir import Builder, Instruction, Value, Variable
 from hotpave.rewrite.bailouts import UNLIKELY, RegionVersions
-from hotpave.rewrite.guard import Guard, Span
+from hotpave.rewrite.guard import Guard, Span, least, overlap, span_at
+from hotpave.rewrite.trees import combine
 
 
 class OverlapTests:
@@ -92,23 +93,18 @@ class OverlapTests:
         static = [span for origin, span in spans.items() if _is_global(origin)]
         hulls = [span for origin, span in spans.items() if not _is_global(origin)]
 
-        def extreme(name: str, values: Sequence[Value]) -> Value:
-            return reduce(lambda one, other: builder.intrinsic(name, [one.type], one, other), values)
-
         if static:
-            lows, highs = zip(*static, strict=True)
-            hulls.append(Span(extreme("umin", lows), extreme("umax", highs)))
+            low = least(builder, (span.low for span in static))
+            high = reduce(partial(combine, builder, "umax"), (builder.add(*span) for span in static))
+            hulls.append(Span(low, builder.sub(high, low)))
         return hulls
 
     def _hits(self, builder: Builder, footprint: Footprint, span: Span) -> Value:
         """Whether the access begins in the span, or so little before it that it reaches in."""
-        word = span.low.type
-        fixed = footprint.length.integer is not None
-        early = self._guard.builder if fixed else builder
-        low = early.add(early.sub(span.low, early.resize(footprint.length, word)), 1)
-        return builder.icmp(
-            "ult", builder.sub(builder.resize(footprint.address, word), low), early.sub(span.high, low)
-        )
+        early = builder if footprint.length.integer is None else self._guard.builder
+        lead = early.sub(early.resize(footprint.length, span.low.type), 1)
+        widened = Span(early.sub(span.low, lead), early.add(span.size, lead))
+        return overlap(builder, span_at(builder, footprint.address, 1), widened)
 
 
 def _clusters(cells: Iterable[Cell]) -> list[Extent]:

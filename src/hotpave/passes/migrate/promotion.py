@@ -9,10 +9,9 @@ from hotpave.analysis.regions import redundant_phis
 from hotpave.analysis.secrecy import is_secret, mark_secret
 from hotpave.ir import Block, Builder, Call, Instruction, Phi, Value
 from hotpave.rewrite.bailouts import RegionVersions
-from hotpave.rewrite.early_loads import readable_beside
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard
-from hotpave.rewrite.speculative_loads import speculative_load
+from hotpave.rewrite.speculative_loads import readable_beside, speculative_load
 from hotpave.rewrite.ssa import Variable
 
 

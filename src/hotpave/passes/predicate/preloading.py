@@ -17,8 +17,9 @@ from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.passes.predicate.preloads import Preload
 from hotpave.rewrite.dead import erase_unused
 from hotpave.rewrite.edges import ensure_preheader, split_block, split_edge
+from hotpave.rewrite.guard import go_on_if
 from hotpave.rewrite.selects import firm_select
-from hotpave.rewrite.speculative_loads import go_on_if, speculative_load, within_granule
+from hotpave.rewrite.speculative_loads import speculative_load, within_granule
 
 _NEAR = 64
 """Addresses further apart than this would often fail the guard, and cost a cache miss of their own."""

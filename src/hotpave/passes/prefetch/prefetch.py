@@ -17,8 +17,7 @@ from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_loops
 from hotpave.passes.prefetch.lookahead import Indirection, PointerChain, indirections, pointer_chains
-from hotpave.rewrite.early_loads import readable_beside
-from hotpave.rewrite.speculative_loads import speculation_obstacle, speculative_load
+from hotpave.rewrite.speculative_loads import readable_beside, speculation_obstacle, speculative_load
 
 _DISTANCES = (16, 4)
 _FARTHEST = 64

@@ -14,10 +14,8 @@ from hotpave.analysis.loops import Loop
 from hotpave.ir import Builder, Instruction, Value
 from hotpave.passes.scan.cells import Cell, Cells
 from hotpave.rewrite.edges import add_edge, replace_terminator, split_block, split_edge
-from hotpave.rewrite.guard import Guard, Span
+from hotpave.rewrite.guard import NEARLY_ALWAYS, Guard, span_at, stops_short
 from hotpave.rewrite.unrolling import peel
-
-_NEARLY_ALWAYS = (2000, 1)
 
 
 def keep_in_registers(loop: Loop, cells: Cells) -> None:
@@ -34,11 +32,11 @@ def keep_in_registers(loop: Loop, cells: Cells) -> None:
     for pair in combinations(spans, 2):
         guard.disjoint(*pair)
     if output:
-        written = copy.instructions[output].address
+        written = span_at(builder, copy.instructions[output].address, output.accessed_type.size)
         for span in spans:
-            guard.require(_misses(builder, written, output.accessed_type.size, span))
+            guard.require(stops_short(builder, written, span))
     apart = builder.freeze(guard.condition)
-    replace_terminator(entry, lambda at: at.branch(apart, header, again, _NEARLY_ALWAYS))
+    replace_terminator(entry, lambda at: at.branch(apart, header, again, NEARLY_ALWAYS))
     add_edge(entry, again, lambda phi: variables[phi].value_from(entry))
 
     starts: dict[Cell, Value] = {}
@@ -55,16 +53,10 @@ def keep_in_registers(loop: Loop, cells: Cells) -> None:
     if output:
         body = split_block(header.start, f"{header.name}.apart")
         builder = Builder(header.terminator)
-        address = _at_top(builder, output.address, inside)
-        safe = builder.all_of([_misses(builder, address, output.accessed_type.size, span) for span in spans])
-        replace_terminator(header, lambda at: at.branch(safe, body, again, _NEARLY_ALWAYS))
+        written = span_at(builder, _at_top(builder, output.address, inside), output.accessed_type.size)
+        safe = builder.all_of([stops_short(builder, written, span) for span in spans])
+        replace_terminator(header, lambda at: at.branch(safe, body, again, NEARLY_ALWAYS))
         add_edge(header, again, variables.__getitem__)
-
-
-def _misses(builder: Builder, address: Value, size: int, span: Span) -> Value:
-    """Written as a count that runs out when a rising address comes to the span."""
-    beyond = builder.sub(builder.resize(address, span.high.type), span.high)
-    return builder.icmp("ult", beyond, builder.sub(builder.sub(span.low, span.high), size - 1))
 
 
 def _at_top(builder: Builder, value: Value, inside: set[Instruction]) -> Value:

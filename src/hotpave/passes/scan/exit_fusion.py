@@ -23,8 +23,8 @@ from hotpave.passes.scan.packed_words import keep_packed
 from hotpave.passes.scan.wide_tests import Failures, Lanes
 from hotpave.rewrite.cloning import Cloner
 from hotpave.rewrite.edges import replace_terminator, split_block
-from hotpave.rewrite.guard import Guard
-from hotpave.rewrite.speculative_loads import go_on_if, speculative_load, window_checks
+from hotpave.rewrite.guard import Guard, go_on_if
+from hotpave.rewrite.speculative_loads import speculative_load, window_checks
 
 
 def merged_exits(head: Head, run: Run) -> list[MergedExit]:

@@ -15,7 +15,7 @@ from hotpave.analysis.effects import has_side_effects, is_barrier, is_movable, i
 from hotpave.analysis.induction import conjuncts
 from hotpave.analysis.linear import Linear
 from hotpave.analysis.secrecy import is_secret
-from hotpave.analysis.streams import Position, Window, leeways
+from hotpave.analysis.streams import Position, Window, no_wrap
 from hotpave.ir import Block, Instruction, Value
 from hotpave.passes.scan.bundles import Bundle, Bundler, Outcome, elements_of
 from hotpave.passes.scan.exit_merging import Edge, ExitMerger
@@ -207,7 +207,7 @@ class Head(Bundler):
         for anchor in filter(is_movable, self._history):
             if (at := self.position(anchor)).stream == stream:
                 ends = min(low - at.offset, 0), max(high - at.offset, 1)
-                windows.append(Window(anchor, at, *ends, leeways(at, members, {})))
+                windows.append(Window(anchor, at, *ends, no_wrap(at, members, {})))
         best = min(windows, key=lambda window: window.high - window.low, default=None)
         return best if best and best.fits(self.cfg.function) else None
 

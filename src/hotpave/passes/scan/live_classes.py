@@ -3,7 +3,7 @@
 from hotpave.ir import Builder, Value
 from hotpave.passes.scan.byte_classes import ASCII, Entries, LiveClass
 from hotpave.passes.scan.wide_tests import Lanes
-from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.guard import Guard, overlap, span_at
 from hotpave.rewrite.speculative_loads import speculative_load, within_granule
 
 
@@ -13,9 +13,10 @@ def first_entry(builder: Builder, entries: Entries) -> Value:
 
 def readable(builder: Builder, entries: Entries) -> list[Value]:
     """The checks for the end of an iteration: if that has read one entry, all in its granule can be read."""
-    first, word = first_entry(builder, entries), builder.context.i64
-    offset = builder.sub(builder.resize(entries.load.address, word), builder.resize(first, word))
-    checks = [builder.icmp("ult", offset, entries.size)]
+    first = first_entry(builder, entries)
+    checks = [
+        overlap(builder, span_at(builder, entries.load.address, 1), span_at(builder, first, entries.size))
+    ]
     return checks if entries.always_exists else [*checks, within_granule(builder, first, entries.size)]
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.effects import is_movable
-from hotpave.analysis.streams import Counter, Leeway, Position, Window, leeways, stride
+from hotpave.analysis.linear import NoWrap
+from hotpave.analysis.streams import Counter, Position, Window, no_wrap, stride
 from hotpave.ir import Block, Instruction, Value
 from hotpave.passes.scan.bundles import Elements
 from hotpave.passes.scan.exit_merging import MergedExit
@@ -25,7 +26,7 @@ class Plan:
     windows: Sequence[Window]
     hazards: Sequence[tuple[Instruction, range]]
     """For each load, the distances from it to the store at which a step would read what it should write."""
-    store_leeways: Sequence[Leeway]
+    store_assumptions: Sequence[NoWrap]
     merged: MergedExit | None
     """Has a lane for each test of an unrolled loop. Otherwise lane 0 is the data's exit, and lane 1 the count's."""
 
@@ -61,7 +62,7 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
             return make_plan(scanner, scan, step_bytes // 2, after_first=after_first)
         raise NoScan("a step would often reach into memory that may not be readable")
     written = [scan.output.position] if scan.output else []
-    stores = [each for at in written for each in leeways(at, [], _wrapping(scanner, [at]), range(lanes))]
+    stores = [each for at in written for each in no_wrap(at, [], _wrapping(scanner, [at]), range(lanes))]
     hazards, merged = _hazards(scanner, scan, lanes), _merged(scanner, scan)
     return Plan(scan, lanes, after_first, scanner.steady, windows, hazards, stores, merged)
 
@@ -89,7 +90,7 @@ def _windows(scanner: Scanner, scan: Scan, lanes: int, *, after_first: bool) -> 
         low = min(witness, *(each.extent(lanes).start - at.offset for each in reads))
         high = max(witness + 1, *(each.extent(lanes).stop - at.offset for each in reads))
         iterations = range(-after_first, lanes // scan.unrolled)
-        assumed = leeways(at, members, _wrapping(scanner, [at, *members]), iterations)
+        assumed = no_wrap(at, members, _wrapping(scanner, [at, *members]), iterations)
         windows.append(Window(anchor, at, low, high, assumed))
     return windows
 

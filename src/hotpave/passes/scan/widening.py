@@ -27,10 +27,9 @@ from hotpave.rewrite.edges import (
     retarget,
     split_block,
 )
-from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.guard import Guard, go_on_if, least
 from hotpave.rewrite.moves import Lengths, has_masks, masked_store, write_copy
 from hotpave.rewrite.selects import firm_select
-from hotpave.rewrite.speculative_loads import go_on_if
 
 
 def widen(plan: Plan, trips: float) -> None:
@@ -160,7 +159,7 @@ class _Widening:
     def _finish(self, lane: Value, room: Value | None) -> None:
         builder, unrolled, merged = self._builder, self._scan.unrolled, self._plan.merged
         failing = builder.binary("udiv", lane, unrolled)
-        skipped = self._guard.least(failing, room) if room else failing
+        skipped = least(builder, (failing, room)) if room else failing
         values = self._advanced(skipped)
         if self._scan.output:
             self._store_some(skipped)
@@ -231,11 +230,7 @@ class _Widening:
         return values
 
     def _plus(self, value: Value, step: Linear, count: Value) -> Value:
-        builder = self._builder
-        change = builder.mul(Guard(builder).integer(step), count)
-        if value.type.is_pointer:
-            return builder.offset(value, change)
-        return builder.add(value, builder.resize(change, value.type))
+        return self._builder.advance(value, self._builder.mul(Guard(self._builder).integer(step), count))
 
     def _store_counters(self, iterations: Value) -> None:
         """As the last of so many iterations does. If there is none, they go to scratch space."""

@@ -11,7 +11,7 @@ from operator import and_, eq, ge, gt, le, lt, ne, or_, xor
 from typing import NamedTuple
 
 from hotpave.analysis.effects import has_side_effects, is_barrier
-from hotpave.analysis.linear import Linear, Term, offset_in
+from hotpave.analysis.linear import Linear, NoWrap, Term, offset_in
 from hotpave.ir import Block, Call, Instruction, Value
 
 _RELATIONS = {"eq": eq, "ne": ne, "lt": lt, "le": le, "gt": gt, "ge": ge}
@@ -31,15 +31,6 @@ class Write(NamedTuple):
     size: int
     content: Read | Linear
     like: Value
-
-
-class NoWrap(NamedTuple):
-    """The assumption that a form without a constant, plus `constant`, is in the range of an integer type."""
-
-    form: Linear
-    bits: int
-    signed: bool
-    constant: int
 
 
 Known = Linear | Read | None
@@ -193,12 +184,12 @@ class Evaluator:
             return form if signed else Linear(constant=form.constant % (1 << bits))
         if self._non_negative and bits >= _INDEX_BITS:
             symbols = _as_signed(form, bits, False)
-            self._assumptions.append(NoWrap(symbols, bits - 1, False, form.constant))
+            self._assumptions.append(NoWrap(symbols + form.constant, bits - 1, False))
             return symbols + form.constant
         symbols = _as_signed(form, bits, signed)
         (term, factor), *others = symbols.terms.items()
         if others or factor != 1 or form.constant or term.value.type.bits != bits:
-            self._assumptions.append(NoWrap(symbols, bits, signed, form.constant))
+            self._assumptions.append(NoWrap(symbols + form.constant, bits, signed))
         return symbols + form.constant
 
     def _compare(self, predicate: str, left: Linear, right: Linear, bits: int) -> Linear | None:
@@ -209,7 +200,7 @@ class Evaluator:
             numbers = numbers if signed else [number % (1 << bits) for number in numbers]
         elif predicate not in ("eq", "ne"):
             self._assumptions += (
-                NoWrap(_as_signed(left, bits, signed), bits, signed, each) for each in numbers
+                NoWrap(_as_signed(left, bits, signed) + each, bits, signed) for each in numbers
             )
         return Linear(constant=-_RELATIONS[predicate[-2:]](*numbers))
 

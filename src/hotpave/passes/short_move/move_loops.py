@@ -12,10 +12,10 @@ from typing import NamedTuple
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.effects import has_side_effects
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.linear import Linear
+from hotpave.analysis.linear import Linear, NoWrap
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Call, Instruction, Phi, Type, Value
-from hotpave.passes.short_move.evaluation import Evaluator, Known, NoWrap, State, wrapped
+from hotpave.passes.short_move.evaluation import Evaluator, Known, State, wrapped
 from hotpave.passes.short_move.liveness import live_into
 from hotpave.passes.short_move.transfers import as_transfer
 

@@ -13,7 +13,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from hotpave.analysis.footprints import Extent, Reach, clusters
-from hotpave.analysis.linear import linear
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Builder, Phi, Value
 from hotpave.passes.speculative_licm.steady_chains import Chain
@@ -101,7 +100,7 @@ def _is_out_of_reach(chain: Chain, builder: Builder, spans: Mapping[Reach, Span]
     if chain.suspects:
         guard.require(spans_hold)
     for reached, loads in chain.suspects.items():
-        for extent in clusters(Extent(linear(load.address), load.type.size) for load in loads):
+        for extent in clusters(map(Extent.of, loads)):
             guard.disjoint(spans[reached], guard.fixed_span(extent))
     return guard.condition
 
