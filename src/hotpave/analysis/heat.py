@@ -27,15 +27,19 @@ def block_heat(block: Block) -> int:
 
 
 def instruction_heat(instruction: Instruction) -> int:
-    """Roughly in machine instructions. A library call counts for its caller, the only one who can avoid it."""
-    if isinstance(instruction, Call):
-        callee = instruction.callee
-        if not isinstance(callee, Function) or not callee.is_declaration:
-            return 4
-        if callee.intrinsic.startswith(("lifetime", "assume", "experimental.noalias")):
-            return 0
-        return 1 if callee.intrinsic and not callee.intrinsic.startswith("mem") else _LIBRARY_CALL
-    return 0 if instruction.opcode in _FREE else 8 if instruction.opcode in _DIVISIONS else 1
+    """Its cost, roughly in machine instructions. A library call counts for its caller, who alone can avoid it."""
+    if not isinstance(instruction, Call):
+        return 0 if instruction.opcode in _FREE else 8 if instruction.opcode in _DIVISIONS else 1
+    callee = instruction.callee
+    if not isinstance(callee, Function) or not callee.is_declaration:
+        return 4
+    if path := fast_path(instruction):
+        # A cycle holds about two instructions.
+        return max(2 * path.cycles, _LIBRARY_CALL)
+    if callee.intrinsic.startswith(("lifetime", "assume", "experimental.noalias")):
+        return 0
+    usual = 1 if callee.intrinsic and not callee.intrinsic.startswith("mem") else _LIBRARY_CALL
+    return _DEAR_CALLS.get(callee.intrinsic or callee.name, usual)
 
 
 def function_heat(function: Function) -> float:
@@ -48,24 +52,11 @@ def function_heat(function: Function) -> float:
 
 
 def counted_heat(function: Function, counts: Mapping[str, int]) -> int:
-    """From exact counts, by the blocks' names, and with what dear library calls really cost.
-
-    The other estimates leave that out. They steer inlining, on which the fingerprints in recipes depend.
-    """
-    ran = ((block, count) for block in function.blocks if (count := counts.get(block.name)))
-    return sum(count * (block_heat(block) + sum(map(_surcharge, block))) for block, count in ran)
+    """The function's heat from exact counts, which go by the blocks' names."""
+    return sum(count * block_heat(block) for block in function.blocks if (count := counts.get(block.name)))
 
 
 def allocating_part(function: Function, counts: Mapping[str, int]) -> float:
     """Of its counted heat. What the library allocates for it, the function usually frees itself."""
     calls = sum(counts.get(call.block.name, 0) for call in function.calls if call.callee_name in _ALLOCATOR)
     return _ALLOCATOR_CALL * calls / counted_heat(function, counts) if calls else 0.0
-
-
-def _surcharge(call: Instruction) -> int:
-    if not (isinstance(call, Call) and isinstance(call.callee, Function) and call.callee.is_declaration):
-        return 0
-    path = fast_path(call)
-    # A cycle holds about two instructions.
-    cost = 2 * path.cycles if path else _DEAR_CALLS.get(call.intrinsic or call.callee_name, 0)
-    return max(cost - _LIBRARY_CALL, 0)
