@@ -43,6 +43,8 @@ def optimize_variant(unit: Unit, variant: Variant) -> Optimized:
 
 
 def _optimize(unit: Unit, variant: Variant) -> Optimized:
+    if variant.changes:
+        driver.check_changes(unit.open(), variant.changes)
     stages = {driver.lookup(change.name).stage for change in variant.changes}
     middle = before_late_passes(unit, variant)
     bitcode, applied = middle.bitcode, middle.applied

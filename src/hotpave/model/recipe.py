@@ -33,15 +33,6 @@ class Change(Record):
     def __hash__(self) -> int:
         return hash((self.name, self.site, frozenset(self.parameters.items())))
 
-    def number(self, key: str, default: int) -> int:
-        """A parameter that should be an integer. Recipes can be edited, so it may be missing or not be one."""
-        value = self.parameters.get(key)
-        return value if isinstance(value, int) else default
-
-    def numbers(self, key: str) -> tuple[int, ...]:
-        value = self.parameters.get(key)
-        return tuple(each for each in value if isinstance(each, int)) if isinstance(value, tuple) else ()
-
 
 class Variant(Record):
     """One way to compile a function."""

@@ -8,6 +8,8 @@ The processor predicts the branch, so the next iteration no longer waits for the
 
 from collections.abc import Iterator, Sequence
 
+from pydantic import Field
+
 from hotpave.analysis.choices import EXTREMA, SATURATIONS, choice_kind, on_recurrences
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
@@ -16,7 +18,7 @@ from hotpave.analysis.sites import by_site
 from hotpave.ir import Builder, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema, Sites
 from hotpave.rewrite.edges import split_block
 from hotpave.rewrite.selects import is_taken, with_overflow
 
@@ -25,6 +27,11 @@ _ODDS = 500
 _CYCLES_ON_RECURRENCE = 2.0
 _CYCLES_ELSEWHERE = 0.3
 _OPPOSITE = {"smin": "smax", "smax": "smin", "umin": "umax", "umax": "umin"}
+
+
+class _Schema(Schema):
+    taken: Sites = ()
+    not_taken: Sites = Field((), alias="not-taken")
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -94,9 +101,9 @@ def _taken_rate(choice: Instruction, profile: FunctionProfile) -> float:
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
     sites, usual = by_site(function), dict[Instruction, bool]()
-    for change in changes:
-        for key, taken in (("taken", True), ("not-taken", False)):
-            for choice in (each for site in change.numbers(key) for each in sites.get(site, [])):
+    for given in map(_Schema.of, changes):
+        for named, taken in ((given.taken, True), (given.not_taken, False)):
+            for choice in (each for site in named for each in sites.get(site, [])):
                 if _can_branch(choice) and not _decides_by_secret(choice):
                     usual[choice] = taken and choice_kind(choice) not in SATURATIONS
     clamps = {outer: inner for outer in usual if (inner := _inner_limit(outer, usual))}
@@ -186,6 +193,7 @@ PASS = Pass(
     "turns a select, clamp or saturation on a recurrence into a branch if it nearly always goes one way",
     find,
     apply,
+    _Schema,
     needs=("control",),
     counts="choices made branches",
 )

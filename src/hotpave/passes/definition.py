@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, StrictInt
 
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
@@ -10,6 +12,21 @@ from hotpave.model.recipe import Change, Parameters
 
 Stage = Literal["early", "late"]
 """Before LLVM's last pipeline, for what it should fold or vectorize, or after it, for what it would undo."""
+
+
+Sites = Annotated[tuple[StrictInt, ...], "sites"]
+"""The type of a parameter that names further places."""
+
+
+class Schema(BaseModel):
+    """The parameters of a pass, with their types and defaults. This one has none."""
+
+    # One pass may hand its change on to another, which ignores the keys that are not its own.
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+
+    @classmethod
+    def of(cls, change: Change) -> Self:
+        return cls.model_validate(change.parameters)
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,8 @@ class Pass:
     """May change the function as it looks: it gets a copy of its own. The profile's sites are the base's."""
     apply: Callable[[Function, Sequence[Change]], int]
     """Checks legality anew and says how many places it changed. Its only profile is the branch weights."""
+    schema: type[Schema] = Schema
+    """The driver checks each change against it before `apply` runs."""
     needs: tuple[str, ...] = ()
     """The deeper profiles that `find` reads, by their fields in FunctionProfile."""
     cleanup: str = ""

@@ -9,13 +9,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from pydantic import ValidationError
+
 from hotpave.analysis.cpu import features
+from hotpave.analysis.sites import by_site
 from hotpave.ir import Function
 from hotpave.model.errors import HotpaveError, PassError
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
+from hotpave.model.record import explain
 from hotpave.passes.definition import Finding, Pass, Stage
-from hotpave.passes.places import size_limit
+from hotpave.passes.places import UNNAMED, size_limit
 from hotpave.passes.table import PASSES
 from hotpave.rewrite.edges import remove_unreachable
 
@@ -30,6 +34,30 @@ def lookup(name: str) -> Pass:
     if name not in PASSES:
         raise unknown("pass", name, PASSES)
     return PASSES[name]
+
+
+def check_parameters(pass_: Pass, change: Change) -> None:
+    """Raises an error that names the key, if a parameter is unknown or wrong."""
+    keys = [field.alias or name for name, field in pass_.schema.model_fields.items()]
+    for key in (key for key in change.parameters if key not in keys):
+        raise unknown(f"parameter of {change.name}", key, keys)
+    try:
+        pass_.schema.of(change)
+    except ValidationError as error:
+        raise HotpaveError(f"a parameter of {change.name} is wrong: {explain(error)}") from None
+
+
+def check_changes(base: Function, changes: Sequence[Change]) -> None:
+    """Checks their parameters and their sites. Only the base, before any pass, has all the sites."""
+    known = {UNNAMED, *by_site(base)}
+    for change in changes:
+        check_parameters(pass_ := lookup(change.name), change)
+        given, named = pass_.schema.of(change), {"site": (change.site,)}
+        for name, field in pass_.schema.model_fields.items():
+            if "sites" in field.metadata:
+                named[field.alias or name] = getattr(given, name)
+        for key, site in ((key, site) for key, sites in named.items() for site in sites if site not in known):
+            raise HotpaveError(f"'{key}' of {change.name} is wrong: {base.name} has no site {site}")
 
 
 def is_off_limits(function: Function) -> bool:
@@ -91,6 +119,8 @@ def _at_most(seconds: float) -> Iterator[None]:
 
 
 def apply(pass_: Pass, function: Function, changes: Sequence[Change]) -> int:
+    for change in changes:
+        check_parameters(pass_, change)
     with _blame(pass_, function), _collector_paused():
         count = 0 if is_off_limits(function) else pass_.apply(function, changes)
     if problem := function.module.problem():

@@ -7,6 +7,8 @@ from hotpave.analysis.sites import by_site
 from hotpave.ir import Block, Function, Instruction
 from hotpave.model.recipe import Change
 
+UNNAMED = 0
+"""Stands for the loops that LLVM has written anew, such as vector loops, and for the code outside loops."""
 _MOST_GROWTH = 2500
 
 
@@ -41,3 +43,10 @@ def named_loops(function: Function, changes: Sequence[Change]) -> Iterator[tuple
         loop = Loops(function).around(header)
         if loop and loop.header is header:
             yield loop, change
+
+
+def late_headers(loops: Loops, changes: Sequence[Change]) -> dict[Block, Change]:
+    unnamed = {
+        loop.header: each for each in changes if each.site == UNNAMED for loop in loops if not loop.site
+    }
+    return named_headers(loops, changes) | unnamed

@@ -11,6 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from pydantic import StrictInt
+
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import is_x86_or_aarch64
 from hotpave.analysis.frequency import Frequencies
@@ -21,13 +23,18 @@ from hotpave.ir import Builder, Call, Function, Instruction, Value
 from hotpave.model.forwarding_profile import BlockedReads
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema, Sites
 
 _STALL_CYCLES = 6
 """About half of a stall is hidden behind other work."""
 _OFTEN_BLOCKED = 0.1
 _COMMON_EDGE = 0.2
 _MOST_EDGES_IN_A_WORD = 3
+
+
+class _Schema(Schema):
+    sites: Sites = ()
+    at: tuple[StrictInt, ...] = ()
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -68,10 +75,10 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     if not is_x86_or_aarch64(function):
         return 0
     sites, count = by_site(function), 0
-    for change in changes:
-        for read in (each for site in change.numbers("sites") for each in sites.pop(site, [])):
+    for given in map(_Schema.of, changes):
+        for read in (each for site in given.sites for each in sites.pop(site, [])):
             if span := wide_read(read):
-                _split(read, span, change.numbers("at"))
+                _split(read, span, given.at)
                 count += 1
     return count
 
@@ -137,6 +144,7 @@ PASS = Pass(
     "splits loads and small copies at the edges of the stores just before them, so that those are forwarded",
     find,
     apply,
+    _Schema,
     needs=("forwarding",),
     counts="reads split",
 )

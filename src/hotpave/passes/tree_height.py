@@ -24,7 +24,7 @@ from hotpave.ir import Block, Builder, Function, Instruction
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass
-from hotpave.passes.unnamed import UNNAMED, late_headers
+from hotpave.passes.places import UNNAMED, late_headers
 from hotpave.rewrite.dead import erase_unused
 from hotpave.rewrite.trees import Tree, lowest_tree, write_tree
 

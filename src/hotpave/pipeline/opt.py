@@ -12,7 +12,7 @@ from hotpave.analysis.sites import remove_sites
 from hotpave.ir import Module
 from hotpave.model.errors import HotpaveError
 from hotpave.model.profile import FunctionProfile
-from hotpave.model.recipe import Parameters
+from hotpave.model.recipe import Change, Parameters
 from hotpave.passes import driver
 from hotpave.passes.classic import CLASSIC
 from hotpave.passes.definition import Pass
@@ -66,12 +66,10 @@ def transform(
         if name in CLASSIC:
             result.module = Module.parse(optimize(result.module.bitcode(), CLASSIC[name]))
         else:
-            _run(
-                PASSES[name],
-                parameters if threshold is None else {"threshold": threshold} | parameters,
-                result,
-                chosen,
-            )
+            takes_threshold = threshold is not None and "threshold" in PASSES[name].schema.model_fields
+            given = {"threshold": threshold or 0.0} | parameters if takes_threshold else parameters
+            driver.check_parameters(PASSES[name], Change(name=name, site=0, parameters=given))
+            _run(PASSES[name], given, result, chosen)
     for each in result.module.definitions:
         remove_sites(each)
     return result

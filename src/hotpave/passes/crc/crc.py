@@ -8,6 +8,7 @@ The buffer is divided by a multiple of the CRC's polynomial, and the loop's own 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 
 from hotpave.analysis.cpu import is_x86_or_aarch64, vector_bytes
 from hotpave.analysis.frequency import Frequencies
@@ -18,7 +19,7 @@ from hotpave.model.recipe import Change
 from hotpave.passes.crc.checksums import Checksum, Folding, NoChecksum, find_checksum, plan_folding
 from hotpave.passes.crc.folding import fold, shortest_input
 from hotpave.passes.crc.standards import STANDARDS
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_loops
 from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 
@@ -26,6 +27,11 @@ _WIDTHS = (8, 16, 32)
 # A division takes three times this much of the stack, and a thread may have only 16 KiB.
 _LONGEST_REST = 2048
 _LOOKUP_CYCLES = 6
+
+
+class _Schema(Schema):
+    bytes: Literal[8, 16, 32] = 16
+    standard: Literal[*STANDARDS] | None = None  # type: ignore[valid-type]
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -81,9 +87,13 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     folded = 0
     for named, change in named_loops(function, changes if _suits(function) else ()):
         with suppress(NoChecksum):
-            standard = STANDARDS.get(str(change.parameters.get("standard")))
-            checksum = find_checksum(loop, standard) if (loop := with_preheader(named)) else None
-            if checksum and (folding := _folding(checksum, change.number("bytes", 16))):
+            given = _Schema.of(change)
+            checksum = (
+                find_checksum(loop, STANDARDS.get(given.standard or ""))
+                if (loop := with_preheader(named))
+                else None
+            )
+            if checksum and (folding := _folding(checksum, given.bytes)):
                 fold(checksum, folding)
                 folded += 1
     return folded
@@ -95,5 +105,6 @@ PASS = Pass(
     "makes a CRC over a long buffer take a vector a step",
     find,
     apply,
+    _Schema,
     counts="loops folded",
 )

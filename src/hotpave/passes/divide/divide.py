@@ -16,7 +16,7 @@ from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Builder, Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.divide.reciprocal import Reciprocal, divided, reciprocal
 from hotpave.passes.migrate.migrate import migrate_first
 from hotpave.passes.places import named_instructions
@@ -30,6 +30,10 @@ _FEWEST_TRIPS = 16
 _LEAST_REPEATS = 0.95
 # A miss costs a plain division. Only one in so many also takes a new reciprocal, which bounds a lost bet's cost.
 _MISSES_PER_REFRESH = 64
+
+
+class _Schema(Schema):
+    migrate: bool = False
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -111,7 +115,7 @@ def _migrate_divisors(function: Function, change: Change) -> None:
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
     for change in changes:
-        if change.parameters.get("migrate"):
+        if _Schema.of(change).migrate:
             _migrate_divisors(function, change)
     pending, count = [division for division, _ in named_instructions(function, changes)], 0
     while pending:
@@ -207,6 +211,7 @@ PASS = Pass(
     "turns division by a value that a loop does not change into a multiplication",
     find,
     apply,
+    _Schema,
     needs=("values",),
     cleanup="sroa",
     counts="divisions replaced",

@@ -18,10 +18,14 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding
 from hotpave.passes.libcalls.library_calls import linked_runtime
-from hotpave.passes.libcalls.routines import Routine, routine_pass
+from hotpave.passes.libcalls.routines import Routine, RoutineSchema, routine_pass
 
 _REMAINDER_CYCLES = 40
 _REMAINDERS = {"d": "fmod", "f": "fmodf"}
+
+
+class _Schema(RoutineSchema):
+    remainders: bool = False
 
 
 def _obstacle(function: Function) -> str | None:
@@ -85,10 +89,10 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
-    remainders = _remainders(function) if any(each.number("remainders", 0) for each in changes) else []
+    remainders = _remainders(function) if any(_Schema.of(each).remainders for each in changes) else []
     for each in remainders:
         _write(each, f"fast_{_REMAINDERS[letter(each.type)]}")
     return len(remainders) + _CALLS.apply(function, changes)
 
 
-PASS = replace(_CALLS, find=find, apply=apply)
+PASS = replace(_CALLS, find=find, apply=apply, schema=_Schema)

@@ -4,6 +4,7 @@ The sort is in runtime/sort.c.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.frequency import Frequencies
@@ -13,13 +14,18 @@ from hotpave.analysis.sorts import comparator_of, ignores_sequence
 from hotpave.ir import Call, Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.libcalls import short_string
 from hotpave.passes.libcalls.library_calls import linked_runtime
 from hotpave.passes.places import named_instructions
 
 _CYCLES_SAVED = 10
 """For each comparison."""
+
+
+class _Schema(Schema):
+    merge: Literal["select", "branch", "paired"] = "select"
+    strings: bool = False
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -78,7 +84,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
 
 
 def _prepare(comparator: Function, change: Change) -> None:
-    if change.number("strings", 0):
+    if _Schema.of(change).strings:
         short_string.PASS.apply(comparator, _string_changes(comparator))
         remove_sites(comparator)
     # `return a - b` may overflow. On its own it wraps, and inlined it should give the same order.
@@ -88,7 +94,7 @@ def _prepare(comparator: Function, change: Change) -> None:
 
 def _write_sort(call: Call, comparator: Function, change: Change) -> None:
     elements, count, size, _ = call.arguments
-    merge = change.parameters.get("merge")
+    merge = _Schema.of(change).merge
     defines = {
         "SIZE": size.integer or 0,
         "UNPREDICTABLE": int(merge != "branch"),
@@ -110,5 +116,6 @@ PASS = Pass(
     "gives a call of qsort its own merge sort, with the comparator inlined",
     find,
     apply,
+    _Schema,
     counts="sorts inlined",
 )

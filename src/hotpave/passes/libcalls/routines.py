@@ -13,11 +13,15 @@ from hotpave.analysis.sites import by_site
 from hotpave.ir import Call, Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema, Sites
 
 _LEAST_SHARE = 0.02
 """Of the largest saving among calls of one kind."""
 _MOST_CALLS = 64
+
+
+class RoutineSchema(Schema):
+    also: Sites = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ def routine_pass(
     summary: str,
     routines: Mapping[str, Routine],
     function_obstacle: Callable[[Function], str | None] = lambda _: None,
+    schema: type[RoutineSchema] = RoutineSchema,
 ) -> Pass:
     def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
         groups: dict[tuple[Family | str, str], list[Call]] = {}
@@ -68,7 +73,9 @@ def routine_pass(
         sites, count = by_site(function), 0
         families: dict[Family, list[Call]] = {}
         for change in changes:
-            named = [each for site in (change.site, *change.numbers("also")) for each in sites.pop(site, [])]
+            named = [
+                each for site in (change.site, *RoutineSchema.of(change).also) for each in sites.pop(site, [])
+            ]
             for call in (each for each in named if isinstance(each, Call)):
                 routine = routines.get(call.callee_name)
                 if routine and routine.choices(call) and not _obstacle(routine, call):
@@ -81,7 +88,7 @@ def routine_pass(
             family.write(calls)
         return count
 
-    return Pass(name, "early", summary, find, apply, counts="calls given a fast path")
+    return Pass(name, "early", summary, find, apply, schema, counts="calls given a fast path")
 
 
 def _obstacle(routine: Routine, call: Call) -> str | None:

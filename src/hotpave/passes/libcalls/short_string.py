@@ -7,19 +7,24 @@ That saves the call, the spills around it, and the library's own choice among le
 """
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.texts import constant_text, only_sign_is_used, only_tested_for_zero
 from hotpave.ir import Call, Value
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.libcalls import short_strings
-from hotpave.passes.libcalls.routines import Routine, routine_pass
+from hotpave.passes.libcalls.routines import Routine, RoutineSchema, routine_pass
 from hotpave.passes.libcalls.shortcuts import Shortcut
 from hotpave.rewrite.speculative_loads import speculation_obstacle
 
 _WINDOWS = (16, 32)
 _CALL_CYCLES = 6
 _MOST_RUNS = 12
+
+
+class _Schema(RoutineSchema):
+    bytes: Literal[1, 16, 32] | None = None
 
 
 def _routine(
@@ -29,8 +34,8 @@ def _routine(
     sizes: Callable[[Call], Sequence[int]] = lambda _: _WINDOWS,
 ) -> Routine:
     def write(call: Call, change: Change) -> None:
-        asked, offered = change.number("bytes", 0), sizes(call)
-        size = min(asked if asked in offered else offered[0], protection_granule(call.function))
+        asked, offered = _Schema.of(change).bytes, sizes(call)
+        size = min(asked if asked and asked in offered else offered[0], protection_granule(call.function))
         path = Shortcut(call)
         path.finish(write_path(path, size, *call.arguments))
 
@@ -92,4 +97,5 @@ PASS = routine_pass(
         "strncasecmp": _routine("ippl", short_strings.strcasecmp, _equality_obstacle, _comparison_sizes),
     },
     speculation_obstacle,
+    _Schema,
 )

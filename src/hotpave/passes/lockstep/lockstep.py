@@ -35,6 +35,7 @@ from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.passes.lockstep.plans import (
     DONE,
     LARGEST_LOOP,
+    LockstepSchema,
     compute_cursors,
     copies,
     cut_after_prefix,
@@ -202,7 +203,7 @@ def _doubt(found: Lockstep, trips: float, gain: float, *, rewritten: bool) -> st
 def apply(function: Function, changes: Sequence[Change]) -> int:
     """Of a nest, only the outermost loop that can is taken."""
     loops, count, limit = Loops(function), 0, size_limit(function)
-    named = named_headers(loops, [each for each in changes if each.number("lanes", _USUAL_LANES) in _LANES])
+    named = named_headers(loops, changes)
     ordered = list(dict.fromkeys(named[loop.header] for loop in loops if loop.header in named))
     for change in ordered:
         if len(function.instructions) <= limit and copies(Loops(function), change):
@@ -220,7 +221,7 @@ def _rewrite_copies(function: Function, change: Change) -> Iterator[None]:
     while loop := next(iter(copies(loops := simplified(function), change)[refused:]), None):
         try:
             planner = _planner(loops, loop, Frequencies(loops.cfg), change.parameters)
-            found = planner(change.number("lanes", _USUAL_LANES))
+            found = planner(LockstepSchema.of(change).lanes)
             fitting = _MOST_REGISTERS * vector_bytes(function) // widest_bytes(found)
             _rewrite(found if found.lanes <= fitting else planner(fitting))
             yield
@@ -247,6 +248,7 @@ PASS = Pass(
     "vectorizes outer loops, and loops with ordered sums, tables, square roots or rare paths",
     find,
     apply,
+    LockstepSchema,
     needs=("values",),
     cleanup="simplifycfg,early-cse,instcombine<no-verify-fixpoint>,jump-threading,simplifycfg",
     counts="loops vectorized",

@@ -7,6 +7,7 @@ Three kinds of place:
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import vector_bytes
@@ -23,6 +24,7 @@ from hotpave.passes.lockstep.dot_products import DotProduct, dot_products
 from hotpave.passes.lockstep.packing import can_guard, pack
 from hotpave.passes.lockstep.products import as_product
 from hotpave.passes.lockstep.reducing import (
+    ReductionSchema,
     multiplies_narrow_values,
     reduction_findings,
     reduction_loops,
@@ -30,12 +32,24 @@ from hotpave.passes.lockstep.reducing import (
 )
 from hotpave.passes.lockstep.reductions import ReductionLoop
 from hotpave.passes.places import named_instructions
-from hotpave.passes.specialize.scopes import named_scopes, scope_obstacle, scope_parameters, scope_region
+from hotpave.passes.specialize.scopes import (
+    ScopeSchema,
+    named_scopes,
+    scope_obstacle,
+    scope_parameters,
+    scope_region,
+)
 from hotpave.passes.specialize.substitution import add_version, guard_builder
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
 
 _LEAST_FITTING = 0.9
 _WIDTHS = (16, 32)
+
+
+class _Schema(ReductionSchema, ScopeSchema):
+    scope: Literal["reduction", "sum", "loop"] = "reduction"
+    guard: bool = False
+    bits: tuple[Literal[16, 32], ...] = ()
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -114,7 +128,7 @@ def _narrower_roots(use: Use, seen: Mapping[str, Histogram]) -> dict[str, int]:
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
-    sums = [change for change in changes if change.parameters.get("scope") == "sum"]
+    sums = [change for change in changes if _Schema.of(change).scope == "sum"]
     return (
         _guard_ranges(function, changes)
         + _pack_sums(function, sums)
@@ -125,10 +139,8 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
 def _guard_ranges(function: Function, changes: Sequence[Change]) -> int:
     count = 0
     for scope, roots, change in named_scopes(function, changes):
-        widths = change.numbers("bits")
-        if len(widths) != len(roots) or not all(
-            b in _WIDTHS and b < r.type.bits for b, r in zip(widths, roots, strict=True)
-        ):
+        widths = _Schema.of(change).bits
+        if len(widths) != len(roots) or not all(b < r.type.bits for b, r in zip(widths, roots, strict=True)):
             continue
         region = scope_region(function, scope)
         builder, known = guard_builder(region), {}
@@ -144,11 +156,9 @@ def _guard_ranges(function: Function, changes: Sequence[Change]) -> int:
 def _pack_sums(function: Function, changes: Sequence[Change]) -> int:
     """All guards come last, since a guard copies the loop with its other sums."""
     count = 0
-    places = sorted(
-        named_instructions(function, changes), key=lambda place: bool(place[1].parameters.get("guard"))
-    )
+    places = sorted(named_instructions(function, changes), key=lambda place: _Schema.of(place[1]).guard)
     for load, change in places:
-        count += _pack_sum(load, guarded=bool(change.parameters.get("guard")))
+        count += _pack_sum(load, guarded=_Schema.of(change).guard)
     return count
 
 
@@ -169,6 +179,7 @@ PASS = Pass(
     "runs dot products and rarely saturating sums narrow and unchecked, with multiply-add instructions",
     find,
     apply,
+    _Schema,
     needs=("values",),
     counts="sums and loops narrowed",
 )

@@ -1,6 +1,7 @@
 """Brings a loop into a form that `lockstep` can take, and plans its steps."""
 
 from contextlib import suppress
+from typing import Literal
 
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.frequency import Frequencies
@@ -16,6 +17,7 @@ from hotpave.passes.lockstep.step_flow import NoLockstep
 from hotpave.passes.migrate.migrate import migrate_first
 from hotpave.passes.places import named_headers
 from hotpave.passes.specialize import specialize
+from hotpave.passes.specialize.specialize import SpecializeSchema
 from hotpave.rewrite.edges import bypass_block, split_block
 from hotpave.rewrite.guard import Guard
 
@@ -30,6 +32,14 @@ _FOLDING = "instcombine<no-verify-fixpoint>,simplifycfg"
 _UNROLLING = f"{_FOLDING},loop(indvars),loop-unroll<O3;no-partial;no-runtime;no-peeling;no-upperbound>"
 # Unrolling one loop may give those inside it a constant count.
 _STRAIGHTENING = f"sccp,{_UNROLLING},{_UNROLLING},{_FOLDING},gvn,loop-mssa(licm),adce"
+
+
+class LockstepSchema(SpecializeSchema):
+    """It has the parameters of `specialize` too, for the copy that it may ask for first."""
+
+    lanes: Literal[2, 4, 8, 16, 32, 64] = 4
+    carry: bool = False
+    prefix: bool = False
 
 
 def simplified(function: Function) -> Loops:
@@ -71,14 +81,14 @@ def _is_field(address: Value, loop: Loop) -> bool:
 
 def prepare(function: Function, change: Change) -> None:
     """Makes the copies that the change asks for, unless the tuner has had the passes make them already."""
-    found = copies(simplified(function), change)
-    if "roots" in change.parameters:
+    found, given = copies(simplified(function), change), LockstepSchema.of(change)
+    if given.roots:
         specialize.apply(function, [change])
         function.run_passes(_STRAIGHTENING)
-    elif change.number("carry", False):
+    elif given.carry:
         for loop in found:
             carry_feedback(loop)
-    elif change.number("migrate", False) and found and not _has_plan(found[0]):
+    elif given.migrate and found and not _has_plan(found[0]):
         migrate_first(function, found[0], stores=True)
         function.run_passes("instsimplify,simplifycfg")
         for loop in Loops(function):

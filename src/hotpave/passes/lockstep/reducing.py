@@ -1,6 +1,7 @@
 """What `narrow` and `vector-reduce` share: which loops are reductions, and what their vector form saves."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import vector_bytes
@@ -11,7 +12,7 @@ from hotpave.analysis.heat import block_heat
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding
+from hotpave.passes.definition import Finding, Schema
 from hotpave.passes.lockstep.reductions import NoReduction, ReductionLoop, recognize
 from hotpave.passes.lockstep.vector_loops import DONE, vectorize
 from hotpave.passes.lockstep.vector_steps import parts_of
@@ -19,10 +20,14 @@ from hotpave.passes.migrate.migrate import migrate_first
 from hotpave.passes.places import named_headers, named_loops
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
 
-_MOST_LANES = 32
 _FEWEST_TRIPS = 8
 _MOST_MIGRATED = 6
 """Looking takes a rewrite of each loop, and a decoder can have a hundred that refill a bit buffer."""
+
+
+class ReductionSchema(Schema):
+    scope: str = "reduction"
+    lanes: Literal[4, 8, 16, 32, 64] = 32
 
 
 def reduction_loops(function: Function) -> list[tuple[Loop, ReductionLoop | str]]:
@@ -88,7 +93,7 @@ def reduction_findings(loop: Loop, frequencies: Frequencies, doubt: str | None =
 
 def vectorize_reductions(function: Function, changes: Sequence[Change]) -> int:
     count = 0
-    own = [change for change in changes if change.parameters.get("scope", "reduction") == "reduction"]
+    own = [change for change in changes if ReductionSchema.of(change).scope == "reduction"]
     loops = Loops(function)
     _migrate_accumulators(function, [loops.headed_by(header) for header in named_headers(loops, own)])
     for loop, change in named_loops(function, own):
@@ -96,6 +101,6 @@ def vectorize_reductions(function: Function, changes: Sequence[Change]) -> int:
             found = _reduction(ensure_preheader(loop))
             if isinstance(found, ReductionLoop):
                 trips = Frequencies(ControlFlow(function)).trips(found.loop)
-                vectorize(found, trips, change.number("lanes", _MOST_LANES))
+                vectorize(found, trips, ReductionSchema.of(change).lanes)
                 count += 1
     return count

@@ -5,6 +5,7 @@ while (p >= first && q <= last)          n = min(p - first, last - q)
 """
 
 from collections.abc import Iterator
+from typing import Literal
 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.frequency import Frequencies
@@ -12,12 +13,17 @@ from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.lockstep.reducing import (
+    ReductionSchema,
     multiplies_narrow_values,
     reduction_findings,
     reduction_loops,
     vectorize_reductions,
 )
 from hotpave.passes.lockstep.reductions import ReductionLoop
+
+
+class _Schema(ReductionSchema):
+    scope: Literal["reduction"] = "reduction"
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -37,5 +43,6 @@ PASS = Pass(
     "vectorizes sums, minima and the like whose loops have several exits or read backwards",
     find,
     vectorize_reductions,
+    _Schema,
     counts="loops vectorized",
 )

@@ -21,7 +21,7 @@ from hotpave.ir import Function, Instruction
 from hotpave.model.alias_profile import AliasProfile
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema, Sites
 from hotpave.passes.migrate.overlap_tests import OverlapTests
 from hotpave.passes.migrate.promotion import Promotion
 from hotpave.passes.places import named_headers, named_loops
@@ -36,6 +36,13 @@ _LONG_LOOP = 16
 _OFTEN = 0.05
 # Rough cycles: a load, a store, a store that a load waits for, a test at an access, and a test in the guard.
 _LOAD, _STORE, _ROUND_TRIP, _CHECK, _RANGE_TEST = 0.3, 0.5, 2.0, 0.5, 2.0
+
+
+class _Schema(Schema):
+    defer: bool = True
+    bound: bool = True
+    unswitch: bool = False
+    stay: Sites = ()
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -148,10 +155,10 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     migrated = 0
     for loop, change in named_loops(function, _one_for_each_nest(function, changes)):
         frequencies = Frequencies(loop.cfg)
-        defers = bool(change.number("defer", True))
-        migration = plan_migration(loop, frequencies, defers=defers, staying=change.numbers("stay"))
+        given = _Schema.of(change)
+        migration = plan_migration(loop, frequencies, defers=given.defer, staying=given.stay)
         if migration and migration.cells and not _obstacle(migration):
-            _migrate(migration, frequencies.trips(loop), change)
+            _migrate(migration, frequencies.trips(loop), given)
             migrated += len(migration.cells)
     return migrated
 
@@ -173,16 +180,16 @@ def _one_for_each_nest(function: Function, changes: Sequence[Change]) -> list[Ch
     ]
 
 
-def _migrate(migration: Migration, trips: float, change: Change) -> None:
+def _migrate(migration: Migration, trips: float, given: _Schema) -> None:
     suspected = list(dict.fromkeys(suspect.footprint.instruction for suspect in migration.suspects))
     versions = version_region(migration.loop, migration.region, suspected, migration.awaited, ".migrated")
     promotion = Promotion(versions, migration.cells)
     promotion.promote(defers=migration.defers)
     promotion.hoist_invariants()
-    if change.number("unswitch", False):
+    if given.unswitch:
         _unswitch(migration, versions, promotion.guard)
     tests = OverlapTests(versions, promotion.guard)
-    checked = tests.add(migration, bounds_cursors=bool(change.number("bound", True)))
+    checked = tests.add(migration, bounds_cursors=given.bound)
     versions.take_fast_if(promotion.guard.condition)
     seen_rarely = [each.footprint.instruction for each in checked if 0 < each.share < 1 / BAILOUT_COST]
     retrying = [*versions.detours, *(versions.bailout_before[each] for each in seen_rarely)]
@@ -210,6 +217,7 @@ PASS = Pass(
     "keeps globals and fields in registers through a loop, past stores that only may alias",
     find,
     apply,
+    _Schema,
     needs=("aliases",),
     counts="variables kept in registers",
 )

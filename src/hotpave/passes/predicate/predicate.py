@@ -20,7 +20,7 @@ from hotpave.analysis.loops import Loops
 from hotpave.ir import Block, Function, Instruction, Module
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_instructions
 from hotpave.passes.predicate.hyperblocks import (
     Hyperblock,
@@ -40,6 +40,11 @@ _INSTRUCTIONS_PER_CYCLE = 4
 _PREDICTABLE = 0.02
 _LOAD_CYCLES = 3
 _SMALL_LOOP = 150
+
+
+class _Schema(Schema):
+    selects: bool = False
+    preload: bool = False
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -136,14 +141,16 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
 
 
 def _predicate(function: Function, changes: Sequence[Change]) -> _Counts:
-    named = {instruction.block: change for instruction, change in named_instructions(function, changes)}
+    named = {
+        instruction.block: _Schema.of(change) for instruction, change in named_instructions(function, changes)
+    }
     loops = Loops(function)
     frequencies, converter, changed = Frequencies(loops.cfg), IfConverter(function.entry), 0
     # Outer regions come first, and take the inner ones with them.
     for block in [block for block in loops.cfg.blocks if block in named]:
         if block not in loops.cfg.order:
             continue
-        region = None if named[block].number("selects", False) else form_hyperblock(block, loops, frequencies)
+        region = None if named[block].selects else form_hyperblock(block, loops, frequencies)
         if isinstance(region, Hyperblock):
             converter.convert(region)
             loops = Loops(function)
@@ -154,7 +161,7 @@ def _predicate(function: Function, changes: Sequence[Change]) -> _Counts:
         changed += isinstance(region, Hyperblock) or bool(selects)
     preloaded = 0
     if not speculation_obstacle(function):
-        for block in (block for block, change in named.items() if change.number("preload", False)):
+        for block in (block for block, given in named.items() if given.preload):
             loop = Loops(function).around(block)
             if loop and all(can_redirect(source, loop.header) for source in loop.header.predecessors):
                 preloaded += preload(loop, list(preloads(loop)))
@@ -167,6 +174,7 @@ PASS = Pass(
     "turns unpredictable branches into selects, with loads and stores through selected addresses",
     find,
     apply,
+    _Schema,
     needs=("control",),
     cleanup="early-cse,adce",
     llc_flags=KEEP_SELECTS,

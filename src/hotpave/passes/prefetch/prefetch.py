@@ -8,22 +8,27 @@ A prefetch cannot fault. The links and indices are read early only from a page t
 
 from collections.abc import Iterator, Sequence
 
+from pydantic import Field, StrictInt
+
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Builder, Function, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_loops
 from hotpave.passes.prefetch.lookahead import Indirection, PointerChain, indirections, pointer_chains
 from hotpave.rewrite.speculative_loads import readable_beside, speculation_obstacle, speculative_load
 
 _DISTANCES = (16, 4)
-_FARTHEST = 64
 _READ, _KEEP_IN_ALL_LEVELS, _DATA = 0, 3, 1
 # No profile says which loads miss the cache, so this is a miss's cost times a guess at its chance.
 _CYCLES_SAVED = 1.0
+
+
+class _Schema(Schema):
+    distance: StrictInt = Field(_DISTANCES[0], ge=1, le=64)
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -70,11 +75,10 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     count = 0
     for loop, change in named_loops(function, changes):
         chains, targets = list(pointer_chains(loop)), indirections(loop)
-        distance = min(max(change.number("distance", _DISTANCES[0]), 1), _FARTHEST)
         for chain in chains:
             _prefetch_links(chain)
         for target in targets:
-            _prefetch_ahead(target, distance)
+            _prefetch_ahead(target, _Schema.of(change).distance)
         count += sum(len(chain.links) for chain in chains) + len(targets)
     return count
 
@@ -117,6 +121,7 @@ PASS = Pass(
     "prefetches along pointer chains, and through arrays of indices or pointers",
     find,
     apply,
+    _Schema,
     cleanup="instcombine<no-verify-fixpoint>,early-cse",
     counts="prefetches added",
 )

@@ -9,6 +9,9 @@ of an offset.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+from pydantic import Field, StrictInt
 
 from hotpave.analysis.expressions import STRICT_FLOATS
 from hotpave.analysis.frequency import Frequencies
@@ -17,7 +20,8 @@ from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
+from hotpave.passes.places import UNNAMED, late_headers
 from hotpave.passes.recurrence.accumulators import InductionVariable, accumulators, induction_variables
 from hotpave.passes.recurrence.expansion import (
     collect_before,
@@ -27,15 +31,18 @@ from hotpave.passes.recurrence.expansion import (
     use_variables,
 )
 from hotpave.passes.recurrence.rounds import LARGEST_BODY, simplify_loop
-from hotpave.passes.unnamed import UNNAMED, late_headers
 from hotpave.rewrite.dead import erase_dead_code
 from hotpave.rewrite.edges import can_redirect, split_edge, straighten
 from hotpave.rewrite.unrolling import Unrolled, unroll, unroll_counted, unrolling_obstacle
 
-FACTORS = range(2, 17)
 _SMALL_BODY = 30
 # Beyond this, accumulators would spill from the registers.
 _MOST_ACCUMULATORS = 12
+
+
+class _Schema(Schema):
+    factor: StrictInt = Field(4, ge=2, le=16)
+    form: Literal["offsets", "variables"] = "offsets"
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -79,9 +86,8 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     for header, change in late_headers(Loops(function), changes).items():
         loop = Loops(function).headed_by(header)
         if loop.is_innermost and len(loop.instructions) <= LARGEST_BODY and not _obstacle(loop):
-            factor = change.number("factor", 4)
-            form = use_variables if change.parameters.get("form") == "variables" else use_offsets
-            count += _expand(loop, factor if factor in FACTORS else 4, form)
+            given = _Schema.of(change)
+            count += _expand(loop, given.factor, use_variables if given.form == "variables" else use_offsets)
     return count
 
 
@@ -122,6 +128,7 @@ PASS = Pass(
     "unrolls loops, giving each iteration its own accumulators and its own induction variables or offsets",
     find,
     apply,
+    _Schema,
     cleanup="instsimplify",
     counts="loops expanded",
 )

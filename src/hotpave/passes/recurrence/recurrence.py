@@ -10,6 +10,7 @@ final value, each step may get a lane of a vector instead.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.effects import has_side_effects
@@ -20,7 +21,7 @@ from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_loops
 from hotpave.passes.recurrence.lookahead import look_ahead, spread_over_lanes
 from hotpave.passes.recurrence.recurrences import Recurrence, find_recurrences, upper_bound
@@ -29,11 +30,14 @@ from hotpave.rewrite.dead import erase_dead_code
 from hotpave.rewrite.unrolling import unrolling_obstacle
 from hotpave.rewrite.versioning import version_loop
 
-STEPS = (2, 4, 8, 16)
-VECTORS = (1, 2, 4)
 _MOST_LANES = 64
 # A longer body takes so long to issue that it hides the recurrence.
 _INSTRUCTIONS_A_CYCLE = 6
+
+
+class _Schema(Schema):
+    steps: Literal[2, 4, 8, 16] = 4
+    vectors: Literal[0, 1, 2, 4] = 0
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -64,8 +68,8 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     count = 0
     for loop, change in named_loops(function, changes):
         if loop.is_innermost and len(loop.instructions) <= LARGEST_BODY and not unrolling_obstacle(loop):
-            steps, vectors = change.number("steps", 4), change.number("vectors", 0)
-            count += _advance(loop, steps if steps in STEPS else 4, vectors if vectors in VECTORS else 0)
+            given = _Schema.of(change)
+            count += _advance(loop, given.steps, given.vectors)
     if count:
         erase_dead_code(function)
     return count
@@ -161,5 +165,6 @@ PASS = Pass(
     "lets linear recurrences, such as h = h * m + x and sums of sums, advance several steps at once",
     find,
     apply,
+    _Schema,
     counts="loops rewritten",
 )

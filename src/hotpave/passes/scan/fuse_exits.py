@@ -14,7 +14,7 @@ from hotpave.analysis.streams import Window
 from hotpave.ir import Block, Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_instructions
 from hotpave.passes.scan.exit_fusion import fuse, merged_exits, passing_share
 from hotpave.passes.scan.exit_runs import Head, Run, is_two_way, may_reveal_secret, share
@@ -23,6 +23,10 @@ from hotpave.rewrite.speculative_loads import speculation_obstacle
 
 _MISS_CYCLES = 15
 _UNANCHORED = "a later test reads memory that is not beside anything that the first test reads"
+
+
+class _Schema(Schema):
+    mixed: bool = False
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -92,7 +96,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
         if not is_two_way(block):
             continue
         head = Head(ControlFlow(function), block)
-        run = head.mixed() if heads[block].number("mixed", 0) else head.neighbours()
+        run = head.mixed() if _Schema.of(heads[block]).mixed else head.neighbours()
         if run and (windows := head.windows(run)) is not None and not obstacle(run, windows):
             fuse(head, run, windows)
             fused += 1
@@ -105,6 +109,7 @@ PASS = Pass(
     "turns a run of exits into one test, and comparisons of neighbouring elements into one wide comparison",
     find,
     apply,
+    _Schema,
     needs=("control",),
     # loop-sink moves what only the original branches need out of the way.
     cleanup="instcombine<no-verify-fixpoint>,early-cse,adce,loop-mssa(licm),loop-sink",

@@ -8,6 +8,7 @@ usual iterations of a loop are that simple, they first become an inner loop.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
@@ -15,7 +16,7 @@ from hotpave.ir import Function
 from hotpave.model.control_profile import TripCounts
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_headers, named_loops
 from hotpave.passes.scan.class_tests import has_shuffles
 from hotpave.passes.scan.flow import NoScan
@@ -31,6 +32,12 @@ _STEP_CYCLES = 4
 _TABLE_CYCLES = 8
 _MISS_CYCLES = 15
 _LEAST_HEAT = 0.01
+
+
+class _Schema(Schema):
+    bytes: Literal[8, 16, 32, 64] | None = None
+    after_first: bool = False
+    usual: bool = False
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -108,7 +115,7 @@ def _default_bytes(scan: Scan) -> int:
 def apply(function: Function, changes: Sequence[Change]) -> int:
     if speculation_obstacle(function):
         return 0
-    in_part = [change for change in changes if change.number("usual", False)]
+    in_part = [change for change in changes if _Schema.of(change).usual]
     whole = named_loops(function, [change for change in changes if change not in in_part])
     widened = sum(_widen(loop, change) for loop, change in whole)
     if in_part:
@@ -126,9 +133,8 @@ def _widen(named: Loop | None, change: Change) -> bool:
     if not loop or not (scanner := Scanner(loop)).looks_like_scan():
         return False
     try:
-        scan, wanted = scanner.scan(), change.number("bytes", 0)
-        step_bytes = wanted if wanted in _STEP_BYTES else _default_bytes(scan)
-        plan = make_plan(scanner, scan, step_bytes, after_first=bool(change.number("after_first", 0)))
+        scan, given = scanner.scan(), _Schema.of(change)
+        plan = make_plan(scanner, scan, given.bytes or _default_bytes(scan), after_first=given.after_first)
     except NoScan:
         return False
     if scan.tables and not has_shuffles(loop.function):
@@ -143,6 +149,7 @@ PASS = Pass(
     "makes loops that search, compare or skip take a word or a vector a step",
     find,
     apply,
+    _Schema,
     needs=("control",),
     counts="loops widened",
 )

@@ -8,6 +8,7 @@ The loop's exit, which is mispredicted whenever the length changes, gives way to
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
+from typing import Literal
 
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.effects import BLOCK_MOVES, is_barrier
@@ -17,17 +18,22 @@ from hotpave.analysis.loops import Loop
 from hotpave.ir import Call, Function, Instruction
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_instructions, named_loops
 from hotpave.passes.short_move.move_loops import Move, find_move, looks_like_move
 from hotpave.passes.short_move.move_shortcuts import shortcut_call, shortcut_loop
 from hotpave.rewrite.moves import WIDTHS, Lengths, has_masks
 from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 
-_LIMITS = (16, 32, 64)
-_USUAL_LIMIT = 64
+_USUAL_LIMIT: Literal[64] = 64
 _MISS_CYCLES = 15
 _CALL_CYCLES = 8
+
+
+class _Schema(Schema):
+    limit: Literal[16, 32, 64] = _USUAL_LIMIT
+    widths: tuple[Literal[1, 2, 4, 8, 16, 32], ...] = ()
+    masks: bool = True
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -74,14 +80,12 @@ def _call_lengths(call: Call, limit: int) -> Lengths:
 
 
 def _limit(function: Function, change: Change) -> int:
-    limit = change.number("limit", _USUAL_LIMIT)
-    return min(limit if limit in _LIMITS else _USUAL_LIMIT, 4 * vector_bytes(function) or _LIMITS[0])
+    return min(_Schema.of(change).limit, max(4 * vector_bytes(function), 16))
 
 
 def _widths(function: Function, change: Change) -> Sequence[int]:
-    if has_masks(function) and change.number("masks", 1):
-        return ()
-    return [width for width in change.numbers("widths") if width in (1, 2, 4, 8, 16, 32)] or WIDTHS
+    given = _Schema.of(change)
+    return () if has_masks(function) and given.masks else given.widths or WIDTHS
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
@@ -109,5 +113,6 @@ PASS = Pass(
     "does short copies, fills and shifts of a varying length in a few wide or masked moves",
     find,
     apply,
+    _Schema,
     counts="moves shortened",
 )

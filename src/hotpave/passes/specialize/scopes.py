@@ -6,11 +6,18 @@ from hotpave.analysis.invariants import LARGEST_SCOPE, Invariants, Scope, name_o
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Argument, Function, Value
 from hotpave.model.recipe import Change, Parameters
+from hotpave.passes.definition import Schema
 from hotpave.passes.migrate.migrate import migrate_first
 from hotpave.passes.places import named_headers, size_limit
 from hotpave.passes.specialize.substitution import Region, function_region, loop_region
 from hotpave.rewrite.cloning import cloning_obstacle
 from hotpave.rewrite.versioning import versioning_obstacle
+
+
+class ScopeSchema(Schema):
+    scope: str = "loop"
+    roots: tuple[str, ...] = ()
+    migrate: bool = False
 
 
 def scope_site(function: Function, scope: Scope) -> int | None:
@@ -39,9 +46,9 @@ def named_scopes(
 ) -> Iterator[tuple[Scope, list[Value], Change]]:
     """With the roots that each change names. Inner scopes come first, so that outer ones copy the result."""
     limit = size_limit(function)
-    on_loops = [change for change in changes if change.parameters.get("scope") == "loop"]
+    on_loops = [change for change in changes if ScopeSchema.of(change).scope == "loop"]
     for change in on_loops:
-        if change.parameters.get("migrate"):
+        if ScopeSchema.of(change).migrate:
             loops = Loops(function)
             copies = [loops.headed_by(header) for header in named_headers(loops, [change])]
             # The pass `migrate` may have done it already.
@@ -50,7 +57,7 @@ def named_scopes(
     loops = Loops(function)
     headers = named_headers(loops, on_loops)
     places = [(loop.header, headers[loop.header]) for loop in reversed(list(loops)) if loop.header in headers]
-    whole = [(None, change) for change in changes if change.parameters.get("scope") == "function"]
+    whole = [(None, change) for change in changes if ScopeSchema.of(change).scope == "function"]
     for header, change in (*places, *whole[:1]):
         if len(function.instructions) > limit:
             return
@@ -71,6 +78,6 @@ def _named_roots(loops: Loops, loop: Loop | None, change: Change) -> list[Value]
         for root in use.roots
         if (root not in loop if loop else isinstance(root, Argument))
     }
-    names = change.parameters.get("roots")
-    roots = [known[name] for name in names if name in known] if isinstance(names, tuple) else []
-    return roots if isinstance(names, tuple) and len(set(roots)) == len(names) else []
+    names = ScopeSchema.of(change).roots
+    roots = [known[name] for name in names if name in known]
+    return roots if len(set(roots)) == len(names) else []

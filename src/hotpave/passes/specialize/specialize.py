@@ -9,7 +9,9 @@ The pass only puts the constants in. LLVM then folds, unrolls and vectorizes the
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, StrictInt, model_validator
 
 from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.frequency import Frequencies
@@ -23,6 +25,7 @@ from hotpave.model.value_profile import Histogram
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.places import named_instructions
 from hotpave.passes.specialize.scopes import (
+    ScopeSchema,
     named_scopes,
     scope_obstacle,
     scope_parameters,
@@ -42,6 +45,23 @@ _LEAST_GAIN = 0.03
 _CYCLES_SAVED: dict[Role, float] = {
     "divisor": 6, "length": 8, "bound": 3, "condition": 1, "stride": 1, "factor": 0.7, "shift": 0.4,
 }  # fmt: skip
+
+
+class SpecializeSchema(ScopeSchema):
+    scope: Literal["loop", "function", "division"] = "loop"
+    values: tuple[tuple[StrictInt, ...], ...] = Field((), max_length=_MOST_CASES)
+    percent: tuple[Annotated[StrictInt, Field(ge=0, le=100)], ...] = ()
+
+    @model_validator(mode="after")
+    def _has_value_for_each_root(self) -> Self:
+        if any(len(row) != (1 if self.scope == "division" else len(self.roots)) for row in self.values):
+            raise ValueError("values: each row needs one value for each of the roots")
+        return self
+
+    @property
+    def cases(self) -> list["Case"]:
+        percents = itertools.chain(self.percent, itertools.repeat(50))
+        return [Case(row, max(percent, 1) / 100) for row, percent in zip(self.values, percents, strict=False)]
 
 
 class Case(NamedTuple):
@@ -152,32 +172,23 @@ def _describe(cases: Sequence[Case]) -> Parameters:
 def apply(function: Function, changes: Sequence[Change]) -> int:
     count = 0
     for division, change in named_instructions(function, changes):
-        if division.opcode in DIVISIONS and change.parameters.get("scope") == "division":
+        if division.opcode in DIVISIONS and SpecializeSchema.of(change).scope == "division":
             divisor = division.operands[1]
-            if divisor.type.is_integer and not isinstance(divisor, Constant) and _read_cases(change, 1):
+            if (
+                divisor.type.is_integer
+                and not isinstance(divisor, Constant)
+                and SpecializeSchema.of(change).values
+            ):
                 count += _specialize(instruction_region(division), [divisor], change)
     expose_distances(function)
     for scope, roots, change in named_scopes(function, changes):
-        if _read_cases(change, len(roots)):
+        if SpecializeSchema.of(change).values:
             count += _specialize(scope_region(function, scope), roots, change)
     return count
 
 
-def _read_cases(change: Change, width: int) -> list[Case]:
-    rows = change.parameters.get("values")
-    valid = (
-        [row for row in rows if isinstance(row, tuple) and len(row) == width]
-        if isinstance(rows, tuple)
-        else []
-    )
-    percents = itertools.chain(change.numbers("percent"), itertools.repeat(50))
-    return [
-        Case(row, max(percent, 1) / 100) for row, percent in zip(valid[:_MOST_CASES], percents, strict=False)
-    ]
-
-
 def _specialize(region: Region, roots: Sequence[Value], change: Change) -> int:
-    cases, remaining = _read_cases(change, len(roots)), 1.0
+    cases, remaining = SpecializeSchema.of(change).cases, 1.0
     for case in cases:
         known = {root: root.type.constant(value) for root, value in zip(roots, case.values, strict=True)}
         add_version(region, known, case.share / max(remaining, case.share))
@@ -191,6 +202,7 @@ PASS = Pass(
     "copies a loop, a function or a division for the values that it usually sees",
     find,
     apply,
+    SpecializeSchema,
     needs=("values",),
     counts="specialized copies",
 )

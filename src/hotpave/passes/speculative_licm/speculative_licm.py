@@ -17,7 +17,7 @@ from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Builder, Call, Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema, Sites
 from hotpave.passes.places import named_loops
 from hotpave.passes.speculative_licm.caching import Cache, cache_chain
 from hotpave.passes.speculative_licm.steadiness import Steadiness
@@ -34,6 +34,10 @@ _OFTEN = 0.2
 # The analysis compares every load with every store, and a chain would save little of a longer loop.
 _LARGEST_LOOP = 2000
 _LARGEST_COPY = 300
+
+
+class _Schema(Schema):
+    varying: Sites = ()
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -93,7 +97,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     cached = 0
     for loop, change in named_loops(function, changes):
         if not _obstacle(loop):
-            cached += _cache_chains(ensure_preheader(loop), change.numbers("varying"))
+            cached += _cache_chains(ensure_preheader(loop), _Schema.of(change).varying)
     return cached
 
 
@@ -134,6 +138,7 @@ PASS = Pass(
     "reuses what is invariant along a loop's frequent path, and recomputes it after the rare ones",
     find,
     apply,
+    _Schema,
     needs=("aliases",),
     counts="chains cached",
 )

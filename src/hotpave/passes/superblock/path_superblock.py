@@ -13,12 +13,16 @@ from hotpave.ir import Function
 from hotpave.model.control_profile import Path
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema, Sites
 from hotpave.passes.places import named_headers
 from hotpave.passes.superblock.superblock import CLEANUP_ALONG_TRACES
 from hotpave.passes.superblock.tails import duplicate_tails, tail, tail_obstacle
 
 _LEAST_SHARE = 0.25
+
+
+class _Schema(Schema):
+    through: Sites = ()
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -54,7 +58,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     loops = Loops(function)
     frequencies = Frequencies(loops.cfg)
     traces = [
-        trace_along(loop, change.numbers("through"), frequencies)
+        trace_along(loop, _Schema.of(change).through, frequencies)
         for header, change in named_headers(loops, changes).items()
         if (loop := loops.headed_by(header)).is_innermost
     ]
@@ -67,6 +71,7 @@ PASS = Pass(
     "makes a superblock of the path that a loop's iterations take most often",
     find,
     apply,
+    _Schema,
     needs=("control",),
     cleanup=CLEANUP_ALONG_TRACES,
     keeps_tails=True,

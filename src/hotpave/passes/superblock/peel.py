@@ -9,17 +9,29 @@ Each copy has branches of its own to be predicted by, and starts from values tha
 
 from collections.abc import Iterator, Sequence
 
+from pydantic import Field, StrictInt
+
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_loops
-from hotpave.passes.superblock.enlarging import enlarging_obstacle, is_reshaped, profiled_loops, room_for
+from hotpave.passes.superblock.enlarging import (
+    MOST_COPIES,
+    enlarging_obstacle,
+    is_reshaped,
+    profiled_loops,
+    room_for,
+)
 from hotpave.passes.superblock.superblock import CLEANUP_ALONG_TRACES
 from hotpave.rewrite.unrolling import peel
 
 _COVERED = 0.75
 _CYCLES_PER_COPY = 0.5
+
+
+class _Schema(Schema):
+    count: StrictInt = Field(1, ge=1, le=MOST_COPIES)
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -45,7 +57,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     changed = 0
     for loop, change in named_loops(function, changes):
         if not enlarging_obstacle(loop):
-            peel(loop, max(1, min(change.number("count", 1), room_for(loop))))
+            peel(loop, min(_Schema.of(change).count, room_for(loop)))
             changed += 1
     return changed
 
@@ -56,6 +68,7 @@ PASS = Pass(
     "copies the first iterations of a loop that is usually short",
     find,
     apply,
+    _Schema,
     needs=("control",),
     cleanup=CLEANUP_ALONG_TRACES,
     keeps_tails=True,

@@ -5,18 +5,24 @@ The likely path then has no side entrance, so what was learned along it holds to
 
 from collections.abc import Iterator, Sequence
 
+from pydantic import Field
+
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loops
 from hotpave.analysis.traces import DEFAULT_THRESHOLD, select_traces
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_headers
 from hotpave.passes.superblock.tails import duplicate_tails, tail, tail_obstacle
 
 # These pass on what a trace has learned and keep both copies; simplifycfg would merge them again.
 CLEANUP_ALONG_TRACES = "instcombine<no-verify-fixpoint>,early-cse,gvn,sccp,jump-threading,dse,adce"
+
+
+class _Schema(Schema):
+    threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, strict=True)
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -42,10 +48,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     traces = []
     for header, change in named_headers(loops, changes).items():
         if (loop := loops.headed_by(header)).is_innermost:
-            threshold = change.parameters.get("threshold")
-            traces += select_traces(
-                loop, frequencies, threshold if isinstance(threshold, float) else DEFAULT_THRESHOLD
-            )
+            traces += select_traces(loop, frequencies, _Schema.of(change).threshold)
     return duplicate_tails(function, traces)
 
 
@@ -55,6 +58,7 @@ PASS = Pass(
     "duplicates the tails of likely paths through loops, so that nothing enters them from the side",
     find,
     apply,
+    _Schema,
     cleanup=CLEANUP_ALONG_TRACES,
     keeps_tails=True,
     counts="blocks cloned",

@@ -9,14 +9,22 @@ If one exit is counted, the copies go without its test, and the original loop do
 
 from collections.abc import Iterator, Sequence
 
+from pydantic import Field, StrictInt
+
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Pass
+from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_loops
-from hotpave.passes.superblock.enlarging import enlarging_obstacle, is_reshaped, profiled_loops, room_for
+from hotpave.passes.superblock.enlarging import (
+    MOST_COPIES,
+    enlarging_obstacle,
+    is_reshaped,
+    profiled_loops,
+    room_for,
+)
 from hotpave.passes.superblock.superblock import CLEANUP_ALONG_TRACES
 from hotpave.rewrite.edges import straighten
 from hotpave.rewrite.unrolling import unroll, unroll_counted
@@ -25,6 +33,11 @@ _SMALL_BODY = 24
 _LEAST_TRIPS = 4
 # With fewer rounds than this, working out their number costs more than the tests that it saves.
 _LEAST_ROUNDS = 4
+
+
+class _Schema(Schema):
+    factor: StrictInt = Field(2, ge=2, le=MOST_COPIES)
+    counted: bool = False
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -51,8 +64,9 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     for loop, change in named_loops(function, changes):
         if enlarging_obstacle(loop):
             continue
-        factor = max(2, min(change.number("factor", 2), room_for(loop)))
-        exits = Induction(loop, assume=True).counted_exits() if change.number("counted", False) else []
+        given = _Schema.of(change)
+        factor = min(given.factor, room_for(loop))
+        exits = Induction(loop, assume=True).counted_exits() if given.counted else []
         if exits:
             unrolled = unroll_counted(loop, factor, exits[-1], Frequencies(loop.cfg).trips(loop))
         else:
@@ -68,6 +82,7 @@ PASS = Pass(
     "unrolls loops with side exits, with or without a trip count",
     find,
     apply,
+    _Schema,
     needs=("control",),
     cleanup=CLEANUP_ALONG_TRACES,
     keeps_tails=True,
