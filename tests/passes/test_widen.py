@@ -240,3 +240,23 @@ def test_near_misses_are_explained(loop, reason):
 def test_volatile_elements_are_read_one_by_one():
     source = "long f(volatile char *a) { long i = 0; while (a[i] == 1) i++; return i; }"
     assert apply_everywhere(compiled(source), "widen")[1] == 0
+
+
+_ROUNDING = r"""
+#include <stdio.h>
+__attribute__((noinline)) long find(const float *a, float c) {
+    long i = 0;
+    while (__builtin_truncf(a[i]) != c) i++;
+    return i;
+}
+float a[300] = {[70] = 3.5f, [200] = 3};
+int main(void) {
+    long (*volatile run)(const float *, float) = find, sum = 0;
+    for (int i = 0; i < 1000; i++) sum += run(a + i % 50, 3);
+    printf("%ld\n", sum);
+}
+"""
+
+
+def test_rounding_towards_zero_is_not_taken_for_a_cast(tmp_path):
+    force(tmp_path, _ROUNDING, "widen,fuse-exits", cflags="-lm").agrees()

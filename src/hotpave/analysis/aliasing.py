@@ -98,7 +98,7 @@ def _is_own(value: Value) -> bool:
 def _pointers(instruction: Instruction) -> list[Value]:
     if instruction.opcode in ("load", "store"):
         return [instruction.address]
-    operands = instruction.arguments if isinstance(instruction, Call) else instruction.operands
+    operands = instruction.inputs
     return [operand for operand in operands if operand.type.scalar.is_pointer]
 
 

@@ -4,7 +4,7 @@ import rustworkx
 
 from hotpave.analysis.linear import Linear, linear
 from hotpave.analysis.loops import Loop
-from hotpave.ir import Call, Instruction, Value
+from hotpave.ir import Instruction, Value
 
 EXTREMA = {"smin": "sle", "smax": "sge", "umin": "ule", "umax": "uge"}
 """With the comparison that holds if the first operand is chosen."""
@@ -13,7 +13,7 @@ SATURATIONS = ("sadd.sat", "ssub.sat", "uadd.sat", "usub.sat")
 
 def choice_kind(value: Value) -> str | None:
     """`select`, or the name of the intrinsic. Choices between vectors or truth values do not count."""
-    kind = value.intrinsic if isinstance(value, Call) else value.opcode
+    kind = value.operation
     if kind != "select" and kind not in EXTREMA and kind not in SATURATIONS:
         return None
     assert isinstance(value, Instruction)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hotpave.ir import Call, Instruction, Value
+from hotpave.ir import Instruction, Value
 
 STRICT_FLOATS = "reordering floating-point arithmetic would change its rounding, which the flags do not allow"
 EXTREMES = ("smin", "smax", "umin", "umax")
@@ -36,7 +36,7 @@ class Expression:
 
 def operation_of(value: Value) -> str | None:
     """The operation whose chains the value can be part of, whatever its flags. A subtraction is part of sums."""
-    operation = _OPERATIONS.get(value.intrinsic if isinstance(value, Call) else value.opcode)
+    operation = _OPERATIONS.get(value.operation)
     return operation if operation and is_number(value) else None
 
 

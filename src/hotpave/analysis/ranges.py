@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from hotpave.ir import Call, Instruction, Value
+from hotpave.ir import Instruction, Value
 
 _DEPTH_LIMIT = 6
 
@@ -43,8 +43,8 @@ def value_range(value: Value, depth: int = _DEPTH_LIMIT) -> Range:
 
 def _unwrapped(value: Instruction, depth: int) -> Range | None:
     """The range if its type were wide enough."""
-    operation = value.intrinsic if isinstance(value, Call) else value.opcode
-    operands = value.arguments if isinstance(value, Call) else value.operands
+    operation = value.operation
+    operands = value.inputs
     if operation in ("select", "phi"):
         if len(operands) > 4:
             return None

@@ -335,6 +335,11 @@ class Call(Instruction, HasAttributes):
         return self.callee.intrinsic if isinstance(self.callee, Function) else ""
 
     @property
+    def operation(self) -> str:
+        # The intrinsic that rounds a float must not be taken for the cast of the same name.
+        return "llvm.trunc" if (name := self.intrinsic) == "trunc" else name
+
+    @property
     def asm(self) -> InlineAsm | None:
         return self.callee if isinstance(self.callee, InlineAsm) else None
 

@@ -47,6 +47,11 @@ class Value:
         return Type(llvm.TypeOf(self.handle), self.context)
 
     @property
+    def operation(self) -> str:
+        """The opcode, or for a call the intrinsic's name, if any."""
+        return self.opcode
+
+    @property
     def integer(self) -> int | None:
         """The signed value of an integer constant; `true` is -1."""
         return None

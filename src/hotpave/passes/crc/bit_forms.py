@@ -6,7 +6,7 @@ from operator import xor
 
 from hotpave.analysis.linear import Decomposer, Linear
 from hotpave.analysis.tables import Table, as_lookup
-from hotpave.ir import Call, Instruction, Value
+from hotpave.ir import Instruction, Value
 from hotpave.passes.crc.standards import Standard
 
 Form = list[int]
@@ -44,8 +44,8 @@ class BitForms:
     def _compute(self, instruction: Instruction) -> Form | None:
         if instruction.opcode == "load":
             return self._entry(instruction) if instruction.is_plain_access else None
-        name = instruction.intrinsic if isinstance(instruction, Call) else instruction.opcode
-        values = instruction.arguments if isinstance(instruction, Call) else instruction.operands
+        name = instruction.operation
+        values = instruction.inputs
         operands = list(filter(None, map(self.of, values)))
         if not operands or len(operands) < len(values):
             return None

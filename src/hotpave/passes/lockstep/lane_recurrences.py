@@ -6,7 +6,7 @@ A recurrence runs lane by lane, in the original order, so that floats round as t
 from collections.abc import Sequence
 
 from hotpave.analysis.secrecy import is_secret
-from hotpave.ir import Call, Instruction, Phi, Value
+from hotpave.ir import Instruction, Phi, Value
 from hotpave.passes.lockstep.carried import cycle_of, is_overwritten
 from hotpave.passes.lockstep.lane_values import LaneValues, Mask, data_operands
 from hotpave.passes.lockstep.lanes import as_integers, from_scalars
@@ -82,7 +82,7 @@ class Recurrences:
         values.known[following] = builder.splat(builder.extract(values.vector(following), last), values.count)
 
     def _may_rest(self, cycle: list[Instruction]) -> bool:
-        operations = {each.intrinsic if isinstance(each, Call) else each.opcode for each in cycle}
+        operations = {each.operation for each in cycle}
         choosing = operations <= {"phi", "select", "fcmp", "icmp", "smin", "smax", "umin", "umax", "minnum",
                                   "maxnum", "and", "or", "freeze"}  # fmt: skip
         return choosing and not any(map(is_secret, cycle))

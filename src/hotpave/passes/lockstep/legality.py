@@ -116,7 +116,7 @@ def is_square_root(instruction: Instruction) -> bool:
 def has_vector_form(instruction: Instruction) -> bool:
     if is_hint(instruction):
         return True
-    values = instruction.arguments if isinstance(instruction, Call) else instruction.operands
+    values = instruction.inputs
     kinds = [value.type for value in (instruction, *values) if not isinstance(value, Block)]
     if not all(kind.kind == "void" or _fits_lane(kind) for kind in kinds):
         return False

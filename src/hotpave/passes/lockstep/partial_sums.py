@@ -76,7 +76,7 @@ class PartialSums:
         if isinstance(value, Phi):
             fits = value.type.is_integer and value.type.bits <= 64
             return PartialSum(value, (), Range.of_width(value.type.bits)) if fits else None
-        operation = value.intrinsic if isinstance(value, Call) else value.opcode
+        operation = value.operation
         if operation in _ADDITIONS:
             return self._addition(operation, *value.operands[:2])
         if operation == "select":

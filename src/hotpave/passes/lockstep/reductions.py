@@ -247,7 +247,7 @@ def _find_elements(found: ReductionLoop, induction: Induction) -> None:
 
 
 def is_lanewise(instruction: Instruction) -> bool:
-    operation = instruction.intrinsic if isinstance(instruction, Call) else instruction.opcode
+    operation = instruction.operation
     return operation in _LANEWISE and is_speculatable(instruction)
 
 

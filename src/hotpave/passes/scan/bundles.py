@@ -124,9 +124,9 @@ class Bundler:
         if all(self.is_known(value) for value in values):
             return Scalars(values)
         instructions = [value for value in values if isinstance(value, Instruction)]
-        if len(instructions) < len(values) or len({_name(each) for each in instructions}) > 1:
+        if len(instructions) < len(values) or len({each.operation for each in instructions}) > 1:
             return None
-        first, name = instructions[0], _name(instructions[0])
+        first, name = instructions[0], instructions[0].operation
         if isinstance(first, Phi):
             return self.join(first) if len(values) == 1 else None
         if name == "load":
@@ -193,10 +193,6 @@ def parts(bundles: Iterable[Bundle], *, past_carried: bool = True) -> Iterator[B
                 pending += bundle.operands[::-1]
             elif isinstance(bundle, Carried) and past_carried:
                 pending.append(bundle.following)
-
-
-def _name(instruction: Instruction) -> str:
-    return instruction.intrinsic if isinstance(instruction, Call) else instruction.opcode
 
 
 def _operands(instruction: Instruction) -> list[Value]:
