@@ -8,7 +8,7 @@ from collections import Counter
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Module
 from hotpave.passes.classic import CLASSIC
-from hotpave.passes.recurrence.accumulators import induction_variables
+from hotpave.passes.recurrence.expansion import induction_variables
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import optimize
 

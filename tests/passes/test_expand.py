@@ -1,9 +1,10 @@
 import pytest
 
+from hotpave.analysis.latency import latency
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Module
-from hotpave.passes.recurrence.accumulators import accumulators, induction_variables
+from hotpave.passes.recurrence.expansion import accumulators, induction_variables
 from support.chains import check, transform
 from support.kernels.expand import program
 from support.kernels.recurrence import whole_program
@@ -67,7 +68,7 @@ def test_the_homework_leaves_one_addition_on_each_accumulator():
     loop = expanded(HOMEWORK)
     assert (pointer_steps(loop), offsets(loop)) == ([12], [0, 4, 8])
     transform(loop.function.module, "tree-height")
-    assert [each.period for each in accumulators(loop)] == [1, 1, 1]
+    assert [sum(map(latency, each.links)) for each in accumulators(loop)] == [1, 1, 1]
 
 
 def test_floating_point_needs_the_users_permission(tmp_path):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from hotpave.analysis.effects import is_barrier, may_read, may_write, only_sets_errno
+from hotpave.analysis.cfg import closure
+from hotpave.analysis.effects import alternatives, is_barrier, may_read, may_write, only_sets_errno
 from hotpave.analysis.linear import Linear, linear
 from hotpave.ir import Argument, Call, Instruction, Value, Variable
 from hotpave.ir.attributes import ARGUMENT_MEMORY, READS
@@ -14,18 +15,13 @@ _ERRNO_SIZE = 4
 
 def objects(pointer: Value) -> list[Value]:
     """What a pointer may be derived from, looking through offsets, phis and selects."""
-    found, seen, pending = [], set(), [pointer]
-    while pending:
-        if (value := pending.pop()) in seen:
-            continue
-        seen.add(value)
-        if value.opcode == "getelementptr" or (isinstance(value, ConstantExpression) and value.indexed_type):
-            pending.append(value.operands[0])
-        elif value.opcode in ("phi", "select"):
-            pending += value.operands[value.opcode == "select" :]
-        else:
-            found.append(value)
-    return found
+    return [each for each in closure([pointer], _derived_from) if not _derived_from(each)]
+
+
+def _derived_from(value: Value) -> list[Value]:
+    if value.opcode == "getelementptr" or (isinstance(value, ConstantExpression) and value.indexed_type):
+        return value.operands[:1]
+    return alternatives(value)
 
 
 def distance(first: Instruction, second: Instruction) -> int | None:

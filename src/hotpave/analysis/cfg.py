@@ -3,12 +3,15 @@
 Take a new one after changing any edge.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import TypeVar
 
 import rustworkx
 
 from hotpave.ir import Block, Function, Instruction, Value
+
+T = TypeVar("T")
 
 
 class ControlFlow:
@@ -98,3 +101,14 @@ class ControlFlow:
             found |= new
             pending += new
         return {self.blocks[index] for index in found}
+
+
+def closure(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> dict[T, None]:
+    """The starts and all that can be reached from them, in the order of a depth-first search."""
+    found: dict[T, None] = {}
+    pending = list(starts)
+    while pending:
+        if (each := pending.pop()) not in found:
+            found[each] = None
+            pending += neighbours(each)
+    return found

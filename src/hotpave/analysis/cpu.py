@@ -34,3 +34,8 @@ def protection_granule(function: Function) -> int:
     On AArch64 the C library can switch memory tagging on at run time, whatever the binary was built for.
     """
     return _TAG_GRANULE if function.module.triple.startswith("aarch64") else PAGE
+
+
+def has_masks(function: Function) -> bool:
+    """Whether vectors of every kind can be read and written in part."""
+    return {"avx512bw", "avx512vl"} <= features(function)

@@ -1,7 +1,7 @@
 """What an instruction does besides computing its value."""
 
 from hotpave.analysis.cpu import is_x86_or_aarch64
-from hotpave.ir import Call, Instruction, Type
+from hotpave.ir import Call, Instruction, Type, Value
 from hotpave.ir.attributes import ARGUMENT_MEMORY, ERRNO_MEMORY, INACCESSIBLE_MEMORY, READS, WRITES
 
 _ORDERING = ("fence", "cmpxchg", "atomicrmw", "va_arg")
@@ -129,3 +129,8 @@ def is_movable(access: Instruction) -> bool:
     """Whether it is an ordinary load or store of something that fits a lane."""
     kind = access.accessed_type if access.is_plain_access else None
     return bool(kind and is_lane_type(kind) and kind.bits > 1)
+
+
+def alternatives(value: Value) -> list[Value]:
+    """The values that a phi or a select chooses from. Anything else has none."""
+    return value.operands[value.opcode == "select" :] if value.opcode in ("phi", "select") else []

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.cfg import ControlFlow, closure
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block
 
@@ -55,13 +55,12 @@ class Frequencies:
 
     def _trapped(self) -> set[Block]:
         """The blocks from which the profile knows no way out of the function."""
-        trapped = set(self.cfg.blocks)
-        pending = [block for block in self.cfg.blocks if not self.cfg.successors[block]]
-        while pending:
-            if (block := pending.pop()) in trapped:
-                trapped.remove(block)
-                pending += (each for each in self.cfg.predecessors[block] if self.probability(each, block))
-        return trapped
+        cfg = self.cfg
+        ends = (block for block in cfg.blocks if not cfg.successors[block])
+        leaving = closure(
+            ends, lambda to: (each for each in cfg.predecessors[to] if self.probability(each, to))
+        )
+        return {block for block in cfg.blocks if block not in leaving}
 
 
 def _probabilities(block: Block) -> dict[Block, float]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.cfg import ControlFlow, closure
 from hotpave.ir import Block, Function, Instruction, Value
 
 
@@ -16,12 +16,10 @@ class Loop:
         self.latches = latches
         self.parent: Loop | None = None
         self.children: list[Loop] = []
-        self._members = {header}
-        pending = list(latches)
-        while pending:
-            if (block := pending.pop()) not in self._members:
-                self._members.add(block)
-                pending += cfg.predecessors[block]
+        self._members = {
+            header,
+            *closure(latches, lambda block: () if block is header else cfg.predecessors[block]),
+        }
         self.blocks = sorted(self._members, key=cfg.order.__getitem__)
         """In reverse postorder, as LLVM lists them: the header comes first."""
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 from hotpave.ir import Instruction, Value
@@ -90,3 +92,9 @@ def _binary(operation: str, left: Range, right: Range) -> Range | None:
         return Range(0, min(masks)) if masks else None
     choose = min if operation == "smin" else max
     return Range(choose(left.low, right.low), choose(left.high, right.high))
+
+
+def runs_of(members: Iterable[int]) -> list[range]:
+    """The stretches of consecutive numbers."""
+    groups = groupby(enumerate(sorted(set(members))), lambda pair: pair[1] - pair[0])
+    return [range(run[0][1], run[-1][1] + 1) for run in (list(run) for _, run in groups)]

@@ -1,24 +1,16 @@
 """The part of a loop that its iterations usually stay in."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
+from hotpave.analysis.cfg import closure
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Phi, Value
-
-
-def closure(starts: Iterable[Block], neighbours: Callable[[Block], Iterable[Block]]) -> set[Block]:
-    found, pending = set(), list(starts)
-    while pending:
-        if (block := pending.pop()) not in found:
-            found.add(block)
-            pending += neighbours(block)
-    return found
 
 
 def region_avoiding(loop: Loop, avoided: Collection[Block]) -> list[Block]:
     """The blocks on the ways round the loop that pass none of the avoided ones, in the loop's order."""
     cfg, allowed = loop.cfg, {block for block in loop.blocks if block not in avoided}
-    entered = closure(allowed & {loop.header}, lambda block: allowed.intersection(cfg.successors[block]))
+    entered = set(closure(allowed & {loop.header}, lambda block: allowed.intersection(cfg.successors[block])))
     returning = closure(
         entered.intersection(loop.latches),
         lambda block: () if block is loop.header else entered.intersection(cfg.predecessors[block]),

@@ -7,6 +7,7 @@ hands that data to other such functions. No pass may add a branch on a secret.
 
 from collections.abc import Iterable, Iterator
 
+from hotpave.analysis.cfg import closure
 from hotpave.ir import Argument, Call, Function, Instruction, Module, Value
 
 _MARK = "hotpave.secret"
@@ -61,13 +62,8 @@ def is_secret(value: Value) -> bool:
 
 def secrets(function: Function) -> set[Value]:
     """All the function's values for which `is_secret` holds, in one pass."""
-    pending = [each for each in (*function.arguments, *function.instructions) if _is_marked(each)]
-    found = set(pending)
-    while pending:
-        new = [user for user in pending.pop().users if user not in found and _passes_on(user)]
-        found.update(new)
-        pending += new
-    return found
+    marked = filter(_is_marked, (*function.arguments, *function.instructions))
+    return set(closure(marked, lambda value: filter(_passes_on, value.users)))
 
 
 def _passes_on(value: Value) -> bool:

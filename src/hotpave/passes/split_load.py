@@ -24,6 +24,7 @@ from hotpave.model.forwarding_profile import BlockedReads
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass, Schema, Sites
+from hotpave.rewrite.lanes import from_scalars
 
 _STALL_CYCLES = 6
 """About half of a stall is hidden behind other work."""
@@ -88,7 +89,8 @@ def _split(read: Instruction, span: Piece, cuts: Sequence[int]) -> None:
     builder = Builder(read)
     words = {start: _load_word(builder, span.address, start, end, cuts) for start, end in _words(span.size)}
     if not isinstance(read, Call):
-        whole = builder.cast("bitcast", _vector(builder, list(words.values())), read.type)
+        pieces = list(words.values())
+        whole = builder.cast("bitcast", from_scalars(builder, pieces) if pieces[1:] else pieces[0], read.type)
         if is_secret(read) and isinstance(whole, Instruction):
             mark_secret(whole)
         read.replace(whole)
@@ -122,15 +124,6 @@ def _load_word(builder: Builder, address: Value, start: int, end: int, cuts: Seq
             )
             word = builder.or_(word, builder.binary("shl", piece_bits, 8 * (offset - start)))
     return word
-
-
-def _vector(builder: Builder, words: Sequence[Value]) -> Value:
-    if len(words) == 1:
-        return words[0]
-    vector = words[0].type.vector(len(words)).poison
-    for lane, word in enumerate(words):
-        vector = builder.insert(vector, word, lane)
-    return vector
 
 
 def _power_of_two(limit: int) -> int:

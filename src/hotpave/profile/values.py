@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from hotpave.analysis.constants import large_constants
 from hotpave.analysis.effects import DIVISIONS
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.invariants import Invariants, name_of
@@ -10,6 +9,7 @@ from hotpave.analysis.loops import Loops
 from hotpave.ir import Builder, Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.value_profile import SMALL, Histogram, ValueProfile
+from hotpave.profile.constants import large_constants
 from hotpave.profile.probe import Counters, Probe, Reader
 from hotpave.rewrite.distances import expose_distances
 from hotpave.rewrite.edges import can_redirect, ensure_preheader

@@ -14,9 +14,9 @@ that the original loop takes over, so a bet that keeps being lost stops costing 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.cfg import ControlFlow, closure
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.analysis.regions import closure, redundant_phis, region_avoiding
+from hotpave.analysis.regions import redundant_phis, region_avoiding
 from hotpave.ir import Block, Builder, Instruction, Phi
 from hotpave.rewrite.cloning import Cloner, Copy
 from hotpave.rewrite.edges import (

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from hotpave.analysis.cfg import closure
 from hotpave.analysis.effects import is_pure
-from hotpave.ir import Call, Function, Instruction
+from hotpave.ir import Call, Function, Instruction, Value
 
 
 def erase_unused(candidates: Iterable[Instruction]) -> None:
@@ -19,13 +20,8 @@ def erase_unused(candidates: Iterable[Instruction]) -> None:
 def erase_dead_code(function: Function) -> None:
     """Also finds variables that only feed themselves."""
     instructions = function.instructions
-    pending = [each for each in instructions if not _only_computes(each)]
-    live = set(pending)
-    while pending:
-        for operand in pending.pop().operands:
-            if isinstance(operand, Instruction) and operand not in live:
-                live.add(operand)
-                pending.append(operand)
+    needed: list[Value] = [each for each in instructions if not _only_computes(each)]
+    live = closure(needed, lambda value: value.operands if value.opcode else ())
     dead = [each for each in instructions if each not in live]
     for instruction in dead:
         if instruction.users:

@@ -60,7 +60,7 @@ def stops_short(builder: Builder, one: Span, other: Span) -> Value:
 
 def fits(builder: Builder, word: Value, bits: int, signed: bool, slack: int = 0) -> Value:
     """Whether a 64-bit integer, plus anything up to `slack`, lies in the range of a narrower one."""
-    room, biased = max((1 << bits) - slack, 0), builder.add(word, signed << bits - 1)
+    room, biased = max((1 << bits) - slack, 0), builder.add(word, 1 << bits - 1) if signed else word
     return builder.icmp("ult", biased, room) if room < 1 << 64 else builder.context.i1.constant(1)
 
 

@@ -7,8 +7,8 @@ the offsets min(4 * i, length - 4) cover any length from 4 to 16. All loads come
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hotpave.analysis.cpu import features
-from hotpave.ir import Builder, Function, Type, Value
+from hotpave.ir import Builder, Type, Value
+from hotpave.rewrite.lanes import lane_numbers
 
 WIDTHS = (1, 4, 16)
 """Each width serves the lengths up to the next."""
@@ -20,10 +20,6 @@ class Lengths(NamedTuple):
     least: int
     most: int
     unit: int = 1
-
-
-def has_masks(function: Function) -> bool:
-    return {"avx512bw", "avx512vl"} <= features(function)
 
 
 def write_copy(
@@ -86,7 +82,7 @@ def _first_lanes(builder: Builder, lanes: int, count: Value, *, from_end: bool =
     if lanes < 64 and not from_end:
         ones = builder.not_(builder.binary("shl", -1, count))
         return builder.cast("bitcast", builder.resize(ones, context.integer(lanes)), context.i1.vector(lanes))
-    numbers = context.i8.vector(lanes).constants(list(range(lanes))[:: -1 if from_end else 1])
+    numbers = lane_numbers(context.i8, lanes, falling=from_end)
     return builder.icmp("ult", numbers, builder.splat(builder.resize(count, context.i8), lanes))
 
 

@@ -16,6 +16,7 @@ from hotpave.analysis.aliasing import is_dereferenceable
 from hotpave.analysis.effects import has_side_effects, is_movable, may_read
 from hotpave.analysis.induction import Affine, CountedExit, Induction
 from hotpave.analysis.linear import Linear
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.tables import Table
 from hotpave.ir import Instruction, Phi, Value
@@ -93,7 +94,7 @@ def find_checksum(loop: Loop, standard: Standard | None = None) -> Checksum | No
     body, counts = header.instructions, induction.counted_exits()
     if len(loop.blocks) > 1 or len(body) > _LARGEST_BODY or not any(each.opcode == "xor" for each in body):
         return None
-    counters = {phi: each.step for phi in header.phis if (each := Induction(loop).modular(phi))}
+    counters = {phi: each.step for phi, each in LoopBody(loop).inductions.items()}
     state = [phi for phi in header.phis if phi not in counters]
     addresses = {
         e: at for e in body if e.opcode == "load" and (at := induction.affine(e.address)) and at.stride

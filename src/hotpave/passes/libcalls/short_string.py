@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from hotpave.analysis.cpu import protection_granule
+from hotpave.analysis.ranges import runs_of
 from hotpave.analysis.texts import constant_text, only_sign_is_used, only_tested_for_zero
 from hotpave.ir import Call, Value
 from hotpave.model.recipe import Change, Parameters
@@ -49,9 +50,7 @@ def _set_obstacle(call: Call) -> str | None:
     members = constant_text(call.arguments[1])
     if members is None:
         return "its set of characters is no constant"
-    return (
-        "its set of characters is too scattered" if len(short_strings.runs_of(members)) > _MOST_RUNS else None
-    )
+    return "its set of characters is too scattered" if len(runs_of(members)) > _MOST_RUNS else None
 
 
 def _sign_obstacle(call: Call) -> str | None:

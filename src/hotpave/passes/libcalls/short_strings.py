@@ -4,14 +4,12 @@ Each takes a shortcut, the window's size and the call's arguments, and gives the
 if it lies in the page of its first byte, which the library would read too.
 """
 
-from collections.abc import Sequence
-from functools import reduce
-from itertools import groupby
-
+from hotpave.analysis.cpu import has_masks
 from hotpave.analysis.texts import constant_text, only_tested_for_zero
 from hotpave.ir import Builder, Value
 from hotpave.passes.libcalls.shortcuts import Shortcut
-from hotpave.rewrite.moves import WIDTHS, Lengths, has_masks, write_copy
+from hotpave.rewrite.lanes import in_runs
+from hotpave.rewrite.moves import WIDTHS, Lengths, write_copy
 from hotpave.rewrite.speculative_loads import speculative_load, within_granule
 
 _CASE_BIT = 0x20
@@ -38,13 +36,13 @@ def memchr(path: Shortcut, size: int, start: Value, wanted: Value, count: Value)
 
 
 def strspn(path: Shortcut, size: int, string: Value, members: Value) -> Value:
-    inside = _among(path.builder, _window(path, size, string), constant_text(members) or b"")
+    inside = in_runs(path.builder, _window(path, size, string), constant_text(members) or b"")
     return _first(path, path.builder.not_(inside))
 
 
 def strcspn(path: Shortcut, size: int, string: Value, members: Value) -> Value:
     stops = (constant_text(members) or b"") + b"\0"
-    return _first(path, _among(path.builder, _window(path, size, string), stops))
+    return _first(path, in_runs(path.builder, _window(path, size, string), stops))
 
 
 def strpbrk(path: Shortcut, size: int, string: Value, members: Value) -> Value:
@@ -98,12 +96,6 @@ def copy_few(builder: Builder, target: Value, source: Value, count: Value, lengt
     write_copy(builder, target, source, count, lengths, () if has_masks(builder.function) else WIDTHS)
 
 
-def runs_of(members: bytes) -> list[Sequence[int]]:
-    """The stretches of consecutive values."""
-    runs = groupby(enumerate(sorted(set(members))), key=lambda pair: pair[1] - pair[0])
-    return [[byte for _, byte in run] for _, run in runs]
-
-
 def _window(path: Shortcut, size: int, start: Value) -> Value:
     path.require(within_granule(path.builder, start, size))
     return speculative_load(path.builder, start.context.i8.vector(size), start)
@@ -137,11 +129,6 @@ def _deciding_bytes(
 def _equal(builder: Builder, window: Value, wanted: Value) -> Value:
     byte = builder.resize(wanted, builder.context.i8)
     return builder.icmp("eq", window, builder.splat(byte, window.type.lanes))
-
-
-def _among(builder: Builder, window: Value, members: bytes) -> Value:
-    tests = [builder.icmp("ule", builder.sub(window, run[0]), len(run) - 1) for run in runs_of(members)]
-    return reduce(builder.or_, tests, builder.context.i1.vector(window.type.lanes).zero)
 
 
 def _bits(builder: Builder, lanes: Value) -> Value:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from hotpave.analysis.cfg import closure
 from hotpave.analysis.effects import is_speculatable
-from hotpave.analysis.expressions import operation_of
-from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import Linear
-from hotpave.analysis.loops import Loop
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.secrecy import is_secret
-from hotpave.ir import Call, Instruction, Phi, Value
+from hotpave.ir import Instruction, Phi, Value
 from hotpave.passes.lockstep.step_flow import NoLockstep, StepFlow
 
 FLOAT_EXTREMES = ("fmin", "fmax")
@@ -29,7 +28,7 @@ class Carried:
 
 
 def sort_carried(flow: StepFlow) -> Carried:
-    carried = Carried(inductions(flow.loop))
+    carried = Carried(steps_of(flow))
     for phi in flow.loop.header.phis:
         if _is_unchanged(flow, phi):
             carried.steps[phi] = Linear()
@@ -51,49 +50,27 @@ def sort_carried(flow: StepFlow) -> Carried:
     return carried
 
 
-def inductions(loop: Loop) -> dict[Phi, Linear]:
-    evolutions = {phi: Induction(loop).modular(phi) for phi in loop.header.phis if phi.type.bits >= 8}
-    return {phi: evolution.step for phi, evolution in evolutions.items() if evolution}
-
-
-def cycle_of(flow: StepFlow, phi: Phi) -> list[Instruction]:
-    """The instructions through which it depends on itself, in order. Empty if it does not."""
-    members = flow.dependents([phi]) & flow.sources([flow.following(phi)])
-    return [each for each in flow.instructions if each in members] if phi in members else []
+def steps_of(body: LoopBody) -> dict[Phi, Linear]:
+    return {phi: evolution.step for phi, evolution in body.inductions.items() if phi.type.bits >= 8}
 
 
 def _is_unchanged(flow: StepFlow, phi: Phi) -> bool:
-    seen, pending = {phi}, [flow.following(phi)]
-    while pending:
-        if (value := pending.pop()) not in seen:
-            if not isinstance(value, Phi) or value not in flow or flow.is_carried(value):
-                return False
-            seen.add(value)
-            pending += flow.operands(value)
-    return True
+    """Whether only phis lead from the variable to its next value."""
+    reached = closure(
+        list[Value]([phi]), lambda each: flow.operands(each) if isinstance(each, Phi) and each in flow else ()
+    )
+    return all(
+        each is phi or (isinstance(each, Phi) and each in flow and not flow.is_carried(each))
+        for each in reached
+    )
 
 
 def _accumulation(flow: StepFlow, phi: Phi) -> str | None:
-    """The one operation by which it takes in values, if nothing else in the loop looks at it."""
-    members, following = flow.dependents([phi]), flow.following(phi)
-    if not phi.type.is_integer or following not in members:
+    """The operation of an integer accumulator of which only the total is used after the loop."""
+    if not phi.type.is_integer or not (found := flow.accumulator(phi)):
         return None
-    operations = set()
-    for member in members:
-        operands = member.arguments if isinstance(member, Call) else flow.operands(member)
-        inside = [operand in members for operand in operands]
-        if member is not following and any(user not in flow.loop for user in member.users):
-            return None
-        if member.opcode == "phi":
-            fits = all(inside) and (member is phi or not flow.is_carried(member))
-        elif member.opcode == "select":
-            fits = inside == [False, True, True]
-        else:
-            operations.add(operation_of(member))
-            fits = inside == [True, False] or (inside == [False, True] and member.opcode != "sub")
-        if not fits:
-            return None
-    return operations.pop() if len(operations) == 1 else None
+    partial = (each for each in (phi, *found.links) if each is not flow.following(phi))
+    return None if any(user not in flow.loop for each in partial for user in each.users) else found.operation
 
 
 def _float_extreme(flow: StepFlow, phi: Phi) -> str | None:

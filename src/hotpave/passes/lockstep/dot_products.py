@@ -3,45 +3,62 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from hotpave.analysis.aliasing import may_load_later
+from hotpave.analysis.aliasing import distance, may_load_later
+from hotpave.analysis.bundles import (
+    INTEGER_OPERATIONS,
+    SLOWER_OPERATIONS,
+    Bundle,
+    Bundler,
+    Scalars,
+    elements_of,
+    lane_operands,
+)
 from hotpave.analysis.expressions import Term, back_substitute, operation_of
 from hotpave.analysis.linear import Linear, linear
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range
-from hotpave.ir import Block, Call, Instruction, Value
+from hotpave.ir import Block, Instruction, Value
 from hotpave.passes.lockstep.products import FACTOR_BITS, Product, as_product
-from hotpave.passes.lockstep.reductions import is_lanewise, lane_operands
 
 FEWEST_LANES = 8
 _DEPTH_LIMIT = 6
 
 
-class Pack(NamedTuple):
-    """How to get some scalars into the lanes of a vector."""
+class _Packer(Bundler):
+    """Bundles the factors of one block. What does not change in the loop around it is known beforehand."""
 
-    kind: Literal["same", "fixed", "rising", "falling", "operation"]
-    """Fixed values are constants or come from before the loop. Loads rise or fall in address."""
-    values: tuple[Value, ...]
-    operands: tuple["Pack", ...] = ()
+    operations = (*INTEGER_OPERATIONS, *SLOWER_OPERATIONS)
+    depth_limit = _DEPTH_LIMIT + 1
 
-    @property
-    def loads(self) -> list[Instruction]:
-        own = (
-            [v for v in self.values if isinstance(v, Instruction)]
-            if self.kind in ("rising", "falling")
-            else []
-        )
-        return own + [load for operand in self.operands for load in operand.loads]
+    def __init__(self, block: Block, loop: Loop | None) -> None:
+        super().__init__()
+        self._block, self._loop = block, loop
+
+    def is_known(self, value: Value) -> bool:
+        return value.integer is not None or bool(self._loop and value not in self._loop)
+
+    def step(self, loads: Sequence[Instruction], apart: int | None) -> int | None:
+        # No guard shows that an index does not wrap, so the distances must be proved.
+        return apart if all(distance(*pair) == apart for pair in pairwise(loads)) else None
+
+    def make(self, values: tuple[Value, ...]) -> Bundle | None:
+        if not all(value.type.is_integer for value in values):
+            return None
+        if len(set(values)) == 1 or all(map(self.is_known, values)):
+            # Only the factors themselves may differ in width, since each is narrowed on its own.
+            return Scalars(values) if self._depth == 1 or len({each.type for each in values}) == 1 else None
+        is_local = all(isinstance(value, Instruction) and value.block is self._block for value in values)
+        return super().make(values) if is_local else None
 
 
 class Chunk(NamedTuple):
     """The products that one multiply-add computes."""
 
     products: tuple[Product, ...]
-    left: Pack
-    right: Pack
+    left: Bundle
+    right: Bundle
 
 
 @dataclass(frozen=True)
@@ -64,7 +81,7 @@ class DotProduct:
     @property
     def site(self) -> int | None:
         return min(
-            filter(None, (load.site for chunk in self.chunks for load in chunk.left.loads)), default=None
+            filter(None, (load.site for chunk in self.chunks for load in loads_of(chunk.left))), default=None
         )
 
 
@@ -139,60 +156,23 @@ def _first_load(value: Value, block: Block, depth: int = _DEPTH_LIMIT) -> Instru
     if value.opcode == "load":
         return value
     loads = (_first_load(operand, block, depth - 1) for operand in lane_operands(value))
-    return next(filter(None, loads), None) if is_lanewise(value) else None
+    return next(filter(None, loads), None) if value.operation in _Packer.operations else None
 
 
 def _chunk(root: Instruction, products: list[Product], loop: Loop | None) -> Chunk | None:
-    left = _pack([product.left for product in products], root.block, loop)
-    right = _pack([product.right for product in products], root.block, loop)
-    if not left or not right or not _may_load_at(root, left.loads + right.loads):
-        return None
-    return Chunk(tuple(products), left, right)
-
-
-def _pack(values: Sequence[Value], block: Block, loop: Loop | None, depth: int = _DEPTH_LIMIT) -> Pack | None:
-    first, lanes = values[0], tuple(values)
-    if not all(value.type.is_integer for value in values):
-        return None
-    if all(value is first for value in values):
-        return Pack("same", lanes)
-    if all(value.integer is not None or (loop and value not in loop) for value in values):
-        return Pack("fixed", lanes)
-    instructions = [value for value in values if isinstance(value, Instruction) and value.block is block]
-    if len(instructions) < len(values) or not depth or len({_shape(each) for each in instructions}) > 1:
-        return None
-    if first.opcode == "load":
-        return _pack_loads(instructions)
-    if not all(map(is_lanewise, instructions)):
-        return None
-    columns = zip(*(lane_operands(each) for each in instructions), strict=True)
-    operands = [_pack(column, block, loop, depth - 1) for column in columns]
-    return Pack("operation", lanes, tuple(filter(None, operands))) if all(operands) else None
-
-
-def _shape(instruction: Instruction) -> tuple[object, ...]:
-    detail = instruction.callee if isinstance(instruction, Call) else None
-    predicate = instruction.predicate if instruction.opcode == "icmp" else None
-    return (
-        instruction.opcode,
-        instruction.type,
-        detail,
-        predicate,
-        *(each.type for each in instruction.operands),
+    """The loads of a chunk move down to the root."""
+    packer, body = _Packer(root.block, loop), root.block.instructions
+    left, right = (
+        packer.bundle([each.left for each in products]),
+        packer.bundle([each.right for each in products]),
     )
-
-
-def _pack_loads(loads: list[Instruction]) -> Pack | None:
-    kind = loads[0].type
-    if not all(load.is_plain_access for load in loads) or kind.bits != 8 * kind.stride:
+    if not left or not right:
         return None
-    steps = {(linear(b.address) - linear(a.address)).number for a, b in pairwise(loads)}
-    if steps in ({kind.size}, {-kind.size}):
-        return Pack("rising" if kind.size in steps else "falling", tuple(loads))
-    return None
+    movable = all(
+        may_load_later(load, body[body.index(load) : body.index(root)]) for load in loads_of(left, right)
+    )
+    return Chunk(tuple(products), left, right) if movable else None
 
 
-def _may_load_at(root: Instruction, loads: list[Instruction]) -> bool:
-    """Whether the loads would read the same just before the root."""
-    body = root.block.instructions
-    return all(may_load_later(load, body[body.index(load) : body.index(root)]) for load in loads)
+def loads_of(*bundles: Bundle) -> list[Instruction]:
+    return [load for elements in elements_of(bundles) for load in elements.loads]

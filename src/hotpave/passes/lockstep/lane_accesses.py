@@ -10,8 +10,9 @@ from hotpave.ir import Call, Instruction, Value
 from hotpave.passes.lockstep.divergence import UNIFORM
 from hotpave.passes.lockstep.lane_memory import Cell, Row
 from hotpave.passes.lockstep.lane_values import LaneValues, Mask
-from hotpave.passes.lockstep.lanes import any_lane, as_integers, backwards, combine, from_scalars
 from hotpave.rewrite.guard import Guard, Span, overlap, span_at, swept
+from hotpave.rewrite.lanes import any_lane, as_integers, from_scalars, load_lanes, ordered
+from hotpave.rewrite.trees import combine
 
 # Elements further apart than this are read one by one.
 _WIDEST_GAP = 8
@@ -160,13 +161,8 @@ class LaneAccesses:
         kind, size = load.type.vector(values.count), load.type.size
         stride = (self._divergence.stride(load.address) or UNIFORM).number or 0
         if abs(stride) == size:
-            address = builder.offset(values.first(load.address), min(stride, 0) * (values.count - 1))
-            if not mask:
-                return self._ordered(builder.load(kind, address), stride)
-            lanes = self._ordered(mask, stride)
-            return self._ordered(
-                builder.intrinsic("masked.load", [kind, address.type], address, lanes, kind.zero), stride
-            )
+            lanes = mask and ordered(builder, mask, stride)
+            return load_lanes(builder, kind, values.first(load.address), stride, lanes)
         if stride and not stride % size and abs(stride) <= _WIDEST_GAP * size and not load.type.is_pointer:
             return self._interleaved(load, stride // size, mask)
         if mask:
@@ -186,9 +182,6 @@ class LaneAccesses:
                 return values.copy(value, {each: self._address(each, lane) for each in value.operands})
         return values.lane(value, lane)
 
-    def _ordered(self, vector: Value, stride: int) -> Value:
-        return vector if stride > 0 else backwards(self._builder, vector)
-
     def _interleaved(self, load: Instruction, gap: int, mask: Mask) -> Value:
         """Neighbours read the same vectors, which LLVM then shares. These lie between elements that are read."""
         values, builder, size = self._values, self._builder, load.type.size
@@ -204,7 +197,7 @@ class LaneAccesses:
             if not mask:
                 return builder.shuffle(builder.load(kind, start), None, places)
             owners = [index // width if index % width < used else count for index in range(kind.lanes)]
-            lanes = builder.shuffle(self._ordered(mask, gap), mask.type.zero, owners)
+            lanes = builder.shuffle(ordered(builder, mask, gap), mask.type.zero, owners)
             whole = builder.intrinsic("masked.load", [kind, start.type], start, lanes, kind.zero)
             return builder.shuffle(whole, None, places)
         # The second half is read from further back, so as to end with the last element.
@@ -267,7 +260,7 @@ class LaneAccesses:
             address = builder.offset(
                 values.first(row.anchor), cell.offset + min(stride, 0) * (values.count - 1)
             )
-            self._write(self._ordered(vector, stride), address, mask and self._ordered(mask, stride))
+            self._write(ordered(builder, vector, stride), address, mask and ordered(builder, mask, stride))
         elif mask:
             addresses = builder.offset(values.vector(row.anchor), cell.offset)
             scatter = builder.intrinsic(

@@ -8,7 +8,7 @@ from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat, instruction_heat
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Instruction
-from hotpave.passes.lockstep.carried import cycle_of, is_overwritten
+from hotpave.passes.lockstep.carried import is_overwritten
 from hotpave.passes.lockstep.legality import Lockstep, is_square_root
 from hotpave.passes.lockstep.prefixes import end_of_prefix
 
@@ -33,7 +33,7 @@ def widest_bytes(plan: Lockstep) -> int:
 
 def serial_part(plan: Lockstep) -> set[Instruction]:
     """What may have to run lane by lane."""
-    cycles = (cycle_of(plan.flow, phi) for phi in (*plan.carried.leading, *plan.carried.trailing))
+    cycles = (plan.flow.cycle(phi) for phi in (*plan.carried.leading, *plan.carried.trailing))
     return {each for cycle in cycles if cycle and not is_overwritten(plan.flow, cycle) for each in cycle}
 
 
@@ -70,7 +70,7 @@ def saved_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
 
 
 def _longest_chain(plan: Lockstep) -> int:
-    cycles = (cycle_of(plan.flow, phi) for phi in (*plan.carried.leading, *plan.carried.trailing))
+    cycles = (plan.flow.cycle(phi) for phi in (*plan.carried.leading, *plan.carried.trailing))
     sums = ([each for each in cycle if each.opcode in ("fadd", "fsub")] for cycle in cycles)
     return _ADDITION * min(max(map(len, sums), default=0), _LONGEST_CHAIN)
 

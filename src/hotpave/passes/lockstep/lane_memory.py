@@ -7,7 +7,6 @@ distances form a row. A load reads a cell, or is proved to miss the rows, or is 
 from dataclasses import dataclass, field
 
 from hotpave.analysis.aliasing import may_conflict, objects
-from hotpave.analysis.effects import is_speculatable
 from hotpave.analysis.linear import Decomposer, Linear
 from hotpave.ir import Instruction, Type, Value
 from hotpave.passes.lockstep.divergence import UNIFORM, Divergence
@@ -125,16 +124,16 @@ class LaneMemory:
         cell.stores.append(store)
         self.cells[store] = cell
 
-    def _is_known_ahead(self, address: Value, *, may_load: bool = True) -> bool:
+    def _is_known_ahead(self, address: Value) -> bool:
         """The first iteration's own loads are safe, unless one of its stores first has to give them an address."""
         flow = self._flow
-        if not isinstance(address, Instruction) or address not in flow or flow.is_carried(address):
-            return True
-        if address.opcode == "load":
-            certain = flow.is_certain(address.block)
-            return may_load and certain and self._is_known_ahead(address.address, may_load=False)
-        operands = (self._is_known_ahead(each, may_load=may_load) for each in address.operands)
-        return is_speculatable(address) and all(operands)
+        others = (each for each in flow.roots(address) if not flow.is_carried(each))
+        return all(
+            each.opcode == "load"
+            and flow.is_certain(each.block)
+            and all(map(flow.is_carried, flow.roots(each.address)))
+            for each in others
+        )
 
     def _is_suspect(self, load: Instruction, row: Row) -> bool:
         if (offset := self._offset(load, row)) is None:

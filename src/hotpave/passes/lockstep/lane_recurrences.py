@@ -5,11 +5,12 @@ A recurrence runs lane by lane, in the original order, so that floats round as t
 
 from collections.abc import Sequence
 
+from hotpave.analysis.bundles import lane_operands
 from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Instruction, Phi, Value
-from hotpave.passes.lockstep.carried import cycle_of, is_overwritten
-from hotpave.passes.lockstep.lane_values import LaneValues, Mask, data_operands
-from hotpave.passes.lockstep.lanes import as_integers, from_scalars
+from hotpave.passes.lockstep.carried import is_overwritten
+from hotpave.passes.lockstep.lane_values import LaneValues, Mask
+from hotpave.rewrite.lanes import as_integers, from_scalars
 
 _CHANGE_PROBABILITY = 0.2
 
@@ -26,7 +27,7 @@ class Recurrences:
         if not isinstance(value, Instruction) or value not in flow or value in values.known:
             return
         phis = (phi for phi in self._states if phi not in values.known)
-        if cycle := next((each for phi in phis if value in (each := cycle_of(flow, phi))), None):
+        if cycle := next((each for phi in phis if value in (each := flow.cycle(phi))), None):
             self._run(cycle)
             return
         for operand in flow.operands(value):
@@ -92,7 +93,7 @@ class Recurrences:
         values, builder, flow = self._values, self._builder, self._flow
         for member in cycle:
             if not isinstance(member, Phi):
-                operands = [values.vector(each) for each in data_operands(member)]
+                operands = [values.vector(each) for each in lane_operands(member)]
                 values.known[member] = values.operate(member, operands)
             elif flow.is_carried(member):
                 # A variable that is not set yet must still compare as changed when it is.

@@ -15,8 +15,8 @@ from hotpave.passes.lockstep.carried import FLOAT_EXTREMES
 from hotpave.passes.lockstep.lane_accesses import LaneAccesses
 from hotpave.passes.lockstep.lane_recurrences import Recurrences
 from hotpave.passes.lockstep.lane_values import LaneValues, Mask
-from hotpave.passes.lockstep.lanes import any_lane
 from hotpave.passes.lockstep.legality import is_square_root
+from hotpave.rewrite.lanes import any_lane
 
 # A block that fewer steps than this need is worth a branch around it.
 _USUALLY = 0.7

@@ -4,12 +4,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
+from hotpave.analysis.bundles import Operation, lane_operands
 from hotpave.analysis.effects import DIVISIONS, is_speculatable
-from hotpave.ir import Block, Builder, Call, Instruction, Type, Value
+from hotpave.ir import Block, Builder, Instruction, Type, Value
 from hotpave.passes.lockstep.divergence import UNIFORM, Extension, as_extension
-from hotpave.passes.lockstep.lanes import any_lane, lanewise
-from hotpave.passes.lockstep.legality import FLAGGED_INTRINSICS, Lockstep, is_square_root
+from hotpave.passes.lockstep.legality import Lockstep, is_square_root
 from hotpave.rewrite.guard import Guard, fits
+from hotpave.rewrite.lanes import any_lane, lane_numbers, lanewise
 
 Mask = Value | None
 """The lanes that are active. None stands for all."""
@@ -95,7 +96,7 @@ class LaneValues:
         builder, repeated = self.builder, self.builder.splat(self.first(value), self.count)
         if stride == UNIFORM:
             return repeated
-        numbers = builder.context.i64.vector(self.count).constants(list(range(self.count)))
+        numbers = lane_numbers(builder.context.i64, self.count)
         return builder.advance(repeated, builder.mul(numbers, builder.splat(self.amount(stride), self.count)))
 
     def lane(self, value: Value, lane: int) -> Value:
@@ -142,13 +143,13 @@ class LaneValues:
     def _varying(self, instruction: Instruction, mask: Mask) -> Value:
         if instruction.opcode == "getelementptr":
             return self._addresses(instruction)
-        operands = [self.vector(each) for each in data_operands(instruction)]
+        operands = [self.vector(each) for each in lane_operands(instruction)]
         if mask and instruction.opcode in DIVISIONS and not is_speculatable(instruction):
             operands[1] = self.builder.select(mask, operands[1], 1)
         return self.operate(instruction, operands)
 
     def operate(self, instruction: Instruction, operands: Sequence[Value]) -> Value:
-        result = lanewise(self.builder, instruction, operands)
+        result = lanewise(self.builder, Operation.like(instruction), operands)
         if isinstance(result, Instruction) and result not in operands:
             result.fast_math = instruction.fast_math
         return result
@@ -184,9 +185,3 @@ class LaneValues:
         first = builder.resize(narrow, context.i64, signed=extension.signed)
         last = builder.add(first, builder.mul(self.stride(stride), self.count - 1))
         self.abandon_if(builder.not_(fits(builder, last, 32, extension.signed)))
-
-
-def data_operands(instruction: Instruction) -> list[Value]:
-    if not isinstance(instruction, Call):
-        return instruction.operands
-    return instruction.arguments[: 1 if instruction.intrinsic in FLAGGED_INTRINSICS else None]

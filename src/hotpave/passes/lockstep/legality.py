@@ -8,6 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from hotpave.analysis.aliasing import may_clobber
+from hotpave.analysis.bundles import INTEGER_OPERATIONS, SLOWER_OPERATIONS
+from hotpave.analysis.cfg import closure
 from hotpave.analysis.effects import (
     DIVISIONS,
     is_hint,
@@ -23,21 +25,12 @@ from hotpave.passes.lockstep.divergence import Divergence
 from hotpave.passes.lockstep.lane_memory import LaneMemory
 from hotpave.passes.lockstep.step_flow import UNCOUNTED, NoLockstep, StepFlow, may_end_loop
 
-CASTS = (
-    "trunc", "zext", "sext", "fptoui", "fptosi", "uitofp", "sitofp", "fptrunc", "fpext", "ptrtoint", "inttoptr",
-    "bitcast",
-)  # fmt: skip
-FLAGGED_INTRINSICS = ("abs", "ctlz", "cttz")
-"""Their last argument only says whether some input gives poison."""
 _SQUARE_ROOTS = {"sqrt": "dd", "sqrtf": "ff"}
-_INTRINSICS = (
-    *FLAGGED_INTRINSICS, "smin", "smax", "umin", "umax", "sadd.sat", "ssub.sat", "uadd.sat", "usub.sat", "ctpop",
-    "bswap", "bitreverse", "fshl", "fshr", "fabs", "copysign", "sqrt", "fma", "floor", "ceil", "trunc", "round",
-    "rint", "nearbyint", "minnum", "maxnum",
-)  # fmt: skip
 _OPERATIONS = (
-    *CASTS, *DIVISIONS, "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "fadd", "fsub", "fmul",
-    "fdiv", "fneg", "icmp", "fcmp", "select", "freeze", "getelementptr", "phi", "br",
+    *INTEGER_OPERATIONS, *SLOWER_OPERATIONS, "ctlz", "cttz", "bitreverse", "fadd", "fsub", "fmul", "fdiv", "fneg",
+    "fcmp", "fabs", "copysign", "sqrt", "fma", "floor", "ceil", "llvm.trunc", "round", "rint", "nearbyint", "minnum",
+    "maxnum", "fptoui", "fptosi", "uitofp", "sitofp", "fptrunc", "fpext", "ptrtoint", "inttoptr", "bitcast",
+    "getelementptr", "phi", "br",
 )  # fmt: skip
 
 
@@ -88,21 +81,17 @@ def _early_tests(flow: StepFlow, carried: Carried) -> list[Block]:
         risked = risked or flow.around(block) is not flow.loop or any(map(is_risky, block))
         if risked and any(_may_lead_out(flow, target) for target in flow.detours(block)):
             condition = block.terminator.condition
-            if not condition or not flow.is_known_ahead(condition, growing):
+            if not condition or any(root not in growing for root in flow.roots(condition)):
                 raise NoLockstep(UNCOUNTED, remedy="migrate")
             early.append(block)
     return early
 
 
 def _may_lead_out(flow: StepFlow, start: Block) -> bool:
-    seen, pending = {start}, [start]
-    while pending:
-        if (block := pending.pop()) not in flow.loop or any(map(may_end_loop, block)):
-            return True
-        new = [each for each in block.successors if each not in flow and each not in seen]
-        seen.update(new)
-        pending += new
-    return False
+    reached = closure(
+        [start], lambda block: (to for to in block.successors if block in flow.loop and to not in flow)
+    )
+    return any(block not in flow.loop or any(map(may_end_loop, block)) for block in reached)
 
 
 def is_square_root(instruction: Instruction) -> bool:
@@ -120,11 +109,9 @@ def has_vector_form(instruction: Instruction) -> bool:
     kinds = [value.type for value in (instruction, *values) if not isinstance(value, Block)]
     if not all(kind.kind == "void" or _fits_lane(kind) for kind in kinds):
         return False
-    if isinstance(instruction, Call):
-        return instruction.intrinsic in _INTRINSICS or is_square_root(instruction)
     if instruction.is_plain_access:
         return instruction.accessed_type.bits in (8, 16, 32, 64)
-    return instruction.opcode in _OPERATIONS
+    return instruction.operation in _OPERATIONS or is_square_root(instruction)
 
 
 def _fits_lane(kind: Type) -> bool:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
 
-from hotpave.analysis.cpu import vector_bytes
+from hotpave.analysis.cpu import has_masks, vector_bytes
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function, Module
@@ -30,7 +30,6 @@ from hotpave.passes.lockstep.lane_costs import (
     widest_bytes,
 )
 from hotpave.passes.lockstep.lane_prefix import run_prefix_ahead
-from hotpave.passes.lockstep.lanes import allow_widest_vectors, has_masks
 from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.passes.lockstep.plans import (
     DONE,
@@ -48,6 +47,7 @@ from hotpave.passes.lockstep.step_flow import NoLockstep
 from hotpave.passes.lockstep.step_loop import run_in_lockstep
 from hotpave.passes.places import named_headers, size_limit
 from hotpave.passes.specialize import specialize
+from hotpave.rewrite.lanes import allow_widest_vectors
 
 _LANES = (2, 4, 8, 16, 32, 64)
 _USUAL_LANES = 4

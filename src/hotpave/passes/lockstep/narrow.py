@@ -20,7 +20,7 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.model.value_profile import Histogram
 from hotpave.passes.definition import Finding, Pass
-from hotpave.passes.lockstep.dot_products import DotProduct, dot_products
+from hotpave.passes.lockstep.dot_products import DotProduct, dot_products, loads_of
 from hotpave.passes.lockstep.packing import can_guard, pack
 from hotpave.passes.lockstep.products import as_product
 from hotpave.passes.lockstep.reducing import (
@@ -165,7 +165,7 @@ def _pack_sums(function: Function, changes: Sequence[Change]) -> int:
 def _pack_sum(load: Instruction, *, guarded: bool) -> bool:
     loops = Loops(load.function)
     for dot in _dot_products(load.block, loops):
-        if any(load in chunk.left.loads for chunk in dot.chunks):
+        if any(load in loads_of(chunk.left) for chunk in dot.chunks):
             loop = loops.around(load.block)
             loop = ensure_preheader(loop) if loop else None
             pack(dot, loop, guarded=guarded and loop is not None and can_guard(dot, loop))

@@ -5,23 +5,26 @@ before the loop can tell that from the sum of its magnitudes.
 """
 
 from functools import reduce
+from typing import TypeGuard
 
+from hotpave.analysis.bundles import Bundle, Elements, Scalars
 from hotpave.analysis.invariants import may_be_secret
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range, value_range
 from hotpave.ir import Builder, Instruction, Value
-from hotpave.passes.lockstep.dot_products import DotProduct, Pack
-from hotpave.passes.lockstep.lanes import (
+from hotpave.passes.lockstep.dot_products import DotProduct
+from hotpave.passes.lockstep.products import FACTOR_BITS
+from hotpave.rewrite.lanes import (
+    Vectorizer,
     allow_widest_vectors,
-    backwards,
     combined,
+    from_scalars,
     halves,
-    lanewise,
     multiply_add,
+    ordered,
     widened_pairs,
     with_width,
 )
-from hotpave.passes.lockstep.products import FACTOR_BITS
 from hotpave.rewrite.versioning import version_loop, versioning_obstacle
 
 
@@ -30,7 +33,7 @@ def needs_widening(dot: DotProduct) -> bool:
 
 
 def can_guard(dot: DotProduct, loop: Loop) -> bool:
-    fixed = all(chunk.right.kind == "fixed" for chunk in dot.chunks)
+    fixed = all(_is_fixed(chunk.right) for chunk in dot.chunks)
     public = not any(may_be_secret(product.right, dot.root) for product in dot.products)
     return needs_widening(dot) and fixed and public and not versioning_obstacle(loop)
 
@@ -41,10 +44,9 @@ def pack(dot: DotProduct, loop: Loop | None, *, guarded: bool) -> None:
     before = Builder(loop.entries[0].terminator) if loop else builder
     rights, pairs = [], []
     for chunk in dot.chunks:
-        left = _vector(builder, before, chunk.left, FACTOR_BITS)
-        rights.append(
-            left if chunk.right == chunk.left else _vector(builder, before, chunk.right, FACTOR_BITS)
-        )
+        factors = _Factors(builder, len(chunk.products), before)
+        left = factors.narrowed(chunk.left)
+        rights.append(left if chunk.right is chunk.left else factors.narrowed(chunk.right))
         pairs.append(multiply_add(builder, left, rights[-1]))
     if needs_widening(dot):
         any_product = Range(min(p.range.low for p in dot.products), max(p.range.high for p in dot.products))
@@ -86,22 +88,27 @@ def _total(builder: Builder, vectors: list[Value]) -> Value:
     return combined(builder, "add", reduce(add, sorted(vectors, key=lambda vector: -vector.type.lanes)))
 
 
-def _vector(builder: Builder, before: Builder, lanes: Pack, bits: int) -> Value:
-    first, count = lanes.values[0], len(lanes.values)
-    if lanes.kind == "fixed":
-        kind = builder.context.integer(bits)
-        vector = kind.vector(count).poison
-        for index, value in enumerate(lanes.values):
-            vector = before.insert(vector, before.resize(value, kind, signed=True), index)
-        return vector
-    if lanes.kind == "same":
-        vector = builder.splat(first, count)
-    elif lanes.kind == "operation":
-        assert isinstance(first, Instruction)
-        operands = [_vector(builder, before, each, each.values[0].type.bits) for each in lanes.operands]
-        vector = lanewise(builder, first, operands)
-    else:
-        lowest = lanes.loads[0 if lanes.kind == "rising" else -1]
-        vector = builder.load(first.type.vector(count), lowest.address, lowest.alignment)
-        vector = vector if lanes.kind == "rising" else backwards(builder, vector)
-    return with_width(builder, vector, bits)
+def _is_fixed(bundle: Bundle) -> TypeGuard[Scalars]:
+    """Whether its lanes are different constants, or values from before the loop."""
+    return isinstance(bundle, Scalars) and len(set(bundle.values)) > 1
+
+
+class _Factors(Vectorizer):
+    def __init__(self, builder: Builder, count: int, before_loop: Builder) -> None:
+        super().__init__(builder, count)
+        self._before = before_loop
+
+    def narrowed(self, bundle: Bundle) -> Value:
+        if not _is_fixed(bundle):
+            return with_width(self.builder, self.vector(bundle), FACTOR_BITS)
+        kind = self.builder.context.integer(FACTOR_BITS)
+        return from_scalars(
+            self._before, [self._before.resize(each, kind, signed=True) for each in bundle.values]
+        )
+
+    def write(self, bundle: Bundle) -> Value:
+        if isinstance(bundle, Elements):
+            lowest = bundle.loads[0 if bundle.step > 0 else -1]
+            loaded = self.builder.load(lowest.type.vector(self.count), lowest.address, lowest.alignment)
+            return ordered(self.builder, loaded, bundle.step)
+        return from_scalars(self._before, bundle.values) if _is_fixed(bundle) else super().write(bundle)

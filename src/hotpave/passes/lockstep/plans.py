@@ -7,8 +7,9 @@ from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import linear
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.ir import Block, Builder, Call, Function, Instruction, Value
+from hotpave.ir import Block, Builder, Function, Instruction, Value
 from hotpave.model.recipe import Change
 from hotpave.passes.lockstep.feedback import carry_feedback
 from hotpave.passes.lockstep.legality import Lockstep, plan_lockstep
@@ -59,15 +60,9 @@ def copies(loops: Loops, change: Change) -> list[Loop]:
 def may_be_counted(loop: Loop) -> bool:
     """No rewriting helps a loop whose last test depends on a call, or on the data that it walks through."""
     tests = [source.terminator.condition for source, _ in loop.exits if loop.runs_every_iteration(source)]
-    seen, pending = set(), tests[-1:]
-    while pending:
-        if isinstance(value := pending.pop(), Instruction) and value in loop and value not in seen:
-            seen.add(value)
-            if value.opcode == "load" and not _is_field(value.address, loop):
-                return False
-            if isinstance(value, Call) and not value.intrinsic:
-                return False
-            pending += value.operands
+    for value in LoopBody(loop).sources(filter(None, tests[-1:])):
+        if (value.opcode == "load" and not _is_field(value.address, loop)) or not value.operation:
+            return False
     return bool(tests)
 
 

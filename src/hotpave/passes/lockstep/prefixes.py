@@ -7,9 +7,10 @@ from collections.abc import Collection
 
 from hotpave.analysis.aliasing import may_clobber, objects
 from hotpave.analysis.effects import may_write
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Instruction, Value
-from hotpave.passes.lockstep.carried import Carried, inductions
+from hotpave.passes.lockstep.carried import Carried, steps_of
 from hotpave.passes.lockstep.divergence import Divergence
 from hotpave.passes.lockstep.lane_memory import LaneMemory
 from hotpave.passes.lockstep.legality import (
@@ -25,7 +26,7 @@ _MOST_TESTS = 16
 
 def end_of_prefix(loop: Loop) -> Instruction:
     """The first instruction after it. Every iteration passes there once."""
-    serial = set(loop.header.phis) - set(inductions(loop))
+    serial = set(loop.header.phis) - set(steps_of(LoopBody(loop)))
     stored = {
         each for store in loop.instructions if store.opcode == "store" for each in objects(store.address)
     }
@@ -53,7 +54,7 @@ def plan_prefix(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block], l
     """`last` is the prefix's last block. Raises NoLockstep."""
     rest = [block for block in loop.blocks if block is not last and loop.cfg.dominates(last, block)]
     flow = StepFlow(loops, loop, {*rare, *rest}, last)
-    carried = Carried(inductions(loop))
+    carried = Carried(steps_of(flow))
     divergence = Divergence(flow, carried.steps)
     plan = Lockstep(flow, lanes, carried, divergence, LaneMemory(flow, divergence, lanes))
     after = [instruction for block in rest for instruction in block]

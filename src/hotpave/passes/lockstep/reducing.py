@@ -13,7 +13,7 @@ from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Schema
-from hotpave.passes.lockstep.reductions import NoReduction, ReductionLoop, recognize
+from hotpave.passes.lockstep.reductions import NoReduction, ReductionLoop
 from hotpave.passes.lockstep.vector_loops import DONE, vectorize
 from hotpave.passes.lockstep.vector_steps import parts_of
 from hotpave.passes.migrate.migrate import migrate_first
@@ -70,7 +70,7 @@ def _reduction(loop: Loop) -> ReductionLoop | str:
         if not phi.users:
             phi.erase()
     try:
-        return recognize(loop)
+        return ReductionLoop(loop)
     except NoReduction as reason:
         return str(reason)
 

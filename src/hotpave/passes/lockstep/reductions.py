@@ -4,26 +4,30 @@ The arrays may be read in either direction, the loop may have any number of exit
 and a sum may saturate or be tested for overflow, if that is rare.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from hotpave.analysis.aliasing import may_load_later
-from hotpave.analysis.effects import has_side_effects, is_hint, is_speculatable, may_not_return
+from hotpave.analysis.bundles import (
+    INTEGER_OPERATIONS,
+    SLOWER_OPERATIONS,
+    Bundle,
+    Bundler,
+    Counting,
+    Elements,
+)
+from hotpave.analysis.effects import has_side_effects, is_hint, may_not_return
 from hotpave.analysis.expressions import Term, back_substitute, operation_of
-from hotpave.analysis.induction import Affine, CountedExit, Induction, conjuncts
+from hotpave.analysis.induction import Affine, Induction
 from hotpave.analysis.linear import linear
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range, value_range
 from hotpave.analysis.secrecy import is_secret
-from hotpave.ir import Block, Call, Instruction, Phi, Value
+from hotpave.ir import Block, Instruction, Phi, Value
 from hotpave.passes.lockstep.partial_sums import PartialSum, PartialSums
 
-CASTS = ("sext", "zext", "trunc")
-_LANEWISE = (
-    *CASTS, "add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem",
-    "icmp", "select", "freeze", "abs", "smin", "smax", "umin", "umax", "ctpop", "bswap", "fshl", "fshr",
-    "sadd.sat", "ssub.sat", "uadd.sat", "usub.sat",
-)  # fmt: skip
 _LARGEST_LOOP = 300
 _RARE = 0.002
 _WIDEST_CHECKED_TERM = 40
@@ -43,18 +47,61 @@ class Reduction:
     """If there is one, this is a sum only while all its partial sums stay in it."""
 
 
-@dataclass
-class ReductionLoop:
-    loop: Loop
-    exits: list[CountedExit]
-    reductions: list[Reduction] = field(default_factory=list)
-    counters: dict[Value, Affine] = field(default_factory=dict)
-    elements: dict[Value, Affine] = field(default_factory=dict)
-    """The addresses of the loads, and of the phis that hand a loaded element to the next iteration."""
-    joins: dict[Value, Value] = field(default_factory=dict)
-    """The values of the other phis on the usual path."""
-    bets: list[tuple[Value, bool]] = field(default_factory=list)
-    """Branch conditions on the elements alone, with the outcomes that they nearly always have."""
+class ReductionLoop(Bundler):
+    """An innermost loop with a preheader, whose iterations become the lanes of vectors. Raises NoReduction."""
+
+    operations = (*INTEGER_OPERATIONS, *SLOWER_OPERATIONS)
+    depth_limit = 100
+
+    def __init__(self, loop: Loop) -> None:
+        super().__init__()
+        if len(loop.latches) > 1 or len(loop.instructions) > _LARGEST_LOOP:
+            raise NoReduction("it is too large")
+        path, checks = _usual_path(LoopBody(loop))
+        self.loop, self._induction = loop, Induction(loop, assume=True)
+        self.body = body = LoopBody(loop, path)
+        self.counters, self.exits = body.inductions, body.counted
+        self.joins: dict[Value, Value] = {phi: phi.value_from(a) for a, b in pairwise(path) for phi in b.phis}
+        """The values of the phis outside the header, on the usual path."""
+        others = [phi for phi in loop.header.phis if phi not in self.counters]
+        self.elements: dict[Value, Affine] = {
+            phi: at for phi in others if (at := _handed_on(phi, self._induction))
+        }
+        """The addresses of the loads, and of the phis that hand a loaded element to the next iteration."""
+        accumulators = [phi for phi in others if phi not in self.elements]
+        carried = body.dependents(accumulators, across=False)
+        self.bets = [check for check in checks if check[0] not in carried]
+        """Branch conditions on the elements alone, with the outcomes that they nearly always have."""
+        self.reductions = _reductions(self, accumulators, carried, [c for c in checks if c[0] in carried])
+        for value in (*(term.value for each in self.reductions for term in each.terms), *dict(self.bets)):
+            self.lanes_of(value)
+        if not self.elements:
+            raise NoReduction("it reads no array")
+
+    def lanes_of(self, value: Value) -> Bundle:
+        if bundle := self.bundle([value]):
+            return bundle
+        raise NoReduction("it reads other memory than consecutive elements, or calls a function")
+
+    def is_known(self, value: Value) -> bool:
+        return value not in self.loop
+
+    def step(self, loads: Sequence[Instruction], apart: int | None) -> int | None:
+        if address := _array_address(loads[0], self._induction):
+            self.elements[loads[0]] = address
+        return address.stride if address else None
+
+    def join(self, phi: Phi) -> Bundle | None:
+        if phi in self.elements:
+            return Elements((phi,), (), self.elements[phi].step.constant)
+        if phi in self.counters:
+            return Counting(phi)
+        return self.bundle([self.joins[phi]]) if phi in self.joins else None
+
+    def make(self, values: tuple[Value, ...]) -> Bundle | None:
+        if not values[0].type.is_integer or values[0].type.bits > 64:
+            raise NoReduction("it computes with more than integers")
+        return super().make(values)
 
     @property
     def is_checked(self) -> bool:
@@ -77,39 +124,9 @@ class ReductionLoop:
         return len(self.exits) > 1 or any((address.stride or 0) < 0 for address in self.elements.values())
 
 
-def recognize(loop: Loop) -> ReductionLoop:
-    """The loop must be innermost and have a preheader."""
-    if len(loop.latches) > 1 or len(loop.instructions) > _LARGEST_LOOP:
-        raise NoReduction("it is too large")
-    induction = Induction(loop, assume=True)
-    found = ReductionLoop(loop, induction.counted_exits())
-    path, checks = _usual_path(found)
-    for before, block in pairwise(path):
-        found.joins |= {phi: phi.value_from(before) for phi in block.phis}
-    accumulators = []
-    for phi in loop.header.phis:
-        if counter := induction.modular(phi):
-            found.counters[phi] = counter
-        elif address := _handed_on(phi, induction):
-            found.elements[phi] = address
-        else:
-            accumulators.append(phi)
-    carried: set[Value] = set(accumulators)
-    for instruction in (each for block in path for each in block if each not in loop.header.phis):
-        sources = [found.joins[instruction]] if instruction in found.joins else instruction.operands
-        if any(source in carried for source in sources):
-            carried.add(instruction)
-    found.bets = [check for check in checks if check[0] not in carried]
-    found.reductions = _reductions(found, accumulators, carried, [c for c in checks if c[0] in carried])
-    _find_elements(found, induction)
-    if not found.elements:
-        raise NoReduction("it reads no array")
-    return found
-
-
-def _usual_path(found: ReductionLoop) -> tuple[list[Block], list[tuple[Value, bool]]]:
+def _usual_path(body: LoopBody) -> tuple[list[Block], list[tuple[Value, bool]]]:
     """The blocks of an iteration in which nothing saturates, and the outcomes that lead along them."""
-    loop, path, checks = found.loop, [found.loop.header], []
+    loop, path, checks = body.loop, [body.loop.header], []
     while True:
         branch = path[-1].terminator
         staying = [block for block in branch.successors if block in loop]
@@ -122,10 +139,8 @@ def _usual_path(found: ReductionLoop) -> tuple[list[Block], list[tuple[Value, bo
                 raise NoReduction("it has a branch that goes both ways")
             following = staying[weights[1] > weights[0]]
             checks.append((branch.condition, following is staying[0]))
-        elif branch.condition:
-            tests = conjuncts(branch.condition, branch.successors[0] in loop)
-            if len(tests) != sum(exit_.block is path[-1] for exit_ in found.exits):
-                raise NoReduction("its iterations cannot be counted in advance")
+        elif path[-1] in body.side_exits:
+            raise NoReduction("its iterations cannot be counted in advance")
         if following in path:
             break
         path.append(following)
@@ -133,7 +148,7 @@ def _usual_path(found: ReductionLoop) -> tuple[list[Block], list[tuple[Value, bo
     leaves = any(source not in path for source, _ in loop.exits)
     if (
         following is not loop.header
-        or not found.exits
+        or not body.counted
         or leaves
         or any(map(may_not_return, loop.instructions))
     ):
@@ -176,7 +191,7 @@ def _array_address(load: Instruction, induction: Induction) -> Affine | None:
 
 
 def _reductions(
-    found: ReductionLoop, phis: list[Phi], carried: set[Value], checks: list[tuple[Value, bool]]
+    found: ReductionLoop, phis: list[Phi], carried: set[Instruction], checks: list[tuple[Value, bool]]
 ) -> list[Reduction]:
     sums, tests = PartialSums(carried, found.joins), []
     for condition, outcome in checks:
@@ -213,7 +228,7 @@ def _sum(total: PartialSum, tests: list[PartialSum], result: Value) -> Reduction
     return Reduction(total.phi, "add", total.terms, total.window)
 
 
-def _other_reduction(phi: Phi, result: Value, carried: set[Value]) -> Reduction | None:
+def _other_reduction(phi: Phi, result: Value, carried: set[Instruction]) -> Reduction | None:
     operation = operation_of(result)
     if not isinstance(result, Instruction) or not phi.type.is_integer or operation in (None, "add", "mul"):
         return None
@@ -222,37 +237,3 @@ def _other_reduction(phi: Phi, result: Value, carried: set[Value]) -> Reduction 
     if [term.value for term in terms if term.value in carried] != [phi]:
         return None
     return Reduction(phi, operation, tuple(term for term in terms if term.value is not phi))
-
-
-def _find_elements(found: ReductionLoop, induction: Induction) -> None:
-    """Makes sure that every term can be computed for several iterations at once."""
-    seen, pending = set(), [term.value for reduction in found.reductions for term in reduction.terms]
-    pending += (condition for condition, _ in found.bets)
-    while pending:
-        if (value := pending.pop()) in seen:
-            continue
-        seen.add(value)
-        if not value.type.is_integer or value.type.bits > 64:
-            raise NoReduction("it computes with more than integers")
-        if not isinstance(value, Instruction) or value not in found.loop:
-            continue
-        if value in found.joins:
-            pending.append(found.joins[value])
-        elif address := _array_address(value, induction):
-            found.elements[value] = address
-        elif is_lanewise(value):
-            pending += lane_operands(value)
-        elif value not in found.counters and value not in found.elements:
-            raise NoReduction("it reads other memory than consecutive elements, or calls a function")
-
-
-def is_lanewise(instruction: Instruction) -> bool:
-    operation = instruction.operation
-    return operation in _LANEWISE and is_speculatable(instruction)
-
-
-def lane_operands(instruction: Instruction) -> list[Value]:
-    """Without the flag of `abs`, which stays a scalar."""
-    if isinstance(instruction, Call):
-        return instruction.arguments[:1] if instruction.intrinsic == "abs" else instruction.arguments
-    return instruction.operands

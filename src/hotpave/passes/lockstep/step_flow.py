@@ -8,10 +8,11 @@ which every edge leads forward, and so is the body of each inner loop.
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from hotpave.analysis.effects import is_barrier, is_speculatable, may_not_return, only_sets_errno
-from hotpave.analysis.induction import Induction, conjuncts
+from hotpave.analysis.cfg import closure
+from hotpave.analysis.effects import is_barrier, may_not_return, only_sets_errno
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop, Loops
-from hotpave.ir import Block, Instruction, Phi, Value
+from hotpave.ir import Block, Instruction
 
 UNCOUNTED = "its number of iterations is not known when it begins"
 
@@ -25,20 +26,23 @@ class NoLockstep(Exception):
         """The rewriting that might help: "migrate" or "carry"."""
 
 
-class StepFlow:
+class StepFlow(LoopBody):
     """The loops must be in LLVM's simplified and loop-closed form."""
 
     def __init__(self, loops: Loops, loop: Loop, rare: Collection[Block], last: Block | None = None) -> None:
         """With `last`, the steps end there, and that block stands for the latch."""
-        self.loops, self.loop, self.cfg = loops, loop, loop.cfg
-        self.latch = last or loop.latches[0]
-        self.counted = Induction(loop, assume=True).counted_exits()
-        self.side_exits = [source for source, _ in loop.exits if not self._is_counted(source)]
+        latch, allowed = last or loop.latches[0], set(loop.blocks).difference(rare)
+        forward = closure([loop.header], lambda block: allowed.intersection(loop.cfg.successors[block]))
+        backward = closure([latch], lambda block: allowed.intersection(loop.cfg.predecessors[block]))
+        super().__init__(
+            loop, [block for block in loop.blocks if block in forward and block in backward], latch
+        )
+        self.loops = loops
         if not self.counted or loop.latches[0] in self.side_exits:
             raise NoLockstep(UNCOUNTED, remedy="migrate")
-        self.blocks = self._frequent(rare)
-        self._members = set(self.blocks)
-        self.inner = [each for each in loops if each is not loop and each.header in self._members]
+        if latch not in forward:
+            raise NoLockstep("none of its paths is frequent")
+        self.inner = [each for each in loops if each is not loop and each.header in self]
         for each in (loop, *self.inner):
             if len(each.latches) > 1 or len(each.entries) > 1 or len(each.entries[0].successors) > 1:
                 raise NoLockstep("it has a computed goto")
@@ -46,23 +50,6 @@ class StepFlow:
             raise NoLockstep("it has a cycle with several entries")
         for block in self.blocks:
             self._check_edges(block)
-
-    def _is_counted(self, block: Block) -> bool:
-        branch, tests = block.terminator, [each.test for each in self.counted if each.block is block]
-        if not tests or not branch.condition:
-            return False
-        return all(
-            test in tests for test, _ in conjuncts(branch.condition, branch.successors[0] in self.loop)
-        )
-
-    def _frequent(self, rare: Collection[Block]) -> list[Block]:
-        """Those on some way from the header to the latch that avoids the rare ones."""
-        allowed = {block for block in self.loop.blocks if block not in rare}
-        forward = _reachable(self.loop.header, self.cfg.successors, allowed)
-        backward = _reachable(self.latch, self.cfg.predecessors, allowed)
-        if self.latch not in forward:
-            raise NoLockstep("none of its paths is frequent")
-        return [block for block in self.loop.blocks if block in forward and block in backward]
 
     def _check_edges(self, block: Block) -> None:
         if block.terminator.opcode != "br":
@@ -74,9 +61,6 @@ class StepFlow:
             if target not in around and self.around(target) is not around.parent:
                 raise NoLockstep("a jump leaves two loops at once")
 
-    def __contains__(self, value: Value) -> bool:
-        return (value.block if isinstance(value, Instruction) else value) in self._members
-
     @property
     def is_prefix(self) -> bool:
         return self.latch is not self.loop.latches[0]
@@ -85,10 +69,6 @@ class StepFlow:
     def ends_at_latch(self) -> bool:
         """Whether its last iteration runs in full. If not, that one is left to the original loop."""
         return [source for source, _ in self.loop.exits if source not in self.side_exits] == self.loop.latches
-
-    @cached_property
-    def instructions(self) -> list[Instruction]:
-        return [instruction for block in self.blocks for instruction in block]
 
     @property
     def left_out(self) -> list[Block]:
@@ -108,55 +88,6 @@ class StepFlow:
         """Its successors that make a step be abandoned."""
         leaves = block in self.side_exits
         return [each for each in block.successors if each not in self and (leaves or each in self.loop)]
-
-    def is_known_ahead(self, value: Value, variables: Collection[Phi]) -> bool:
-        """Whether arithmetic alone gives it from these of the loop's variables."""
-        seen, pending = set(), [value]
-        while pending:
-            if isinstance(each := pending.pop(), Instruction) and each in self and each not in seen:
-                seen.add(each)
-                if is_speculatable(each):
-                    pending += each.operands
-                elif each not in variables:
-                    return False
-        return True
-
-    def incoming(self, phi: Phi) -> list[tuple[Value, Block]]:
-        return [(value, source) for value, source in phi.incoming if source in self]
-
-    def operands(self, instruction: Instruction) -> list[Value]:
-        if isinstance(instruction, Phi):
-            return [value for value, _ in self.incoming(instruction)]
-        return instruction.operands
-
-    def users(self, value: Instruction) -> list[Instruction]:
-        return [user for user in value.users if user in self and value in self.operands(user)]
-
-    def is_carried(self, value: Value) -> bool:
-        """Whether it is a variable that one iteration hands to the next."""
-        return isinstance(value, Phi) and value.block is self.loop.header
-
-    def following(self, phi: Phi) -> Value:
-        return phi.value_from(self.latch)
-
-    def dependents(self, values: Collection[Instruction]) -> set[Instruction]:
-        """With the values themselves."""
-        found, pending = set(values), list(values)
-        while pending:
-            new = [user for user in self.users(pending.pop()) if user not in found]
-            found.update(new)
-            pending += new
-        return found
-
-    def sources(self, values: Collection[Value]) -> set[Instruction]:
-        """What the values are computed from in this and earlier iterations, and the values themselves."""
-        found: set[Instruction] = set()
-        pending = list(values)
-        while pending:
-            if isinstance(value := pending.pop(), Instruction) and value in self and value not in found:
-                found.add(value)
-                pending += self.operands(value)
-        return found
 
     def items(self, loop: Loop) -> Iterator[Block | Loop]:
         """The loop's own blocks and the loops directly inside it, in order."""
@@ -215,12 +146,3 @@ def may_end_loop(instruction: Instruction) -> bool:
 
 def _first(item: Block | Loop) -> Block:
     return item if isinstance(item, Block) else item.header
-
-
-def _reachable(start: Block, edges: dict[Block, list[Block]], allowed: set[Block]) -> set[Block]:
-    found, pending = {start}, [start]
-    while pending:
-        new = [block for block in edges[pending.pop()] if block in allowed and block not in found]
-        found.update(new)
-        pending += new
-    return found

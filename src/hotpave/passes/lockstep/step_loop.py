@@ -14,10 +14,10 @@ from hotpave.ir import Block, Builder, Phi, Value
 from hotpave.passes.lockstep.carried import FLOAT_EXTREMES
 from hotpave.passes.lockstep.lane_step import Step
 from hotpave.passes.lockstep.lane_values import LaneValues, Slots
-from hotpave.passes.lockstep.lanes import combined, halves, leave_alone
 from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.rewrite.edges import add_edge, replace_terminator, split_edge
 from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.lanes import combined, halves, lane_numbers, leave_alone
 from hotpave.rewrite.trees import identity
 
 _LEFT = "iterations left"
@@ -121,7 +121,7 @@ class _Writer:
         step = builder.function.add_block("lockstep.partial", after=builder.block)
         builder.branch(builder.icmp("ugt", left, 1), step, finish, [4, 1])
         builder.place = step
-        numbers = builder.context.i8.vector(lanes).constants(list(range(lanes)))
+        numbers = lane_numbers(builder.context.i8, lanes)
         mask = builder.icmp("ult", numbers, builder.splat(builder.resize(left, builder.context.i8), lanes))
         values = self._step(finish, mask)
         self._advance(values, left)

@@ -13,18 +13,19 @@ before.
 
 from collections.abc import Mapping
 
-from hotpave.analysis.cpu import vector_bytes
+from hotpave.analysis.cpu import has_masks, vector_bytes
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
-from hotpave.passes.lockstep.lanes import allow_widest_vectors, combine, combined, has_masks, leave_alone
 from hotpave.passes.lockstep.reductions import ReductionLoop
-from hotpave.passes.lockstep.vector_steps import Iterations, Live, Part, Step, parts_of
+from hotpave.passes.lockstep.vector_steps import Iterations, Live, Part, ReductionStep, parts_of
 from hotpave.rewrite.edges import replace_terminator, split_edge
 from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.lanes import allow_widest_vectors, combined, leave_alone
+from hotpave.rewrite.trees import combine
 
 Totals = Mapping[Phi, Value]
-Scalars = list[tuple[Part, Value]]
+PartTotals = list[tuple[Part, Value]]
 
 DONE = "hotpave.reduced"
 """Marks the back edge of a loop that already has its vector form."""
@@ -99,7 +100,7 @@ def _join_after(loop: Loop, results: Mapping[Instruction, Phi]) -> tuple[Block, 
 def _count(found: ReductionLoop, guard: Guard) -> Value:
     """The iterations that run in full."""
     count = guard.builder.freeze(guard.last_iteration(*found.exits))
-    for evolution in (*found.elements.values(), *found.counters.values()):
+    for evolution in found.elements.values():
         guard.no_wrap(evolution.assumptions, count)
     return count
 
@@ -158,7 +159,7 @@ class _Tier:
         kept = {phi: builder.select(won, total, before[phi]) for phi, total in after.items()}
         return builder, builder.select(won, end, begin), kept
 
-    def _run(self, entry: Block, begin: Value, end: Value, trips: float) -> tuple[Builder, Scalars]:
+    def _run(self, entry: Block, begin: Value, end: Value, trips: float) -> tuple[Builder, PartTotals]:
         """At least one iteration, and `end` is at least a vector from the loop's start."""
         body = entry.function.add_block(f"{entry.name}.body", after=entry)
         tail = entry.function.add_block(f"{entry.name}.tail", after=body)
@@ -169,9 +170,9 @@ class _Tier:
 
         builder = self._builder(body)
         index = builder.phi(whole.type, [(begin, entry)])
-        step, totals = Step(self.iterations, builder, index, self.lanes), []
+        step, totals = ReductionStep(self.iterations, builder, index, self.lanes), []
         for part in self.parts:
-            vector = step.vector(part)
+            vector = step.term(part)
             neutral = vector.type.constant(part.neutral)
             accumulator = builder.phi(vector.type, [(neutral, entry)])
             accumulator.add(total := combine(builder, part.operation, accumulator, vector), body)
@@ -184,22 +185,22 @@ class _Tier:
         builder, scalars = self._builder(tail), []
         step = self._last_step(builder, whole, end)
         for part, total in zip(self.parts, totals, strict=True):
-            vector = combine(builder, part.operation, total, step.vector(part))
+            vector = combine(builder, part.operation, total, step.term(part))
             scalars.append((part, combined(builder, part.operation, vector)))
         return builder, scalars
 
-    def _last_step(self, builder: Builder, whole: Value, end: Value) -> Step:
+    def _last_step(self, builder: Builder, whole: Value, end: Value) -> ReductionStep:
         left = builder.resize(builder.sub(end, whole), builder.context.i16)
         if self.masked:
-            return Step(self.iterations, builder, whole, self.lanes, Live("slt", left, masked=True))
+            return ReductionStep(self.iterations, builder, whole, self.lanes, Live("slt", left, masked=True))
         fresh = Live("sge", builder.sub(self.lanes, left), masked=False)
-        return Step(self.iterations, builder, builder.sub(end, self.lanes), self.lanes, fresh)
+        return ReductionStep(self.iterations, builder, builder.sub(end, self.lanes), self.lanes, fresh)
 
     def _builder(self, block: Block) -> Builder:
         return Builder(block, like=self.found.loop.latches[0].terminator)
 
 
-def _accumulated(builder: Builder, before: Totals, scalars: Scalars) -> Totals:
+def _accumulated(builder: Builder, before: Totals, scalars: PartTotals) -> Totals:
     totals = dict(before)
     for part, scalar in scalars:
         if part.reduction and not part.is_magnitude:
@@ -209,7 +210,7 @@ def _accumulated(builder: Builder, before: Totals, scalars: Scalars) -> Totals:
     return totals
 
 
-def _stays_inside(builder: Builder, window: Range, first: Value, totals: Scalars) -> Value:
+def _stays_inside(builder: Builder, window: Range, first: Value, totals: PartTotals) -> Value:
     """In whatever order the terms come, no partial sum passes the first value plus all terms of one sign."""
     word = builder.context.i64
     rise = fall = word.zero

@@ -2,12 +2,20 @@
 
 from typing import NamedTuple
 
+from hotpave.analysis.bundles import Bundle, Counting, Elements
 from hotpave.analysis.ranges import Range, value_range
-from hotpave.ir import Builder, Instruction, Value
-from hotpave.passes.lockstep.lanes import backwards, lanewise, multiply_add, widened_pairs, with_width
+from hotpave.ir import Builder, Value
 from hotpave.passes.lockstep.products import FACTOR_BITS, Product, as_product, bare
-from hotpave.passes.lockstep.reductions import Reduction, ReductionLoop, lane_operands
+from hotpave.passes.lockstep.reductions import Reduction, ReductionLoop
 from hotpave.rewrite.guard import Guard
+from hotpave.rewrite.lanes import (
+    Vectorizer,
+    lane_numbers,
+    load_lanes,
+    multiply_add,
+    widened_pairs,
+    with_width,
+)
 
 # It keeps the bounds on partial sums from wrapping.
 _LARGEST_SCALE = 1 << 16
@@ -65,7 +73,9 @@ class Iterations:
             phi: next(value for value, block in phi.incoming if block not in found.loop)
             for phi in found.loop.header.phis
         }
-        self.steps = {phi: guard.integer(counter.step) for phi, counter in found.counters.items()}
+        self.steps: dict[Value, Value] = {
+            phi: guard.integer(counter.step) for phi, counter in found.counters.items()
+        }
         self.strides = {element: address.step.constant for element, address in found.elements.items()}
         self._bases = {element: guard.pointer(address.start) for element, address in found.elements.items()}
 
@@ -90,32 +100,31 @@ class Live(NamedTuple):
     masked: bool
     """Whether the other lanes must not even be loaded."""
 
-    def mask(self, builder: Builder, numbers: range) -> Value:
-        lanes = self.limit.type.vector(len(numbers)).constants(list(numbers))
-        return builder.icmp(self.predicate, lanes, builder.splat(self.limit, len(numbers)))
+    def mask(self, builder: Builder, count: int, *, falling: bool = False) -> Value:
+        numbers = lane_numbers(self.limit.type, count, falling=falling)
+        return builder.icmp(self.predicate, numbers, builder.splat(self.limit, count))
 
 
-class Step:
+class ReductionStep(Vectorizer):
     """The iterations from `index` on. If some lanes are `live`, only they count."""
 
     def __init__(
         self, iterations: Iterations, builder: Builder, index: Value, lanes: int, live: Live | None = None
     ) -> None:
-        self._iterations, self._builder, self._index = iterations, builder, index
-        self._count, self._live = lanes, live
-        self._known: dict[Value, Value] = {}
+        super().__init__(builder, lanes)
+        self._iterations, self._index, self._live = iterations, index, live
 
-    def vector(self, part: Part) -> Value:
+    def term(self, part: Part) -> Value:
         if part.product:
             return self._pairs(part, part.product)
-        builder, vector = self._builder, self._only_live(self._lanes(part.term), part.neutral)
+        builder, vector = self.builder, self._only_live(self._lanes(part.term), part.neutral)
         if part.is_magnitude:
             return with_width(builder, builder.intrinsic("abs", [vector.type], vector, 0), 64, signed=False)
         # After one rare event the next test may be poison, which must not hide the event.
         return with_width(builder, vector if part.reduction else builder.freeze(vector), part.bits)
 
     def _pairs(self, part: Part, product: Product) -> Value:
-        builder, factors = self._builder, {}
+        builder, factors = self.builder, {}
         for value in dict.fromkeys((product.left, product.right)):
             factor = self._only_live(with_width(builder, self._lanes(value), FACTOR_BITS), 0)
             if part.is_magnitude:
@@ -130,36 +139,21 @@ class Step:
     def _only_live(self, vector: Value, otherwise: int) -> Value:
         if not self._live:
             return vector
-        return self._builder.select(self._live.mask(self._builder, range(self._count)), vector, otherwise)
+        return self.builder.select(self._live.mask(self.builder, self.count), vector, otherwise)
 
     def _lanes(self, value: Value) -> Value:
-        if value not in self._known:
-            self._known[value] = self._compute(value)
-        return self._known[value]
+        return self.vector(self._iterations.found.lanes_of(value))
 
-    def _compute(self, value: Value) -> Value:
-        iterations, builder, lanes = self._iterations, self._builder, self._count
-        if not isinstance(value, Instruction) or value not in iterations.found.loop:
-            return builder.splat(value, lanes)
-        if value in iterations.found.joins:
-            return self._lanes(iterations.found.joins[value])
-        if value in iterations.strides:
-            return self._load(value)
-        if value in iterations.steps:
-            numbers = value.type.vector(lanes).constants(list(range(lanes)))
-            step = builder.splat(builder.resize(iterations.steps[value], value.type), lanes)
-            first = builder.splat(iterations.counter(builder, value, self._index), lanes)
-            return builder.add(first, builder.mul(numbers, step))
-        return lanewise(builder, value, [self._lanes(operand) for operand in lane_operands(value)])
-
-    def _load(self, element: Value) -> Value:
-        builder, kind = self._builder, element.type.vector(self._count)
-        falls = self._iterations.strides[element] < 0
-        lowest = builder.add(self._index, self._count - 1 if falls else 0)
-        address = self._iterations.address(builder, element, lowest)
-        if self._live and self._live.masked:
-            mask = self._live.mask(builder, range(self._count)[:: -1 if falls else 1])
-            vector: Value = builder.intrinsic("masked.load", [kind, address.type], address, mask, kind.zero)
-        else:
-            vector = builder.load(kind, address)
-        return backwards(builder, vector) if falls else vector
+    def write(self, bundle: Bundle) -> Value:
+        iterations, builder, count = self._iterations, self.builder, self.count
+        match bundle:
+            case Counting(phi):
+                step = builder.splat(builder.resize(iterations.steps[phi], phi.type), count)
+                first = builder.splat(iterations.counter(builder, phi, self._index), count)
+                return builder.add(first, builder.mul(lane_numbers(phi.type, count), step))
+            case Elements((load,), _, stride):
+                live = self._live
+                mask = live.mask(builder, count, falling=stride < 0) if live and live.masked else None
+                first = iterations.address(builder, load, self._index)
+                return load_lanes(builder, load.type.vector(count), first, stride, mask)
+        return super().write(bundle)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hotpave.analysis.aliasing import objects
+from hotpave.analysis.cfg import closure
 from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.cursors import largest_value
-from hotpave.analysis.effects import is_speculatable
+from hotpave.analysis.effects import alternatives, is_speculatable
 from hotpave.analysis.footprints import footprints, reach
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import Linear, Term, linear
@@ -84,12 +85,8 @@ def _is_choice(value: Value, loop: Loop) -> bool:
 
 def _choices(value: Value, loop: Loop) -> list[Value]:
     """The values that an iteration's phis and selects may pass on as this one."""
-    seen, pending = {}, [value]
-    while pending:
-        if (value := pending.pop()) not in seen:
-            seen[value] = _is_choice(value, loop)
-            pending += value.operands[value.opcode == "select" :] if seen[value] else []
-    return [each for each, is_choice in seen.items() if not is_choice]
+    reached = closure([value], lambda each: alternatives(each) if _is_choice(each, loop) else ())
+    return [each for each in reached if not _is_choice(each, loop)]
 
 
 def _forms(form: Linear, loop: Loop) -> list[Linear]:

@@ -16,15 +16,18 @@ from pydantic import Field, StrictInt
 from hotpave.analysis.expressions import STRICT_FLOATS
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
+from hotpave.analysis.latency import latency
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import UNNAMED, late_headers
-from hotpave.passes.recurrence.accumulators import InductionVariable, accumulators, induction_variables
 from hotpave.passes.recurrence.expansion import (
+    InductionVariable,
+    accumulators,
     collect_before,
+    induction_variables,
     rotate_accumulator,
     separate_exits,
     use_offsets,
@@ -71,7 +74,7 @@ def _offers(loop: Loop, site: int, count: float, trips: float) -> Iterator[Findi
     if not legal and every:
         yield Finding(site, obstacle=STRICT_FLOATS)
     elif legal or (size <= _SMALL_BODY and induction_variables(loop)):
-        period = max((each.period for each in legal), default=1)
+        period = max((sum(map(latency, each.links)) for each in legal), default=1)
         saving = count * max(period - size / 8, 0)
         doubt = None if saving else "no accumulator holds the loop up"
         if trips < 8:

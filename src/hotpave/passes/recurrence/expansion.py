@@ -1,15 +1,53 @@
 """Accumulator expansion and induction variable expansion."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from hotpave.analysis.expressions import Expression, Term
+from hotpave.analysis.expressions import Expression, Term, is_number
+from hotpave.analysis.loop_body import Accumulator, LoopBody
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
-from hotpave.passes.recurrence.accumulators import Accumulator, InductionVariable
 from hotpave.rewrite.edges import split_edge
 from hotpave.rewrite.ssa import Variable
 from hotpave.rewrite.trees import identity, lowest_tree, write_tree
 from hotpave.rewrite.unrolling import Unrolled
+
+
+@dataclass(frozen=True)
+class InductionVariable:
+    """`x = x + y`, `x = x - y` or `p = &p[y]`, where y is invariant."""
+
+    variable: Phi
+    update: Instruction
+    step: Value
+
+
+def induction_variables(loop: Loop) -> list[InductionVariable]:
+    """The loop has one latch."""
+    found = []
+    for variable in loop.header.phis:
+        update = variable.value_from(loop.latches[0])
+        if not isinstance(update, Instruction) or len(update.operands) != 2:
+            continue
+        first, step = update.operands
+        if update.opcode == "add" and step is variable:
+            first, step = step, first
+        advances = (update.opcode in ("add", "sub") and is_number(update)) or (
+            update.opcode == "getelementptr" and update.type.is_pointer
+        )
+        if advances and first is variable and step not in loop:
+            found.append(InductionVariable(variable, update, step))
+    return found
+
+
+def accumulators(loop: Loop) -> list[Accumulator]:
+    """The loop's accumulators, with those that only the flags forbid to expand. The loop has one latch."""
+    body, inductions = LoopBody(loop), [each.variable for each in induction_variables(loop)]
+    return [
+        found
+        for phi in loop.header.phis
+        if is_number(phi) and phi not in inductions and (found := body.accumulator(phi))
+    ]
 
 
 def separate_exits(loop: Loop) -> Loop:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from hotpave.analysis.bitmaps import BitMap
+from hotpave.analysis.bundles import CASTS
 from hotpave.analysis.expressions import as_multiple, terms_of
 from hotpave.analysis.induction import INVERSE
 from hotpave.ir import Call, Instruction, Value
@@ -13,7 +14,6 @@ Algebra = Literal["words", "bits", "residues", "reals"]
 Factor = int | Value | BitMap
 Carries = Callable[[Value], bool]
 """Whether a value depends on the variables in which the combination is to be linear."""
-CASTS = ("zext", "sext", "trunc")
 
 
 class Part(NamedTuple):

@@ -13,6 +13,7 @@ from hotpave.ir import Block, Builder, Constant, Instruction, Phi, Value
 from hotpave.passes.recurrence.algebras import Arithmetic, Coefficient, arithmetic_for
 from hotpave.passes.recurrence.recurrences import Recurrence
 from hotpave.rewrite.cloning import Copy
+from hotpave.rewrite.lanes import from_scalars, halves
 from hotpave.rewrite.trees import identity
 from hotpave.rewrite.unrolling import Unrolled
 
@@ -70,9 +71,7 @@ def spread_over_lanes(unrolled: Unrolled, recurrence: Recurrence, lanes: int) ->
         assert isinstance(scalar, Phi)
         first = Builder(preheader.terminator).insert(zeros, scalar.value_from(preheader), lanes - 1)
         vectors[variable] = Builder(loop.header).phi(zeros.type, [(first, preheader)], "lanes")
-        offsets = zeros
-        for lane, step in enumerate(steps):
-            offsets = Builder(latch.terminator).insert(offsets, step[variable].offset or zero, lane)
+        offsets = from_scalars(Builder(latch.terminator), [step[variable].offset or zero for step in steps])
         round_[variable] = Form(powers[-1][variable].coefficients, offsets)
     values = _apply(arithmetic, round_, dict(vectors), zeros)
     for variable, vector in vectors.items():
@@ -87,13 +86,10 @@ def spread_over_lanes(unrolled: Unrolled, recurrence: Recurrence, lanes: int) ->
 
 
 def _fold_halves(arithmetic: Arithmetic, power: Map, vectors: dict[Phi, Value]) -> dict[Phi, Value]:
-    """The lower lanes hold earlier iterations, so they have further to go."""
-    builder, half = Builder(arithmetic.place), next(iter(vectors.values())).type.lanes // 2
-    lower = {variable: builder.shuffle(each, None, range(half)) for variable, each in vectors.items()}
-    onwards = {
-        variable: Form(power[variable].coefficients, builder.shuffle(each, None, range(half, 2 * half)))
-        for variable, each in vectors.items()
-    }
+    """Halves the number of lanes. The lower ones hold earlier iterations, so they have further to go."""
+    parts = {variable: halves(Builder(arithmetic.place), each) for variable, each in vectors.items()}
+    lower = {variable: low for variable, (low, _) in parts.items()}
+    onwards = {variable: Form(power[variable].coefficients, high) for variable, (_, high) in parts.items()}
     return _apply(arithmetic, onwards, lower, next(iter(lower.values())).type.zero)
 
 

@@ -7,13 +7,14 @@ that feed each other, such as a sum and the sum of its running values.
 from dataclasses import dataclass, field
 
 from hotpave.analysis.bitmaps import BitMap
+from hotpave.analysis.bundles import CASTS
 from hotpave.analysis.expressions import STRICT_FLOATS, may_reassociate
-from hotpave.analysis.induction import Induction
 from hotpave.analysis.latency import latency
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import value_range
 from hotpave.ir import Instruction, Phi, Value
-from hotpave.passes.recurrence.linearity import CASTS, Algebra, Part, as_remainder, low_mask_bits, parts_of
+from hotpave.passes.recurrence.linearity import Algebra, Part, as_remainder, low_mask_bits, parts_of
 
 _MOST_VARIABLES = 8
 # The product of two residues must fit in 64 bits.
@@ -78,11 +79,11 @@ class Recurrence:
 
 def find_recurrences(loop: Loop) -> tuple[list[Recurrence], list[str]]:
     """The systems, and why other variables are in none. The loop has one entry and one latch."""
-    (latch,), induction = loop.latches, Induction(loop)
+    body = LoopBody(loop)
     waiting = {
-        phi: phi.value_from(latch)
+        phi: body.following(phi)
         for phi in loop.header.phis
-        if (phi.type.is_integer and phi.type.bits > 1 and not induction.modular(phi)) or phi.type.is_float
+        if (phi.type.is_integer and phi.type.bits > 1 and phi not in body.inductions) or phi.type.is_float
     }
     found, refusals = [], []
     while waiting:
@@ -90,7 +91,7 @@ def find_recurrences(loop: Loop) -> tuple[list[Recurrence], list[str]]:
         attempts = [_largest_system(loop, algebra, first, waiting) for algebra in _algebras(first, waiting)]
         if system := next((each for each in attempts if isinstance(each, Recurrence)), None):
             found.append(system)
-        elif _is_recurrent(loop, first, waiting[first]):
+        elif waiting[first] in body.dependents([first], across=False):
             refusals.append(str(attempts[0]))
         for variable in system.updates if system else [first]:
             del waiting[variable]
@@ -136,33 +137,13 @@ def _largest_system(loop: Loop, algebra: Algebra, first: Phi, waiting: dict[Phi,
                 return refusal.reason
 
 
-def dependents_of(loop: Loop, variables: list[Phi]) -> set[Value]:
-    """What one iteration computes from the variables."""
-    found: set[Value] = set(variables)
-    pending: list[Instruction] = list(variables)
-    while pending:
-        for user in pending.pop().users:
-            if (
-                user in loop
-                and user not in found
-                and not (user.block is loop.header and user.opcode == "phi")
-            ):
-                found.add(user)
-                pending.append(user)
-    return found
-
-
-def _is_recurrent(loop: Loop, variable: Phi, update: Value) -> bool:
-    return update in dependents_of(loop, [variable])
-
-
 def _system(loop: Loop, system: Recurrence) -> Recurrence:
-    dependents = dependents_of(loop, list(system.updates))
+    dependents = LoopBody(loop).dependents(system.updates, across=False)
     links: dict[Value, list[Part]] = {}
     for variable, update in reversed(system.updates.items()):
         if update not in dependents:
             raise _Refusal(variable, "it does not depend on earlier values")
-        pending = [update]
+        pending: list[Value] = [update]
         while pending:
             link = pending.pop()
             if link in dependents and link not in system.updates and link not in links:
@@ -179,7 +160,7 @@ def _system(loop: Loop, system: Recurrence) -> Recurrence:
     return system
 
 
-def _link(system: Recurrence, variable: Phi, link: Instruction, dependents: set[Value]) -> list[Part]:
+def _link(system: Recurrence, variable: Phi, link: Instruction, dependents: set[Instruction]) -> list[Part]:
     if link.type.kind == variable.type.kind:
         if parts := parts_of(system.algebra, link, dependents.__contains__):
             if not may_reassociate(link):

@@ -7,13 +7,14 @@ If a table may change, the program has to do that, and then does it for ASCII on
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import groupby
 from typing import NamedTuple
 
 from hotpave.analysis.aliasing import is_dereferenceable
+from hotpave.analysis.bundles import Bundle, Carried, Elements, Operation, Scalars, parts
+from hotpave.analysis.effects import alternatives
 from hotpave.analysis.linear import Linear
+from hotpave.analysis.ranges import runs_of
 from hotpave.ir import Instruction, Value
-from hotpave.passes.scan.bundles import Bundle, Carried, Elements, Operation, Scalars, parts
 from hotpave.passes.scan.byte_functions import BYTES, bits_of, evaluated, number_of
 
 ASCII = range(128)
@@ -46,15 +47,6 @@ class LiveClass(Operation):
     entries: dict[Operation, Entries]
 
 
-def runs_of(members: frozenset[int]) -> list[range]:
-    runs = ([member for _, member in run] for _, run in groupby(enumerate(sorted(members)), _gap))
-    return [range(run[0], run[-1] + 1) for run in runs]
-
-
-def _gap(numbered: tuple[int, int]) -> int:
-    return numbered[1] - numbered[0]
-
-
 def comparing_cost(members: frozenset[int]) -> int:
     """The vector instructions that it takes to compare with each run."""
     return sum(2 if len(run) == 1 else 4 for run in runs_of(members))
@@ -84,7 +76,7 @@ class Classifier:
         return found or replace(bundle, operands=tuple(map(self.rewritten, bundle.operands)))
 
     def _as_class(self, test: Operation) -> Bundle | None:
-        pieces = list(parts([test], past_carried=False))
+        pieces = parts([test], past_carried=False)
         sources = [each for each in pieces if isinstance(each, Elements | Carried)]
         # Two loads of what seems one place may differ, if a store comes between or an index wraps.
         if len(sources) != 1 or bits_of(sources[0]) != 8:
@@ -117,8 +109,7 @@ def _for_each_choice(test: Operation, byte: Bundle, unknown: list[Scalars]) -> B
 def _choices(value: Value) -> list[int]:
     if value.type.bits == 1:
         return [0, 1]
-    arms = value.operands[value.opcode == "select" :] if value.opcode in ("select", "phi") else []
-    numbers = list(dict.fromkeys(arm.unsigned for arm in arms))
+    numbers = list(dict.fromkeys(each.unsigned for each in alternatives(value)))
     return [] if None in numbers or len(numbers) > _MOST_CHOICES else [each or 0 for each in numbers]
 
 

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 
-from hotpave.passes.scan.bundles import Bundle, Carried, Elements, Operation, Scalars
+from hotpave.analysis.bundles import Bundle, Carried, Counting, Elements, Operation, Scalars
 
 Column = list[int | None]
 """A bundle's unsigned value for each byte. None stands for poison, or for an entry outside its table."""
@@ -70,6 +70,6 @@ def bits_of(bundle: Bundle) -> int:
             return values[0].type.bits
         case Elements(loads):
             return loads[0].type.bits
-        case Carried(phi):
+        case Carried(phi) | Counting(phi):
             return phi.type.bits
     return bundle.result.bits

@@ -7,12 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hotpave.analysis.effects import has_side_effects, is_movable, is_speculatable
+from hotpave.analysis.effects import has_side_effects, is_movable
 from hotpave.analysis.linear import Decomposer, Linear, Term
+from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Instruction, Type, Value
-
-_DEPTH_LIMIT = 8
 
 
 class Cell(NamedTuple):
@@ -58,7 +57,7 @@ def find_cells(loop: Loop) -> Cells | None:
         len(moving) > 1
         or not loads
         or _overlap(last)
-        or (output and not _is_known_at_top(output.address, loop, loads))
+        or (output and not _is_known_at_top(output.address, LoopBody(loop), loads))
     ):
         return None
     return Cells(last, loads, output)
@@ -88,15 +87,6 @@ def _overlap(cells: Collection[Cell]) -> bool:
     return any(apart is not None and 0 <= apart < one.kind.size for one, apart in distances)
 
 
-def _is_known_at_top(
-    value: Value, loop: Loop, loads: dict[Instruction, Cell | Value], depth: int = _DEPTH_LIMIT
-) -> bool:
-    if not isinstance(value, Instruction) or value not in loop:
-        return True
-    if value.opcode == "phi":
-        return value.block is loop.header
-    if isinstance(source := loads.get(value), Cell):
-        return True
-    operands = [source] if source else value.operands
-    possible = bool(depth and (source or is_speculatable(value)))
-    return possible and all(_is_known_at_top(each, loop, loads, depth - 1) for each in operands)
+def _is_known_at_top(value: Value, body: LoopBody, loads: dict[Instruction, Cell | Value]) -> bool:
+    sources = (loads.get(root) for root in body.roots(value) if not body.is_carried(root))
+    return all(isinstance(each, Cell) or (each and _is_known_at_top(each, body, loads)) for each in sources)

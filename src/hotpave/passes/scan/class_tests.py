@@ -1,11 +1,11 @@
 """Tests the lanes of a vector for membership of a set: by its runs, or for bytes by a bitmap in a register."""
 
 from collections.abc import Mapping
-from functools import reduce
 
 from hotpave.analysis.cpu import features, vector_bytes
 from hotpave.ir import Builder, Function, Value
-from hotpave.passes.scan.byte_classes import comparing_cost, other_bytes, runs_of
+from hotpave.passes.scan.byte_classes import comparing_cost, other_bytes
+from hotpave.rewrite.lanes import halves, in_runs
 
 _BITMAP_COST = 8
 
@@ -17,29 +17,24 @@ def has_shuffles(function: Function) -> bool:
 
 def is_member(builder: Builder, vector: Value, members: frozenset[int]) -> Value:
     if vector.type.element.bits != 8:
-        return _in_runs(builder, vector, members)
+        return in_runs(builder, vector, members)
     others = other_bytes(members)
     by_bitmap = has_shuffles(builder.function) and min(map(comparing_cost, (members, others))) > _BITMAP_COST
     cheaper = min(members, others, key=(lambda each: max(each, default=0)) if by_bitmap else comparing_cost)
     found = (
         in_bitmap(builder, vector, _bitmaps(builder, cheaper))
         if by_bitmap
-        else _in_runs(builder, vector, cheaper)
+        else in_runs(builder, vector, cheaper)
     )
     return found if cheaper is members else builder.not_(found)
-
-
-def _in_runs(builder: Builder, vector: Value, members: frozenset[int]) -> Value:
-    tests = [builder.icmp("ule", builder.sub(vector, run.start), len(run) - 1) for run in runs_of(members)]
-    return reduce(builder.or_, tests, builder.context.i1.vector(vector.type.lanes).zero)
 
 
 def _bitmaps(builder: Builder, members: frozenset[int]) -> dict[int, Value]:
     def row(first: int) -> int:
         return sum(1 << bit for bit in range(8) if first + 16 * bit in members)
 
-    kind, halves = builder.context.i8.vector(16), sorted({member & 128 for member in members})
-    return {half: kind.constants([row(half + low) for low in range(16)]) for half in halves}
+    kind, starts = builder.context.i8.vector(16), sorted({member & 128 for member in members})
+    return {half: kind.constants([row(half + low) for low in range(16)]) for half in starts}
 
 
 def in_bitmap(builder: Builder, vector: Value, bitmaps: Mapping[int, Value]) -> Value:
@@ -63,8 +58,7 @@ def _shuffled(builder: Builder, table: Value, indices: Value) -> Value:
         padded = builder.shuffle(indices, None, [lane % lanes for lane in range(16)])
         return builder.shuffle(_shuffled(builder, table, padded), None, range(lanes))
     if lanes > min(vector_bytes(function), 32):
-        halves = (range(lanes // 2), range(lanes // 2, lanes))
-        low, high = (_shuffled(builder, table, builder.shuffle(indices, None, half)) for half in halves)
+        low, high = (_shuffled(builder, table, half) for half in halves(builder, indices))
         return builder.shuffle(low, high, range(lanes))
     if not function.module.is_x86:
         return builder.intrinsic("aarch64.neon.tbl1", [indices.type], table, indices)

@@ -13,9 +13,9 @@ from dataclasses import replace
 from functools import reduce
 from math import prod
 
+from hotpave.analysis.bundles import Outcome, elements_of
 from hotpave.analysis.streams import Window
 from hotpave.ir import Block, Builder, Instruction, Value
-from hotpave.passes.scan.bundles import Outcome, elements_of
 from hotpave.passes.scan.exit_merging import MergedExit, needs_lane
 from hotpave.passes.scan.exit_runs import Head, Run, share, tests_of
 from hotpave.passes.scan.merged_exits import write_exit

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from hotpave.analysis.aliasing import is_dereferenceable
+from hotpave.analysis.bundles import Bundle, Bundler, Outcome, elements_of
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.effects import has_side_effects, is_barrier, is_movable, is_speculatable
 from hotpave.analysis.induction import conjuncts
@@ -17,7 +18,6 @@ from hotpave.analysis.linear import Linear
 from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.streams import Position, Window, no_wrap
 from hotpave.ir import Block, Instruction, Value
-from hotpave.passes.scan.bundles import Bundle, Bundler, Outcome, elements_of
 from hotpave.passes.scan.exit_merging import Edge, ExitMerger
 
 MOST_GROUPS = 3

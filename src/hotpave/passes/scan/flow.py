@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
 
 from hotpave.analysis.aliasing import may_clobber
+from hotpave.analysis.bundles import Bundle, Bundler, Carried, Operation, Outcome, Scalars
 from hotpave.analysis.effects import has_side_effects, is_movable, is_speculatable
 from hotpave.analysis.induction import CountedExit, Induction
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.streams import stride
 from hotpave.analysis.tables import as_lookup
 from hotpave.ir import Block, Instruction, Phi, Value
-from hotpave.passes.scan.bundles import Bundle, Bundler, Carried, Operation, Outcome, Scalars
 from hotpave.passes.scan.exit_runs import Test, is_two_way, tests_of
 
 NOT_LANEWISE = "it uses more than arithmetic on consecutive elements and tests of bytes in tables"

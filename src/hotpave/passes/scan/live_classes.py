@@ -4,6 +4,7 @@ from hotpave.ir import Builder, Value
 from hotpave.passes.scan.byte_classes import ASCII, Entries, LiveClass
 from hotpave.passes.scan.wide_tests import Lanes
 from hotpave.rewrite.guard import Guard, overlap, span_at
+from hotpave.rewrite.lanes import halves
 from hotpave.rewrite.speculative_loads import speculative_load, within_granule
 
 
@@ -33,7 +34,6 @@ def bitmap_of(builder: Builder, live: LiveClass) -> Value:
         lanes.vectors[lookup] = builder.shuffle(table, None, entries.numbers)
     bits = characters.constants([1 << character // 16 for character in ASCII])
     rows = builder.select(lanes.vector(live.test), bits, 0)
-    while (half := rows.type.lanes // 2) >= 16:
-        low, high = (builder.shuffle(rows, None, range(at, at + half)) for at in (0, half))
-        rows = builder.or_(low, high)
+    while rows.type.lanes > 16:
+        rows = builder.or_(*halves(builder, rows))
     return rows

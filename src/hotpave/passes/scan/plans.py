@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hotpave.analysis.bundles import Elements
 from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.effects import is_movable
 from hotpave.analysis.linear import NoWrap
 from hotpave.analysis.streams import Counter, Position, Window, no_wrap, stride
 from hotpave.ir import Block, Instruction, Value
-from hotpave.passes.scan.bundles import Elements
 from hotpave.passes.scan.exit_merging import MergedExit
 from hotpave.passes.scan.exit_runs import Head, is_two_way, may_reveal_secret
 from hotpave.passes.scan.flow import NoScan

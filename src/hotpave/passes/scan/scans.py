@@ -9,14 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from hotpave.analysis.effects import is_movable
-from hotpave.analysis.induction import CountedExit
-from hotpave.analysis.linear import Linear, Term
-from hotpave.analysis.loops import Loop
-from hotpave.analysis.secrecy import is_secret
-from hotpave.analysis.streams import Position
-from hotpave.ir import Instruction, Phi, Value
-from hotpave.passes.scan.bundles import (
+from hotpave.analysis.bundles import (
     Bundle,
     Carried,
     Elements,
@@ -25,7 +18,15 @@ from hotpave.passes.scan.bundles import (
     elements_of,
     parts,
 )
-from hotpave.passes.scan.byte_classes import ASCII, Classifier, Entries, LiveClass, runs_of
+from hotpave.analysis.effects import is_movable
+from hotpave.analysis.induction import CountedExit
+from hotpave.analysis.linear import Linear, Term
+from hotpave.analysis.loops import Loop
+from hotpave.analysis.ranges import runs_of
+from hotpave.analysis.secrecy import is_secret
+from hotpave.analysis.streams import Position
+from hotpave.ir import Instruction, Phi, Value
+from hotpave.passes.scan.byte_classes import ASCII, Classifier, Entries, LiveClass
 from hotpave.passes.scan.exit_runs import MOST_GROUPS, Test, is_two_way
 from hotpave.passes.scan.flow import NOT_LANEWISE, NoScan, ScanFlow
 

@@ -3,20 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from hotpave.analysis.bundles import SHIFTS, Bundle, Carried, Elements, Operation, Scalars
 from hotpave.analysis.streams import Window
 from hotpave.ir import Builder, Value
-from hotpave.passes.scan.bundles import (
-    CASTS,
-    INTRINSICS,
-    SHIFTS,
-    Bundle,
-    Carried,
-    Elements,
-    Operation,
-    Scalars,
-)
 from hotpave.passes.scan.class_tests import in_bitmap, is_member
 from hotpave.passes.scan.packed_words import pack
+from hotpave.rewrite.lanes import Vectorizer, from_scalars, ordered
 from hotpave.rewrite.speculative_loads import speculative_load
 
 _WORD = 8
@@ -47,7 +39,7 @@ class Failures:
         return builder.resize(builder.binary("lshr", self.mask, bit), builder.context.i1)
 
 
-class Lanes:
+class Lanes(Vectorizer):
     """Vectors keep the order of memory, so if the elements are `descending`, lane 0 is the last of a vector."""
 
     def __init__(
@@ -58,12 +50,10 @@ class Lanes:
         windows: Iterable[Window],
         resolve: Callable[[Value], Value],
     ) -> None:
-        self.builder = builder
-        self.count = count
+        super().__init__(builder, count)
         self.descending = descending
         self._windows = {window.position.stream: window for window in windows}
         self._resolve = resolve
-        self.vectors: dict[Bundle, Value] = {}
         self.bitmaps: dict[Bundle, Value] = {}
         """Of the classes that the program has worked out."""
         self.packed: list[tuple[Value, list[Value]]] = []
@@ -87,48 +77,29 @@ class Lanes:
             lane = self.count - 1 - lane if isinstance(lane, int) else self.builder.sub(self.count - 1, lane)
         return self.builder.extract(vector, lane)
 
-    def vector(self, bundle: Bundle) -> Value:
-        if bundle not in self.vectors:
-            self.vectors[bundle] = self._vector(bundle)
-        return self.vectors[bundle]
-
-    def _vector(self, bundle: Bundle) -> Value:
+    def write(self, bundle: Bundle) -> Value:
         builder, count = self.builder, self.count
         match bundle:
             case Scalars(values):
                 return self._gather([builder.freeze(value) for value in values])
             case Elements(loads, _, step):
                 vector = speculative_load(builder, loads[0].type.vector(count), self._address(bundle))
-                in_order = (step < 0) == self.descending
-                return vector if in_order else builder.shuffle(vector, None, range(count)[::-1])
+                return ordered(builder, vector, -step if self.descending else step)
             case Carried(phi, following):
                 later = self.vector(following)
                 first = builder.insert(later.type.poison, builder.freeze(self._resolve(phi)), 0)
                 order = [*range(1, count), count] if self.descending else [count, *range(count - 1)]
                 return builder.shuffle(later, first, order)
-            case Operation():
-                return self._narrow_equality(bundle) or self._operation(bundle)
-
-    def _operation(self, operation: Operation) -> Value:
-        builder, name = self.builder, operation.name
-        operands = [self.vector(operand) for operand in operation.operands]
-        if name in ("icmp", "fcmp"):
-            return (builder.icmp if name == "icmp" else builder.fcmp)(operation.predicate, *operands[:2])  # type: ignore[arg-type]
-        if name == "class":
-            return in_bitmap(builder, operands[0], {0: self.bitmaps[operation]})
-        if name == "member":
-            return is_member(builder, operands[0], operation.members)
-        if name in CASTS:
-            return builder.cast(name, operands[0], operation.result.vector(self.count))
-        if name in INTRINSICS:
-            return builder.intrinsic(name, [operands[0].type], *operands, *([0] if name == "abs" else []))
-        if name == "select":
-            return builder.select(operands[0], operands[1], operands[2])
-        if name in ("not", "freeze"):
-            return builder.not_(operands[0]) if name == "not" else operands[0]
-        result = builder.binary(name, operands[0], operands[1])
+            case Operation("class", (byte,)):
+                return in_bitmap(builder, self.vector(byte), {0: self.bitmaps[bundle]})
+            case Operation("member", (value,), members=members):
+                return is_member(builder, self.vector(value), members)
+            case Operation("freeze", (value,)):
+                return self.vector(value)
+        assert isinstance(bundle, Operation)
+        vector = self._narrow_equality(bundle) or super().write(bundle)
         # Nothing else here makes poison, which would spread from an unused lane to the whole mask.
-        return builder.freeze(result) if name in SHIFTS else result
+        return builder.freeze(vector) if bundle.name in SHIFTS else vector
 
     def _narrow_equality(self, test: Operation) -> Value | None:
         """C compares a `char` with an `int` in 32 bits, but 8 will do once the `int` is known to fit."""
@@ -148,9 +119,7 @@ class Lanes:
         return equal if test.predicate == "eq" else builder.not_(equal)
 
     def _gather(self, values: Sequence[Value]) -> Value:
-        vector = values[0].type.vector(self.count).poison
-        for index, value in enumerate(values):
-            vector = self.builder.insert(vector, value, index)
+        vector = from_scalars(self.builder, values, self.count)
         return self.builder.shuffle(vector, None, self._in_order(len(values)))
 
     def _in_order(self, period: int) -> list[int]:

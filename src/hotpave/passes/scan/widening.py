@@ -9,9 +9,10 @@ all stay  '-----'  | one leaves                |
 
 from collections.abc import Mapping
 
+from hotpave.analysis.bundles import Carried
+from hotpave.analysis.cpu import has_masks
 from hotpave.analysis.linear import Linear
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
-from hotpave.passes.scan.bundles import Carried
 from hotpave.passes.scan.exit_merging import MergedExit
 from hotpave.passes.scan.guards import StepGuard
 from hotpave.passes.scan.live_classes import bitmap_of, readable
@@ -28,7 +29,7 @@ from hotpave.rewrite.edges import (
     split_block,
 )
 from hotpave.rewrite.guard import Guard, go_on_if, least
-from hotpave.rewrite.moves import Lengths, has_masks, masked_store, write_copy
+from hotpave.rewrite.moves import Lengths, masked_store, write_copy
 from hotpave.rewrite.selects import firm_select
 
 

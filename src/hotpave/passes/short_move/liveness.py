@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from hotpave.analysis.cfg import ControlFlow
+from hotpave.analysis.cfg import ControlFlow, closure
 from hotpave.ir import Block, Instruction, Phi, Value
 
 
@@ -12,12 +12,7 @@ def live_into(cfg: ControlFlow, block: Block, values: Iterable[Value]) -> list[I
 
     @cache
     def reachable_without(avoided: Block) -> set[Block]:
-        found, pending = set(), [block]
-        while pending:
-            if (each := pending.pop()) is not avoided and each not in found:
-                found.add(each)
-                pending += cfg.successors[each]
-        return found
+        return set(closure([block], lambda each: () if each is avoided else cfg.successors[each])) - {avoided}
 
     earlier = (each for each in values if isinstance(each, Instruction) and cfg.dominates(each.block, block))
     return [each for each in earlier if not reachable_without(each.block).isdisjoint(_places_of_use(each))]

@@ -10,7 +10,7 @@ from functools import reduce
 from operator import or_
 from typing import Literal
 
-from hotpave.analysis.cpu import vector_bytes
+from hotpave.analysis.cpu import has_masks, vector_bytes
 from hotpave.analysis.effects import BLOCK_MOVES, is_barrier
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import linear
@@ -22,7 +22,7 @@ from hotpave.passes.definition import Finding, Pass, Schema
 from hotpave.passes.places import named_instructions, named_loops
 from hotpave.passes.short_move.move_loops import Move, find_move, looks_like_move
 from hotpave.passes.short_move.move_shortcuts import shortcut_call, shortcut_loop
-from hotpave.rewrite.moves import WIDTHS, Lengths, has_masks
+from hotpave.rewrite.moves import WIDTHS, Lengths
 from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 
 _USUAL_LIMIT: Literal[64] = 64

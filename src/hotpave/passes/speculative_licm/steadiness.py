@@ -4,9 +4,11 @@ Steadiness is a guess from the branch weights. It says what is worth caching, ne
 """
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import TypeVar
 
 from hotpave.analysis.aliasing import distance, may_clobber
+from hotpave.analysis.cfg import closure
 from hotpave.analysis.effects import is_function_of_inputs, may_change_rounding, may_read, may_write
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop
@@ -131,16 +133,18 @@ class Steadiness:
 
     def _sources(self, merge: Instruction) -> list[Value]:
         """The values that usually reach it unchanged. A variable that keeps its value has none."""
-        sources, seen, pending = [], set(), list[Value]([merge])
-        while pending:
-            if (value := pending.pop()) not in seen:
-                seen.add(value)
-                is_open = isinstance(value, Instruction) and value not in self
-                usual = self._usual_operands(value) if is_open else None  # type: ignore[arg-type]
-                if usual is None:
-                    sources.append(value)
-                pending += usual or []
-        return sources
+
+        @cache
+        def usual(value: Value) -> list[Value] | None:
+            return (
+                self._usual_operands(value) if isinstance(value, Instruction) and value not in self else None
+            )
+
+        return [
+            each
+            for each in closure(list[Value]([merge]), lambda each: usual(each) or ())
+            if usual(each) is None
+        ]
 
     def _usual_operands(self, merge: Instruction) -> list[Value] | None:
         """The operands that it usually passes on, or None if it computes something new."""

@@ -1,24 +1,36 @@
-"""Bundles: values that are computed alike from neighbouring elements, so that one vector can hold them all."""
+"""Bundles: values that are computed alike from neighbouring elements, so that one vector can hold them all.
+
+This is the analysis of the vectorizer that `vector-reduce`, `narrow`, `widen` and `fuse-exits` share, in the manner
+of superword-level parallelism. The lanes are several values of straight-line code, or one value in several
+iterations. `rewrite.lanes.Vectorizer` writes the vectors.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from hotpave.analysis.effects import is_lane_type, is_movable
+from hotpave.analysis.cfg import closure
+from hotpave.analysis.choices import SATURATIONS
+from hotpave.analysis.effects import DIVISIONS, is_lane_type, is_movable, is_speculatable
+from hotpave.analysis.expressions import EXTREMES
 from hotpave.analysis.induction import INVERSE, SWAPPED
 from hotpave.analysis.linear import Decomposer
 from hotpave.analysis.streams import Position, locate
 from hotpave.analysis.tables import Table
-from hotpave.ir import Call, Instruction, Phi, Type, Value
+from hotpave.ir import Instruction, Phi, Type, Value
 
 CASTS = ("zext", "sext", "trunc")
 SHIFTS = ("shl", "lshr", "ashr")
-INTRINSICS = ("smin", "smax", "umin", "umax", "abs", "fabs")
-_LANEWISE = ("add", "sub", "mul", "and", "or", "xor", "select", "icmp", "fcmp", "freeze", *CASTS, *SHIFTS)
-_DEPTH_LIMIT = 14
+INTEGER_OPERATIONS = (
+    "add", "sub", "mul", "and", "or", "xor", "select", "icmp", "freeze", "abs", *EXTREMES, *CASTS, *SHIFTS,
+)  # fmt: skip
+"""Those that every vector unit has."""
+SLOWER_OPERATIONS = (*DIVISIONS, *SATURATIONS, "ctpop", "bswap", "fshl", "fshr")
+FLAGGED_INTRINSICS = ("abs", "ctlz", "cttz")
+"""The last argument of these only says whether some input gives poison."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,11 @@ class Operation:
     table: Table | None = None
     load: Instruction | None = None
 
+    @staticmethod
+    def like(instruction: Instruction, operands: tuple[Bundle, ...] = ()) -> Operation:
+        predicate = instruction.predicate if instruction.opcode in ("icmp", "fcmp") else ""
+        return Operation(instruction.operation, operands, instruction.type, predicate)
+
 
 @dataclass(frozen=True, eq=False)
 class Carried:
@@ -62,7 +79,14 @@ class Carried:
     following: Bundle
 
 
-Bundle = Scalars | Elements | Operation | Carried
+@dataclass(frozen=True, eq=False)
+class Counting:
+    """An induction variable: each lane holds its value in the next iteration."""
+
+    phi: Phi
+
+
+Bundle = Scalars | Elements | Operation | Carried | Counting
 
 
 class Outcome(NamedTuple):
@@ -72,6 +96,9 @@ class Outcome(NamedTuple):
 
 class Bundler:
     """Subclasses say which values are known beforehand, which loads may move, and what becomes of phis."""
+
+    operations: Collection[str] = (*INTEGER_OPERATIONS, "fcmp", "fabs")
+    depth_limit = 14
 
     def __init__(self) -> None:
         self.forms = Decomposer()
@@ -109,15 +136,15 @@ class Bundler:
 
     def bundle(self, values: Sequence[Value]) -> Bundle | None:
         key = tuple(values)
-        if key not in self._made and self._depth < _DEPTH_LIMIT:
+        if key not in self._made and self._depth < self.depth_limit:
             # A value that depends on itself finds this.
             self._made[key] = None
             self._depth += 1
-            self._made[key] = self._bundle(key)
+            self._made[key] = self.make(key)
             self._depth -= 1
         return self._made.get(key)
 
-    def _bundle(self, values: tuple[Value, ...]) -> Bundle | None:
+    def make(self, values: tuple[Value, ...]) -> Bundle | None:
         kind = values[0].type
         if not is_lane_type(kind) or any(value.type != kind for value in values):
             return None
@@ -133,14 +160,12 @@ class Bundler:
             return self._elements(instructions) or self.lookup(instructions)
         if name == "icmp":
             return self._comparison([Outcome(each, True) for each in values])
-        if name not in (*_LANEWISE, *INTRINSICS):
+        if name not in self.operations or not all(map(is_speculatable, instructions)):
             return None
         if name == "fcmp" and len({each.predicate for each in instructions}) > 1:
             return None
-        operands = self._columns([_operands(each) for each in instructions])
-        return (
-            Operation(name, operands, kind, first.predicate if name == "fcmp" else "") if operands else None
-        )
+        operands = self._columns([lane_operands(each) for each in instructions])
+        return Operation.like(first, operands) if operands else None
 
     def _comparison(self, outcomes: Sequence[Outcome]) -> Bundle | None:
         rows: list[list[Value]] = []
@@ -182,20 +207,17 @@ def elements_of(bundles: Iterable[Bundle]) -> list[Elements]:
     return [each for each in parts(bundles) if isinstance(each, Elements)]
 
 
-def parts(bundles: Iterable[Bundle], *, past_carried: bool = True) -> Iterator[Bundle]:
+def parts(bundles: Iterable[Bundle], *, past_carried: bool = True) -> list[Bundle]:
     """The bundles and all that they are computed from, each once."""
-    seen, pending = set(), list(bundles)[::-1]
-    while pending:
-        if (bundle := pending.pop()) not in seen:
-            seen.add(bundle)
-            yield bundle
-            if isinstance(bundle, Operation):
-                pending += bundle.operands[::-1]
-            elif isinstance(bundle, Carried) and past_carried:
-                pending.append(bundle.following)
+
+    def sources(bundle: Bundle) -> Sequence[Bundle]:
+        if isinstance(bundle, Operation):
+            return bundle.operands[::-1]
+        return [bundle.following] if isinstance(bundle, Carried) and past_carried else []
+
+    return list(closure(list(bundles)[::-1], sources))
 
 
-def _operands(instruction: Instruction) -> list[Value]:
-    if isinstance(instruction, Call):
-        return instruction.arguments[: 1 if instruction.intrinsic == "abs" else None]
-    return instruction.operands
+def lane_operands(instruction: Instruction) -> list[Value]:
+    """The operands that become vectors."""
+    return instruction.inputs[: 1 if instruction.operation in FLAGGED_INTRINSICS else None]
