@@ -4,12 +4,10 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from rich.console import Console
-
-from benchmarks import cache, phases, tables
+from benchmarks import arguments, phases, tables
 from benchmarks.corpus import CASES, PROGRAMS
+from benchmarks.large import command as large
 from benchmarks.program import Program
 from benchmarks.results import Result, Store
 from hotpave.model.errors import HotpaveError
@@ -19,15 +17,8 @@ GROUPS = {"programs": PROGRAMS, "cases": CASES} | {program.name: (program,) for 
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"all by default: {', '.join(GROUPS)}")
-    parser.add_argument("--budget", metavar="SECONDS", help="hotpave's time for tuning each program")
-    parser.add_argument("--rounds", type=int, default=15, metavar="N", help="timed runs of each binary (15)")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results, with every timing")
-    parser.add_argument("--markdown", action="store_true", help="print the tables as Markdown")
-    parser.add_argument(
-        "--results", type=Path, default=cache.root() / "results", metavar="DIR", help="where results are kept"
-    )
+    epilog = "`python -m benchmarks large` measures CPython, PostgreSQL and cppcheck."
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__, epilog=epilog)
     only = parser.add_mutually_exclusive_group()
     for flag, steps, meaning in (
         ("--peers-only", ["peers"], "build the peers and the inputs"),
@@ -38,13 +29,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     ):
         only.add_argument(flag, dest="steps", action="store_const", const=steps, help=meaning)
     parser.set_defaults(steps=["peers", "optimize", "race"])
-    split = words.index("--") if "--" in words else len(words)
-    options = parser.parse_intermixed_args(words[:split])
-    options.hotpave = [*(["--budget", options.budget] if options.budget else []), *words[split + 1 :]]
-    if unknown := [name for name in options.names if name not in GROUPS]:
-        parser.error(f"unknown name {unknown[0]}; choose from {', '.join(GROUPS)}")
-    if options.rounds < 2:
-        parser.error("an interval needs at least 2 rounds")
+    options = arguments.parse(parser, words, GROUPS)
+    options.hotpave[:0] = ["--budget", options.budget] if options.budget else []
     return options
 
 
@@ -61,11 +47,7 @@ def run_steps(program: Program, store: Store, options: argparse.Namespace) -> No
 
 
 def report(results: Sequence[Result], options: argparse.Namespace) -> None:
-    plain = options.markdown or not sys.stdout.isatty()
-    console = Console(width=1000 if plain else None, color_system=None if plain else "auto", markup=False)
-    for title, table in tables.tables(results, markdown=options.markdown):
-        print(f"{title}:")
-        console.print(table)
+    tables.show(tables.tables(results, markdown=options.markdown), markdown=options.markdown)
     for line in tables.summary(results):
         print(line)
     if options.json:
@@ -73,6 +55,8 @@ def report(results: Sequence[Result], options: argparse.Namespace) -> None:
 
 
 def main(words: Sequence[str]) -> int:
+    if words and words[0] == "large":
+        return large.main(words[1:])
     options = parse(words)
     results = []
     for program in dict.fromkeys(program for name in options.names or GROUPS for program in GROUPS[name]):

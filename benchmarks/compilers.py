@@ -1,6 +1,7 @@
 """Builds a program with one compiler and given flags, whatever its own build asks for."""
 
 import os
+import resource
 import shlex
 import shutil
 import time
@@ -46,7 +47,7 @@ class Builder:
     def __init__(self, program: Program, compiler: Compiler, scratch: Path) -> None:
         self.program, self.compiler, self.scratch = program, compiler, scratch
         self.tree = scratch / "tree"
-        self.seconds = 0.0
+        self.seconds = self.cpu_seconds = 0.0
         sources.copy(sources.folder(program), self.tree)
         self._run(program.configure, ())
         self.tree.rename(scratch / "configured")
@@ -70,6 +71,12 @@ class Builder:
             for name in names:
                 write_atomically(shims / name, script, executable=True)
         environment = {"PATH": f"{shims}:{os.environ['PATH']}", "CC": "gcc", "CXX": "g++"}
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), _children_cpu_seconds()
         run("sh", "-c", command, cwd=self.tree, env=environment)
         self.seconds += time.perf_counter() - start
+        self.cpu_seconds += _children_cpu_seconds() - cpu_start
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

@@ -10,7 +10,7 @@ from benchmarks.program import Argument, Encoded, Generated
 from benchmarks.shell import run
 
 
-def command(template: str, arguments: Iterable[Argument], encoder: Path) -> str:
+def command(template: str, arguments: Iterable[Argument], encoder: Path | None) -> str:
     """The command with only `{bin}` and `{out}` left open. `encoder` makes the `Encoded` inputs."""
     return template.replace("{input}", shlex.join(str(_made(argument, encoder)) for argument in arguments))
 
@@ -19,7 +19,11 @@ def fill(command: str, binary: Path, out: Path) -> str:
     return command.replace("{bin}", shlex.quote(str(binary))).replace("{out}", shlex.quote(str(out)))
 
 
-def _made(argument: Argument, encoder: Path) -> Path | str:
+def within(tree: Path, command: str) -> str:
+    return f"cd {shlex.quote(str(tree))} && {command}"
+
+
+def _made(argument: Argument, encoder: Path | None) -> Path | str:
     """A file's name follows from its content, so a changed input changes the command too."""
     folder = cache.root() / "inputs"
     match argument:

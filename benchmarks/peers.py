@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import cache, compilers, inputs, sources
 from benchmarks.compilers import Builder, Compiler
 from benchmarks.execute import execute
-from benchmarks.program import Program
+from benchmarks.program import Argument, Encoded, Program
 from benchmarks.results import BOLT, GCC, NATIVE, O3, PGO
 from benchmarks.shell import run
 from hotpave import toolchain
@@ -18,6 +18,7 @@ from hotpave.model.errors import HotpaveError
 
 # BOLT needs the relocations. Keeping them changes no code.
 CLANG_FLAGS = ("-O3", "-flto", "-Wl,--emit-relocs")
+THIN_FLAGS = ("-O3", "-flto=thin")
 GCC_FLAGS = ("-O3", "-flto")
 NATIVE_FLAG = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
 BOLT_FLAGS = (
@@ -52,12 +53,33 @@ def compile_seconds(program: Program) -> float:
     return float(_pgo(program).with_name("seconds").read_text())
 
 
+def original(program: Program) -> Path:
+    """The program's own build, with GCC and no flag of ours. Its tree stays beside it."""
+    return _peer(program, "original", compilers.gcc(), partial(_original, program))
+
+
+def thin(program: Program) -> Path:
+    """Clang's PGO build with ThinLTO, for a program whose workloads start in its tree."""
+    training = training_commands(program)
+    return _peer(program, "thin", compilers.clang(), partial(_thin, program, training), training, THIN_FLAGS)
+
+
+def thin_cpu_seconds(program: Program) -> float:
+    """The CPU time of its instrumented and final builds together, configured once."""
+    return float(thin(program).with_name("cpu-seconds").read_text())
+
+
 def training_commands(program: Program) -> list[str]:
-    return [inputs.command(work.command, work.train, plain(program)) for work in program.workloads]
+    return [_command(program, work.command, work.train) for work in program.workloads]
 
 
 def timed_commands(program: Program) -> list[str]:
-    return [inputs.command(work.command, work.timed, plain(program)) for work in program.workloads]
+    return [_command(program, work.command, work.timed) for work in program.workloads]
+
+
+def _command(program: Program, template: str, arguments: Sequence[Argument]) -> str:
+    encodes = any(isinstance(argument, Encoded) for argument in arguments)
+    return inputs.command(template, arguments, plain(program) if encodes else None)
 
 
 def _pgo(program: Program) -> Path:
@@ -89,12 +111,32 @@ def _plain(program: Program, scratch: Path, kept: Path) -> Path:
     return binary
 
 
+def _original(program: Program, scratch: Path, kept: Path) -> Path:
+    builder = Builder(program, compilers.gcc(), scratch)
+    binary = builder.build()
+    # Contenders that all fail in the same way would race as if they were right.
+    for command in timed_commands(program):
+        run("sh", "-c", inputs.fill(command, binary, Path(tempfile.mkdtemp(dir=scratch))), cwd=builder.tree)
+    sources.copy(builder.tree, kept / "tree")
+    return binary
+
+
 def _clang_pgo(program: Program, training: Sequence[str], scratch: Path, kept: Path) -> Path:
-    builder, counts = Builder(program, compilers.clang(), scratch), scratch / "counts"
-    recorded = _train(builder.build(*CLANG_FLAGS, f"-fprofile-generate={counts}"), training, counts)
+    return _with_profile(Builder(program, compilers.clang(), scratch), CLANG_FLAGS, training, kept)
+
+
+def _thin(program: Program, training: Sequence[str], scratch: Path, kept: Path) -> Path:
+    builder = Builder(program, compilers.clang(), scratch)
+    return _with_profile(builder, THIN_FLAGS, [inputs.within(builder.tree, each) for each in training], kept)
+
+
+def _with_profile(builder: Builder, flags: Sequence[str], training: Sequence[str], kept: Path) -> Path:
+    counts = builder.scratch / "counts"
+    recorded = _train(builder.build(*flags, f"-fprofile-generate={counts}"), training, counts)
     toolchain.run("llvm-profdata", "merge", *recorded, "-o", kept / "profdata")
-    binary = builder.build(*CLANG_FLAGS, f"-fprofile-use={kept / 'profdata'}")
+    binary = builder.build(*flags, f"-fprofile-use={kept / 'profdata'}")
     (kept / "seconds").write_text(str(builder.seconds))
+    (kept / "cpu-seconds").write_text(str(builder.cpu_seconds))
     return binary
 
 

@@ -53,9 +53,9 @@ class Program:
     name: str
     origin: str | Path
     """A Debian source package, or the file of a case."""
-    sources: str
-    """Glob patterns. With `make`, these and `cflags` only serve experiments by hand."""
     workloads: tuple[Workload, ...]
+    sources: str = ""
+    """Glob patterns. With `make`, these and `cflags` only serve experiments by hand."""
     cflags: str = ""
     patched: bool = True
     prepare: str = ""

@@ -16,14 +16,23 @@ from benchmarks.results import COPY, O3, Race
 from hotpave.model.errors import HotpaveError
 
 
-def race(workload: str, command: str, binaries: Mapping[str, Path], rounds: int) -> Race:
-    """The -O3 build gives the expected output, and races its own copy to show the noise."""
+def race(
+    workload: str,
+    command: str,
+    binaries: Mapping[str, Path],
+    rounds: int,
+    reference: str = O3,
+    copy: str = COPY,
+) -> Race:
+    """The reference gives the expected output, and races its own copy to show the noise."""
     with tempfile.TemporaryDirectory(prefix="race-") as scratch, _pinned():
-        contenders = _side_by_side({**binaries, COPY: binaries[O3]}, Path(scratch))
+        contenders = _side_by_side({**binaries, copy: binaries[reference]}, Path(scratch))
         first = {name: execute(command, binary, digest=True) for name, binary in contenders.items()}
-        expected = first[O3]
+        expected = first[reference]
         if expected.crashed:
-            raise HotpaveError(f"The -O3 build ended with status {expected.status} in `{command}`")
+            raise HotpaveError(
+                f"The reference ({reference}) ended with status {expected.status} in `{command}`"
+            )
         seconds: dict[str, list[float]] = {
             name: []
             for name, outcome in first.items()
@@ -36,8 +45,8 @@ def race(workload: str, command: str, binaries: Mapping[str, Path], rounds: int)
                 seconds[name].append(outcome.seconds)
                 if outcome.status != expected.status:
                     del seconds[name]
-    if O3 not in seconds or COPY not in seconds:
-        raise HotpaveError(f"The -O3 build does not repeat its own result in `{command}`")
+    if reference not in seconds or copy not in seconds:
+        raise HotpaveError(f"The reference ({reference}) does not repeat its own result in `{command}`")
     return Race(workload=workload, seconds=seconds, incorrect=[name for name in first if name not in seconds])
 
 

@@ -60,10 +60,10 @@ class Result(Record):
 class Store:
     """One program's result, with the binary, recipe and report that hotpave wrote."""
 
-    def __init__(self, results: Path, program: Program) -> None:
+    def __init__(self, results: Path, program: Program, kind: type[Result] = Result) -> None:
         self.folder = results.absolute() / program.name
         self.binary = self.folder / "program"
-        self.blank = Result(program=program.name, is_case=program.is_case)
+        self.blank = kind(program=program.name, is_case=program.is_case)
         self._file = self.folder / "result.json"
 
     def clear(self) -> None:
@@ -72,7 +72,7 @@ class Store:
         self.binary.unlink(missing_ok=True)
 
     def load(self) -> Result:
-        return Result.model_validate_json(self._file.read_bytes()) if self._file.exists() else self.blank
+        return self.blank.model_validate_json(self._file.read_bytes()) if self._file.exists() else self.blank
 
     def update(self, **fields: object) -> None:
         write_atomically(self._file, self.load().model_copy(update=fields).model_dump_json())

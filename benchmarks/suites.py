@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import peers, sources
 from benchmarks.corpus import PROGRAMS
+from benchmarks.large.corpus import LARGE
 from benchmarks.optimize import HOTPAVE_COMMAND
 from benchmarks.program import Program, Suite
 from benchmarks.shell import run
@@ -15,7 +16,7 @@ from hotpave.model.errors import HotpaveError
 from hotpave.passes.table import PASSES
 from hotpave.versions.levels import capped, levels_of_this_machine
 
-SUITES = {program.name: (program, program.suite) for program in PROGRAMS if program.suite}
+SUITES = {program.name: (program, program.suite) for program in PROGRAMS + LARGE if program.suite}
 
 
 def install_forced(program: Program, suite: Suite, tree: Path) -> tuple[list[Path], dict[str, int]]:
@@ -28,6 +29,8 @@ def install_forced(program: Program, suite: Suite, tree: Path) -> tuple[list[Pat
     report = json.loads(
         run(HOTPAVE_COMMAND, "optimize", *words, "--force=all", "--install", "--json", cwd=tree)
     )
+    if report["written"] == "original":
+        raise HotpaveError("hotpave delivered the original, so there is no forced binary to test")
     if report["bugs"] or PASSES.keys().isdisjoint(report["applied"]):
         raise HotpaveError(report["bugs"][0] if report["bugs"] else "no pass fired")
     return [tree / each for each in report["outputs"]], report["applied"]

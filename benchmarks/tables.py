@@ -1,9 +1,11 @@
 """Results as tables, for the terminal, Markdown and JSON."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean, median
 
 from rich import box
+from rich.console import Console
 from rich.table import Table
 
 from benchmarks.results import COPY, HOTPAVE, NATIVE, O3, PGO, PORTABLE, Optimization, Race, Result
@@ -13,7 +15,6 @@ _NOTABLE_GAIN, _MOST_GAINS = 0.01, 3
 
 
 def tables(results: Sequence[Result], *, markdown: bool) -> Iterator[tuple[str, Table]]:
-    """Each table that has rows, with its title."""
     costs = [
         "written",
         "what saved time in training",
@@ -24,28 +25,42 @@ def tables(results: Sequence[Result], *, markdown: bool) -> Iterator[tuple[str, 
         "compiling",
         "of clang's",
     ]
-    for title, columns, rows in (
+    return filled(
         (
             "Speed of the peers over clang -O3, with 95% intervals",
             ["workload", O3, *PORTABLE[1:], NATIVE, COPY],
-            [_peer_row(name, race) for name, race in _races(results)],
+            [_peer_row(name, race) for name, race in named_races(results)],
         ),
         (
             "Speed of hotpave over each peer, with 95% intervals",
             ["workload", "best peer", *PORTABLE, NATIVE],
-            [_hotpave_row(name, race) for name, race in _races(results) if _entered(race)],
+            [_hotpave_row(name, race) for name, race in named_races(results) if entered(race)],
         ),
         (
             "What hotpave did and what it cost",
             ["program", *costs],
             [_cost_row(result) for result in results if result.optimization],
         ),
-    ):
+        markdown=markdown,
+    )
+
+
+def filled(*contents: tuple[str, list[str], list[list[str]]], markdown: bool) -> Iterator[tuple[str, Table]]:
+    """Each table that has rows, with its title."""
+    for title, columns, rows in contents:
         table = Table(*columns, box=box.MARKDOWN if markdown else box.SIMPLE_HEAD)
         for row in rows:
             table.add_row(*row)
         if rows:
             yield title, table
+
+
+def show(titled: Iterator[tuple[str, Table]], *, markdown: bool) -> None:
+    plain = markdown or not sys.stdout.isatty()
+    console = Console(width=1000 if plain else None, color_system=None if plain else "auto", markup=False)
+    for title, table in titled:
+        print(f"{title}:")
+        console.print(table)
 
 
 def over_best_peer(result: Result) -> float | None:
@@ -61,12 +76,16 @@ def mean_over_best_peer(results: Sequence[Result]) -> float | None:
     return geometric_mean(figures) if figures and None not in figures else None
 
 
-def summary(results: Sequence[Result]) -> Iterator[str]:
+def failures(results: Sequence[Result]) -> Iterator[str]:
     for result in results:
         if result.error:
             yield f"{result.program} failed: {result.error}"
         elif result.incorrect:
             yield f"{result.program}: hotpave's binary is incorrect."
+
+
+def summary(results: Sequence[Result]) -> Iterator[str]:
+    yield from failures(results)
     for kind, group in _groups(results).items():
         if mean := mean_over_best_peer(group):
             lowest = min(group, key=over_best_peer)
@@ -94,17 +113,17 @@ def _groups(results: Sequence[Result]) -> dict[str, list[Result]]:
     }
 
 
-def _races(results: Sequence[Result]) -> list[tuple[str, Race]]:
+def named_races(results: Sequence[Result]) -> list[tuple[str, Race]]:
     return [
         (f"{result.program} {race.workload}".strip(), race) for result in results for race in result.races
     ]
 
 
-def _entered(race: Race) -> bool:
+def entered(race: Race) -> bool:
     return HOTPAVE in race.seconds or HOTPAVE in race.incorrect
 
 
-def _speedup(race: Race, contender: str, over: str) -> str:
+def speedup(race: Race, contender: str, over: str) -> str:
     if contender in race.incorrect or over in race.incorrect:
         return "incorrect"
     ratio = race.speedup(contender, over)
@@ -113,17 +132,17 @@ def _speedup(race: Race, contender: str, over: str) -> str:
 
 def _peer_row(name: str, race: Race) -> list[str]:
     peers = (*PORTABLE[1:], NATIVE, COPY)
-    return [name, f"{median(race.seconds[O3]):.2f} s", *(_speedup(race, peer, O3) for peer in peers)]
+    return [name, f"{median(race.seconds[O3]):.2f} s", *(speedup(race, peer, O3) for peer in peers)]
 
 
 def _hotpave_row(name: str, race: Race) -> list[str]:
-    best = _speedup(race, HOTPAVE, race.best_peer())
+    best = speedup(race, HOTPAVE, race.best_peer())
     # In this table "incorrect" must only ever be about hotpave.
     return [
         name,
         best,
         *(
-            MISSING if peer in race.incorrect else _speedup(race, HOTPAVE, peer)
+            MISSING if peer in race.incorrect else speedup(race, HOTPAVE, peer)
             for peer in (*PORTABLE, NATIVE)
         ),
     ]

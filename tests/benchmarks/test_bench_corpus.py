@@ -2,11 +2,12 @@ import pytest
 
 from benchmarks import cache, generators
 from benchmarks.corpus import CASES, PROGRAMS
+from benchmarks.large.corpus import LARGE
 from hotpave.toolchain.debian import source_list
 
 
 def test_nothing_is_timed_on_its_training_input():
-    for program in PROGRAMS + CASES:
+    for program in PROGRAMS + CASES + LARGE:
         for workload in program.workloads:
             assert not set(workload.train) & set(workload.timed), program.name
 

@@ -1,0 +1,11 @@
+CREATE TABLE station(code text PRIMARY KEY, height int);
+CREATE TABLE reading(station text, day date, degrees numeric(5, 1), rain int);
+CREATE INDEX ON reading(day);
+INSERT INTO station SELECT 'S' || i, i * 7907 % 3000 FROM generate_series(0, 499) i;
+INSERT INTO reading SELECT 'S' || i * 37 % 500, date '2000-01-01' + i / 50, i * 7901 % 601 / 10.0 - 20, i * 613 % 89 FROM generate_series(1, 110000) i;
+SELECT height / 500, round(avg(degrees), 4), sum(rain) FROM reading JOIN station ON code = station GROUP BY 1 ORDER BY 1;
+DELETE FROM reading WHERE rain % 11 = 0;
+SELECT extract(year FROM day), count(DISTINCT station), min(degrees) FROM reading GROUP BY 1 ORDER BY 1;
+SELECT max(change) FROM (SELECT degrees - lag(degrees) OVER (PARTITION BY station ORDER BY day) change FROM reading) changes;
+SELECT sum((SELECT count(*) FROM reading WHERE day = date '2000-01-01' + i AND degrees > 0)) FROM generate_series(1, 2000) i;
+SELECT md5(string_agg(station || ':' || degrees, ',' ORDER BY degrees, day, station)) FROM reading;

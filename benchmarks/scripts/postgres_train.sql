@@ -1,0 +1,11 @@
+CREATE TABLE customer(id int PRIMARY KEY, name text, region int);
+CREATE TABLE purchase(id int PRIMARY KEY, customer int, amount numeric, note text);
+INSERT INTO customer SELECT i, 'name ' || to_hex(i * 2654435761 % 1000003), i % 7 FROM generate_series(1, 10000) i;
+INSERT INTO purchase SELECT i, i * 7919 % 10000 + 1, i * 31 % 997 / 4.0, 'item ' || i * 13 % 5003 FROM generate_series(1, 70000) i;
+CREATE INDEX ON purchase(customer);
+SELECT region, count(*), sum(amount) FROM customer c JOIN purchase p ON p.customer = c.id GROUP BY 1 ORDER BY 1;
+SELECT note, amount FROM purchase ORDER BY note, amount, id LIMIT 5 OFFSET 50000;
+UPDATE purchase SET amount = amount + 1 WHERE note LIKE '%77%';
+SELECT count(DISTINCT note), max(amount) FROM purchase;
+SELECT sum((SELECT max(amount) FROM purchase WHERE customer = c.id)) FROM customer c;
+SELECT sum(place) FROM (SELECT rank() OVER (PARTITION BY customer ORDER BY amount) place FROM purchase) ranked;
