@@ -16,7 +16,7 @@ _CPYTHON_MODULE = "cc -shared -fPIC -DNDEBUG -I. -IInclude -IInclude/internal"
 
 # PostgreSQL refuses to run as root. In a user namespace of its own, root is `nobody` and still owns its files.
 _UNPRIVILEGED = """#!/bin/sh
-[ "$(id -u)" != 0 ] || exec unshare --user "$@"
+[ "$(id -u)" != 0 ] || exec unshare --map-user=65534 --map-group=65534 "$@"
 exec "$@"
 """
 _STAGED = "stage/usr/local/pgsql"
