@@ -50,14 +50,14 @@ def build(program: Program, folder: Path) -> None:
         sources.copy(sources.folder(program), tree)
         with open_session(_source(program, tree), tree, Progress()) as session:
             commands = dict.fromkeys(peers.training_commands(program), False)
-            training = study.train(session, commands, (), timed=False)
-            bases = study.make_bases(session, training.prepared, training.counts)
-            splits = study.cut_out(session, bases, training.workloads, hot.FOR_TUNING).splits
-            ((name, split),) = splits.items()
+            training = study.train(session, commands, timed=False)
+            bases = study.bases_of(session, training.counts)
+            studied = study.cut_out(session, bases, training.workloads, hot.FOR_TUNING)
+            ((name, split),) = studied.splits.items()
             functions = (FunctionRecipe(name=u.name, fingerprint=u.fingerprint) for u in split.units.values())
             recipes = {name: ProgramRecipe(functions=tuple(functions))}
             folder.mkdir(parents=True, exist_ok=True)
-            for stage, made in build_candidates(session, splits, recipes, training.workloads).items():
+            for stage, made in build_candidates(session, studied, recipes, training.workloads).items():
                 shutil.copy(made[name].binary, folder / stage)
 
 

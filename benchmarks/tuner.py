@@ -19,7 +19,7 @@ from hotpave.model.recipe import FunctionRecipe, ProgramRecipe, Variant
 from hotpave.model.settings import Settings
 from hotpave.pipeline import choose, hot
 from hotpave.pipeline.session import open_session
-from hotpave.pipeline.study import cut_out, deepen, make_bases, train
+from hotpave.pipeline.study import bases_of, cut_out, deepen, train
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.tune.confirm import decide
 from hotpave.tune.moves import Move, propose, variant_of
@@ -35,8 +35,8 @@ PLAIN_MARGIN = 1.003
 
 def studied(session, settings, probes):
     commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)
-    training = train(session, commands, (), timed=True)
-    bases = make_bases(session, training.prepared, training.counts)
+    training = train(session, commands, timed=True)
+    bases = bases_of(session, training.counts)
     study = cut_out(session, bases, training.trained_on, hot.FOR_TUNING)
     return training, deepen(session, study, training.trained_on, probes)
 
@@ -48,7 +48,7 @@ def built(session, study, decisions, purpose):
         for slot, each in study.hot.items()
         for decision in [decisions.get(slot, Decision())]
     ]
-    build(split, ProgramRecipe(functions=tuple(functions)), session.path(name, purpose))
+    build(split, ProgramRecipe(functions=tuple(functions)), session.path(name, purpose), Progress())
     return {name: session.path(name, purpose)}
 
 

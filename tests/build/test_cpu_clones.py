@@ -146,8 +146,8 @@ def test_wide_vectors_never_cross_between_levels(forced):
 
 
 def test_a_clone_calls_past_the_dispatcher(forced):
-    listing = output_of(need("objdump"), "--disassemble=calls_squares.local.x86_64_v4", forced.binary)
-    assert set(re.findall(r"call\w* .*<(.*)>", listing)) == {"squares.local.x86_64_v4"}
+    listing = output_of(need("objdump"), "--disassemble=calls_squares.x86_64_v4", forced.binary)
+    assert set(re.findall(r"call\w* .*<(.*)>", listing)) == {"squares.x86_64_v4"}
 
 
 def test_verification_can_reach_the_narrower_clones(forced, tmp_path):
@@ -156,7 +156,7 @@ def test_verification_can_reach_the_narrower_clones(forced, tmp_path):
     copy.chmod(0o755)
     script = [
         "-ex",
-        "break 'squares.local.baseline'",
+        "break 'squares.baseline'",
         "-ex",
         "run 1",
         "-ex",

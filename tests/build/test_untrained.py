@@ -18,7 +18,7 @@ int main(int argc, char **argv) {
 
 def test_a_loop_that_the_workload_never_ran_is_still_vectorized(tmp_path):
     forced = force(tmp_path, SOURCE, "divide", "{bin} 5")
-    command = [find().path("llvm-objdump"), "--disassemble-symbols=untrained.local", forced.binary]
+    command = [find().path("llvm-objdump"), "--disassemble-symbols=untrained", forced.binary]
     code = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "paddd" in code or ".4s" in code
     assert forced.agrees(7, 3000) == "7\n"

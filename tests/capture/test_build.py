@@ -5,7 +5,6 @@ import platform
 import pytest
 
 from hotpave.model.errors import HotpaveError
-from hotpave.profile import pgo
 from support.projects import (
     Notes,
     captured,
@@ -25,11 +24,15 @@ FILES = {"main.c": MAIN, "value.c": "int value(void) { return 7; }\n"}
 
 @pytest.fixture
 def build(project, tmp_path):
-    """Captures a build of `prog`, and returns its IR and what the replayed program prints."""
+    """Captures a build of `prog`, and returns its IR and what the replayed program prints.
+
+    Afterwards, `build.kept` has the files that stay as built.
+    """
 
     def run(command, files=(), progress=None):
         root = project(FILES | dict(files))
         result = captured(root, tmp_path / "scratch", progress, build=command, binaries=("prog",))
+        run.kept = {file.name: file.kept for file in result.programs[0].files if file.kept}
         binaries = compile_all(result, tmp_path / "out")
         return ir_of(result.programs[0]), output_of(result, binaries, "./prog", tmp_path)
 
@@ -47,28 +50,39 @@ def test_a_built_tree_is_built_again_and_left_alone(project, tmp_path, either_wa
         result = captured(root, tmp_path / name, build=command, binaries=("prog",))
         (program,) = result.programs
         binary = compile_all(result, tmp_path / name / "out")["prog"].read_bytes()
-        assert "define internal i32 @value" in ir_of(program)
+        assert "define dso_local i32 @value" in ir_of(program)
         assert str(root).encode() in binary and str(tmp_path / name).encode() not in binary
-        results.append((program.bitcode, program.link.before, program.link.after, binary))
+        results.append((ir_of(program), binary))
     assert results[0] == results[1]
     assert state_of(root) == before
 
 
 def test_gcc_flags_warnings_as_errors_ccache_and_response_files(build):
     need("ccache")
-    options = (
-        "-Wall -Werror -Wlogical-op -fipa-pta -fno-tree-loop-im -flto=auto -ffat-lto-objects '-DN=3 + 4'"
-    )
+    options = "-Wall -Werror -Wno-unused -Wno-implicit -Wno-builtin-declaration-mismatch -Wlogical-op"
+    options += " -fipa-pta -fno-tree-loop-im -flto=auto -ffat-lto-objects '-DN=3 + 4'"
     old = "value() { int unused; if ((N == 0)) return 0; return abs(N); }"
     command = "ccache gcc @options -c value.c && echo value.o > inputs && gcc main.c -Wl,@inputs -o prog"
     text, output = build(command, {"options": options, "value.c": old})
-    assert output == "7\n" and "define internal i32 @value" in text
+    assert output == "7\n" and "define dso_local i32 @value" in text
 
 
-@pytest.mark.parametrize("flag", ["-fsso-struct=big-endian", "-specs=musl-gcc.specs"])
-def test_a_gcc_flag_with_a_meaning_is_not_dropped(build, flag):
-    with pytest.raises(HotpaveError, match=f"error: .*{flag.partition('=')[2]}"):
-        build(f"gcc {flag} main.c value.c -o prog")
+@pytest.mark.parametrize("flag", ["-fsso-struct=big-endian", "-specs=own.specs", "-ffloat-store", "-fno-lto"])
+def test_a_file_whose_flag_has_a_meaning_stays_as_built(build, flag):
+    assert build(f"gcc {flag} -c value.c && gcc main.c value.o -o prog", {"own.specs": ""})[1] == "7\n"
+    assert list(build.kept) == ["value.c"] and flag.partition("=")[2] in build.kept["value.c"]
+
+
+@x86_only
+def test_gccs_spellings_of_tuning_flags(build):
+    flags = "-falign-functions=32:25:16 -mtune=intel -Wa,-mbranches-within-32B-boundaries --param max-unroll-times=2"
+    assert build(f"gcc -O2 {flags} main.c value.c -o prog")[1] == "7\n" and not build.kept
+
+
+def test_with_gccs_lto_a_file_can_still_stay_as_built(build):
+    nested = "int value(void) { int inner(void) { return 7; } return inner(); }"
+    assert build("gcc -O2 -flto -c *.c && gcc -O2 -flto *.o -o prog", {"value.c": nested})[1] == "7\n"
+    assert list(build.kept) == ["value.c"] and "clang does not compile it" in build.kept["value.c"]
 
 
 def test_flags_in_cc_are_kept(build, monkeypatch):
@@ -76,10 +90,18 @@ def test_flags_in_cc_are_kept(build, monkeypatch):
     assert build("$CC main.c value.c -o prog", {"value.c": "int value(void) { return N; }"})[1] == "9\n"
 
 
-def test_a_gcc_attribute_with_a_meaning_is_not_dropped(build):
-    versioned = '__attribute__((symver("value@V1"))) int value(void) { return 7; }'
-    with pytest.raises(HotpaveError, match="would ignore GCC's attribute symver"):
-        build("gcc main.c value.c -o prog", {"value.c": versioned})
+@pytest.mark.parametrize(
+    ("attribute", "reason"),
+    [('symver("value@@V1")', "attribute symver"), ('optimize("wrapv")', "about wrapv")],
+)
+def test_a_file_whose_attribute_has_a_meaning_stays_as_built(build, attribute, reason):
+    files = {
+        "value.c": f"__attribute__(({attribute})) int other(void) {{ return 7; }}",
+        "plain.c": FILES["value.c"],
+    }
+    files["value.c"] = files["value.c"].replace("value@@", "more@")
+    assert build("gcc -w main.c value.c plain.c -o prog", files)[1] == "7\n"
+    assert list(build.kept) == ["value.c"] and reason in build.kept["value.c"]
 
 
 @pytest.mark.parametrize("archive", ["ar rc", "ar rcT"])
@@ -92,22 +114,21 @@ def test_archives_that_mix_assembly_and_c(build, archive):
     command = f"""cc -c value.c && cd a && cc -c *.S value.c && {archive} libx.a a*.o ../value.o value.o &&
         ranlib libx.a && cd .. && cc main.c -L"$PWD/a" -Wl,--whole-archive -lx -Wl,--no-whole-archive -o prog"""
     text, output = build(command.replace("ar rc ", "ar qc "), files)
-    assert output == "17\n" and "define internal i32 @value" in text
+    assert output == "17\n" and "define dso_local i32 @value" in text
 
 
 @pytest.mark.parametrize("linker", ["ld -r", "cc -r -nostdlib"])
-def test_partial_links_stay_bitcode(build, linker):
+def test_a_partial_link_is_taken_apart(build, linker):
     text, output = build(f"cc -c main.c value.c && {linker} main.o value.o -o all.o && cc all.o -o prog")
-    assert output == "7\n" and "define internal i32 @value" in text
+    assert output == "7\n" and "define dso_local i32 @value" in text
 
 
 def test_objcopy_keeps_its_effect_and_the_object_is_named(build):
-    notes = Notes()
     command = (
         "cc -Dvalue=old -c value.c && objcopy --redefine-sym old=value value.o && cc main.c value.o -o prog"
     )
-    assert build(command, progress=notes)[1] == "7\n"
-    assert "cannot optimize: value.o" in notes.text
+    assert build(command)[1] == "7\n"
+    assert list(build.kept) == ["value.o"]
 
 
 def test_a_tool_of_the_build_makes_a_source(project, tmp_path, either_way):
@@ -155,15 +176,6 @@ def test_static_links_weak_symbols_asm_labels_and_wrap(build):
             int value(void) { return absent ? 0 : label() + getpid(); }""",
     }
     assert build("cc -static -Wl,--wrap=getpid weak.c main.c value.c -o prog", files)[1] == "7\n"
-
-
-def test_a_wrapper_that_only_added_code_calls_is_kept(project, tmp_path):
-    wrapper = "void *__real_malloc(long); void *__wrap_malloc(long size) { return __real_malloc(size); }"
-    files = FILES | {"wrap.c": wrapper}
-    result = captured(project(files), tmp_path / "scratch", files=tuple(files), cflags="-Wl,--wrap=malloc")
-    (program,) = result.programs
-    pgo.instrument(program, program.bitcode, tmp_path / "instrumented")
-    assert shell(compile_program(program, tmp_path / "plain", "default<O2>")) == "7\n"
 
 
 def test_a_plugin_calls_back_into_the_program(build, tmp_path):
@@ -293,7 +305,9 @@ def test_without_mounts_paths_are_refused_with_the_way_out(project, tmp_path, mo
     with pytest.raises(HotpaveError, match=r"writes its own folder's path into prog.*user namespaces"):
         captured(root, tmp_path / "first", **EMBEDS_ITS_PATH)
     with pytest.raises(HotpaveError, match="writes its own folder's path into prog"):
-        command = 'cc -shared -xc /dev/null -o v.so && cc -DHERE=0 here.c "$PWD/v.so" -o prog'
+        command = (
+            'cc -shared -xc /dev/null -o v.so && cc -DHERE=0 here.c -Wl,--no-as-needed "$PWD/v.so" -o prog'
+        )
         captured(root, tmp_path / "library", build=command, binaries=("prog",))
     (root / "Makefile").write_text(f"all:\n\trm {root}/here.c\n")
     with pytest.raises(HotpaveError, match=r"Makefile names the path.*user namespaces"):
@@ -305,10 +319,10 @@ def test_without_mounts_paths_are_refused_with_the_way_out(project, tmp_path, mo
     ("command", "message"),
     [
         ("seq 100; echo no rule >&2; exit 2", r"failed with status 2:(.|\n)*100\n +no rule"),
-        ("cc -Dvalue=+ -c main.c; seq 100; exit 2", r"main.c:2:\d+: error: (.|\n)*\.\.\.(.|\n)*100"),
+        ("cc -Dvalue=+ -c main.c; seq 100; exit 2", r"error: expected(.|\n)*\.\.\.(.|\n)*100"),
         ("cc *.c -o other", "did not make prog. It made other"),
-        ("cc -c value.c && ar rc prog value.o", "not an executable or a shared library"),
-        ("cp /bin/sh prog", "did not link prog with hotpave's compiler"),
+        ("cc -c value.c && ar rc prog value.o", "static library, which is trained through one program"),
+        ("cp /bin/sh prog", "did not see the build link prog"),
         ("cc -fsanitize=address *.c -o prog", "sanitizer"),
         ("cc *.c -o prog && cat main.c >> prog", "adds data to prog after linking"),
     ],

@@ -25,16 +25,16 @@ def test_two_captures_agree_and_leave_no_trace(project, tmp_path):
     for name in ("first", "second"):
         (program,) = captured(root, tmp_path / name, files=(*FILES, "data.s"), cflags="-g").programs
         binary = compile_program(program, tmp_path / name / "binary")
-        assert str(tmp_path / name).encode() not in program.bitcode + binary.read_bytes()
-        results.append((program.bitcode, program.link.before, program.link.after, binary.read_bytes()))
+        assert str(tmp_path / name).encode() not in ir_of(program).encode() + binary.read_bytes()
+        results.append((ir_of(program), binary.read_bytes()))
     assert results[0] == results[1]
     assert shell(binary).startswith("42 main.c ")
     assert state_of(root) == before
 
 
-def test_the_module_is_whole_unoptimized_and_readable(project, tmp_path):
+def test_each_file_is_unoptimized_and_readable(project, tmp_path):
     text = ir_of(captured(project(FILES), tmp_path / "scratch", files=tuple(FILES)).programs[0])
-    assert "define internal i32 @twice(i32 noundef %half)" in text
+    assert "define dso_local i32 @twice(i32 noundef %half)" in text
     assert "%answer = alloca" in text
     assert "!DILocation" in text and "!tbaa" in text and "optnone" not in text
 
@@ -48,9 +48,9 @@ def test_debug_information_is_in_the_binary_only_if_asked_for(project, tmp_path,
 
 def test_flags_keep_their_meaning(project, tmp_path):
     source = Source(files=tuple(FILES), cflags="-Os -fwrapv -fno-strict-aliasing -fstack-protector-all")
-    result = capture(source, project(FILES), tmp_path / "scratch", Progress(), extra_flags=("-Dtwice=other",))
+    result = capture(source, project(FILES), tmp_path / "scratch", Progress(), extra_flags=("-g",))
     text = ir_of(result.programs[0])
-    assert "optsize" in text and "sspreq" in text and "@other" in text
+    assert "optsize" in text and "sspreq" in text and "DILocalVariable" in text
     assert " nsw " not in text and "!tbaa" not in text
 
 
@@ -120,6 +120,9 @@ def test_only_abandoned_scratch_folders_are_swept(tmp_path, monkeypatch):
     abandoned = tmp_path / "hotpave-run-killed"
     abandoned.mkdir()
     (abandoned / "in-use").touch()
-    with scratch_folder(Source(), tmp_path) as first, scratch_folder(Source(), tmp_path) as second:
+    with (
+        scratch_folder(Source(), tmp_path / "project") as first,
+        scratch_folder(Source(), tmp_path / "project") as second,
+    ):
         assert first.parent == tmp_path and first.exists() and second.exists()
         assert not abandoned.exists()

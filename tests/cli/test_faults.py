@@ -94,7 +94,11 @@ def scene(tmp_path):
 
 @pytest.mark.parametrize(
     ("step", "number"),
-    [("Building", signal.SIGINT), ("Compiling with -O3", signal.SIGTERM), ("Profiling edges", signal.SIGINT)],
+    [
+        ("Building", signal.SIGINT),
+        ("Compiling with LLVM", signal.SIGTERM),
+        ("Profiling edges", signal.SIGINT),
+    ],
 )
 def test_an_interrupted_run_leaves_nothing(scene, step, number):
     assert scene.stop_at(step, number) == 128 + number

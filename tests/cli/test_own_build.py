@@ -23,13 +23,7 @@ FILES = {
         const char *compiler(void) { return "gcc"; }
         #endif
         unsigned mix(long rounds) { unsigned x = 1; while (rounds--) x = x * 33 ^ x >> 7; return x; }""",
-    # Only without optimization does this take long, and say so.
-    "tool.c": r"""#include <stdio.h>
-        int main(void) {
-            int known = 1;
-            for (long i = 0; i < 400000000; i++) known = 1;
-            return puts(__builtin_constant_p(known) ? "optimized tool" : "tool") < 0;
-        }""",
+    "tool.c": '#include <stdio.h>\nint main(void) { return puts("tool") < 0; }',
     "Makefile": """B = ../build
 all: $B/prog $B/tool
 $B/libmix.so.1.2: mix.c ; $(CC) -O2 -shared -fPIC $^ -Wl,-soname,libmix.so.1 -o $@ && ln -sf $(@F) $B/libmix.so.1
@@ -56,8 +50,9 @@ def optimized(tmp_path_factory):
     root = project_in(tmp_path_factory.mktemp("own-build"))
     before = state_of(root.parent / "build")
     train = "{bin} 30000000; ../build/tool"
+    optimize(root, "--train", train, "--force", "unroll", "-o", "../out/forced")
     result = optimize(
-        root, "--train", train, "--baseline", "../build/prog", "--budget", 0, "-o", "../out/fast"
+        root, "--train", train, "--baseline", "../build/prog", "--budget", 0, "-o", "../raced/fast"
     )
     assert state_of(root.parent / "build") == before
     return root, result
@@ -67,28 +62,37 @@ def test_the_result_loads_the_library_that_was_written_with_it(optimized, tmp_pa
     root, _ = optimized
     shutil.copytree(root.parent / "out", tmp_path / "moved", symlinks=True)
     assert output_of(root.parent / "build/prog") == "gcc\n"
-    assert output_of(tmp_path / "moved/fast") == "clang\n"
+    assert output_of(tmp_path / "moved/forced") == "clang\n"
 
 
-def test_a_tool_that_the_workload_runs_is_optimized(optimized):
+def test_a_workload_can_run_another_program_of_the_build(optimized):
     root, result = optimized
-    printed = output_of(root.parent / "build/prog", 30000000) + "optimized tool\n"
+    printed = output_of(root.parent / "build/prog", 30000000) + "tool\n"
     assert result["compared"][0]["stdout_bytes"] == len(printed)
 
 
-def test_the_baseline_joins_the_race(optimized):
-    speedup = optimized[1]["speedups"]["baseline"]
-    assert 0 < speedup["low"] <= speedup["estimate"] <= speedup["high"]
+@pytest.mark.parametrize("rival", ["baseline", "O3"])
+def test_the_baseline_and_plain_clang_join_the_race(optimized, rival):
+    _, result = optimized
+    assert {*result["speedups"], result["written"]} >= {rival, "original"}
+    assert all(0 < each["low"] <= each["estimate"] <= each["high"] for each in result["speedups"].values())
 
 
-def test_a_baseline_runs_with_its_own_library_and_a_difference_is_told_before_installing(tmp_path):
+def test_installing_adds_no_search_path_and_survives_make(tmp_path):
     root = project_in(tmp_path)
-    arguments = ("--train", "{bin} 9", "--train", "{bin}", "--force", "unroll", "--install")
-    (note,) = optimize(root, *arguments, "--baseline", "../build/prog")["notes"]
-    assert "baseline does not behave" in note and "on `{bin}` it differs in line 1 of stdout" in note
+    optimize(root, "--train", "{bin} 9", "--force", "unroll", "--install")
     shell("make", root)
     assert output_of(tmp_path / "build/prog") == "clang\n"
     assert "ORIGIN" not in shell("readelf -d ../build/prog", root)
+
+
+def test_a_baseline_that_differs_is_an_error_and_nothing_is_installed(tmp_path):
+    root = project_in(tmp_path)
+    before = state_of(tmp_path / "build")
+    arguments = ("--train", "{bin} 9", "--force", "unroll", "--install", "--baseline", need("echo"))
+    message = refusal(root, "optimize", *BUILD, *arguments)
+    assert "does not behave like a new build" in message and "differs in line 1 of stdout" in message
+    assert state_of(tmp_path / "build") == before
 
 
 def test_a_missing_baseline_is_refused(tmp_path):

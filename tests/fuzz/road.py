@@ -15,10 +15,12 @@ from types import SimpleNamespace
 
 from fuzz import plans
 from fuzz.programs import HARNESS, KERNELS
-from hotpave.build.base import make_base, prepare
+from hotpave.build.base import make_bases, preparer
 from hotpave.build.binary import build
+from hotpave.build.counts import Counts
 from hotpave.build.references import build_plain
 from hotpave.capture.capture import capture
+from hotpave.capture.survey import survey
 from hotpave.ir import Module
 from hotpave.model.errors import PassError, ToolError
 from hotpave.model.program import Source
@@ -34,15 +36,17 @@ from hotpave.pipeline.stopwatch import Stopwatch
 from hotpave.pipeline.study import cut_out, deepen
 from hotpave.pipeline.verify import levels_in
 from hotpave.profile import pgo
-from hotpave.toolchain import clang, flags
+from hotpave.toolchain import clang
 from hotpave.toolchain.compile import as_file, generate_code
-from hotpave.toolchain.link import link
+from hotpave.toolchain.link import link, with_arguments
 from hotpave.versions.levels import capped
+from support.projects import write_tree
 
 NAME = "program"
 INPUTS = ("1", "2", "3", "4")
 _RUN_SECONDS = 1
 _MOST_KERNELS = 2
+_TO_BITCODE = ("-emit-llvm", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names")
 
 
 class Unusable(Exception):
@@ -65,20 +69,22 @@ def run(binary, argument):
 
 def record_link(folder):
     """An empty program, whose link line and flags serve all others."""
-    (folder / "empty.c").write_text("int main(void) { return 0; }\n")
-    captured = capture(Source(files=("empty.c",), cflags="-lm"), folder, folder / "capture", Progress())
+    root = write_tree(folder / "empty", {"empty.c": "int main(void) { return 0; }\n"})
+    captured = capture(Source(files=("empty.c",), cflags="-lm"), root, folder / "capture", Progress())
     captured.workspace.close()
     clang("-O2", "-w", "-fno-strict-aliasing", "-fexceptions", "-c", HARNESS, "-o", folder / "harness.o")
     (program,) = captured.programs
-    return replace(program, link=replace(program.link, after=(*program.link.after, "--threads=1")))
+    return with_arguments(program, ["--threads=1"])
 
 
 class Road:
     def __init__(self, case, empty, folder, random):
         self.folder, self.random, self.applied = folder, random, Counter()
         extra = [str(folder / "harness.o")] * case.harnessed + ["-lstdc++"] * (case.language == "c++")
-        line = replace(empty.link, after=(*extra, *empty.link.after))
-        self.program = replace(empty, bitcode=self._compile(case), link=line)
+        bitcode = as_file(self._compile(case), folder, ".bc")
+        built = as_file(generate_code(bitcode.read_bytes(), *empty.codegen_flags, level=0), folder)
+        file = replace(empty.files[0], bitcode=bitcode, built=built, survey=survey(bitcode))
+        self.program = with_arguments(replace(empty, files=(file,), store=folder), extra)
         # Unoptimized drivers do far more work than their kernels.
         self.reach = hot.FOR_FORCING if case.source in KERNELS else hot.Reach(8, 0.01)
         self.expected = self._expect(case)
@@ -89,7 +95,7 @@ class Road:
         self.session.runner = self
 
     def _compile(self, case):
-        arguments = ("-O3", "-w", "-gline-tables-only", *case.flags, *flags.BITCODE, f"-x{case.language}")
+        arguments = ("-O3", "-w", "-gline-tables-only", *case.flags, *_TO_BITCODE, f"-x{case.language}")
         module = Module.parse(clang(*arguments, "-c", "-", "-o-", stdin=case.text.encode()))
         if not case.harnessed:
             module.run_passes("internalize<preserve-gv=main>,globaldce")
@@ -108,8 +114,7 @@ class Road:
     def _expect(self, case):
         """Unoptimized code is the cheapest to make, and shares the fewest bugs with what is tested."""
         plain = self.folder / "plain"
-        code = generate_code(self.program.bitcode, *self.program.codegen_flags, level=0)
-        link(self.program, [as_file(code, self.folder)], plain)
+        link(self.program, {}, plain)
         expected = {}
         for argument in INPUTS:
             expected[argument] = output, status = run(plain, argument)
@@ -130,11 +135,15 @@ class Road:
 
     def study(self, names):
         session, instrumented = self.session, self.folder / "instrumented"
-        prepared = prepare(self.program.bitcode)
-        pgo.instrument(self.program, prepared, instrumented)
+        program, (file,) = self.program, self.program.files
+        pgo.link_instrumented(
+            program,
+            {file.name: [pgo.instrumented_object(program, preparer(program, ())(file))]},
+            instrumented,
+        )
         counts = pgo.collect(self, self.workloads, {NAME: instrumented}, self.folder)
-        base = make_base(prepared, counts[NAME], self.folder)
-        study = cut_out(session, {NAME: base}, self.workloads, self.reach)
+        bases = make_bases(program, (), Counts.of(counts[NAME], self.folder), Progress())
+        study = cut_out(session, {NAME: bases}, self.workloads, self.reach)
         probes = {need for name in names for need in PASSES[name].needs}
         self.studied = deepen(session, study, self.workloads, probes)
         if session.bugs:
@@ -156,8 +165,9 @@ class Road:
             recipes = force_huge_pages(self.session, recipes)
         problem = self._problem(recipes)
         if layout and not problem:
-            splits = self.studied.splits
-            recipes = lay_out(self.session, splits, recipes, self.workloads, forced=True, seconds=0).recipes
+            recipes = lay_out(
+                self.session, self.studied, recipes, self.workloads, forced=True, seconds=0
+            ).recipes
             problem = self._problem(recipes)
         if problem:
             self._blame(recipes, problem)
@@ -165,7 +175,7 @@ class Road:
     def _problem(self, recipes):
         binary, copy = self.folder / "forced", self.folder / "capped"
         try:
-            self.applied |= build(self.studied.splits[NAME], recipes[NAME], binary)
+            self.applied |= build(self.studied.splits[NAME], recipes[NAME], binary, Progress())
         except (PassError, ToolError) as error:
             return str(error)
         for level in levels_in(recipes):
@@ -176,7 +186,7 @@ class Road:
         return None
 
     def _blame(self, recipes, problem):
-        if wrong := self._difference(build_plain(self.program, self.folder / "O3")):
+        if wrong := self._difference(build_plain(self.program, self.folder / "O3", Progress())):
             raise Unusable(f"clang -O3 {wrong}, against -O0")
         culprits, narrowed = narrow(recipes, self._problem)
         raise Failure(narrowed or f"{problem}, but not every time", culprits, only(recipes, culprits)[NAME])

@@ -7,7 +7,7 @@ import pytest
 
 from hotpave.build.binary import build
 from hotpave.measure.race import Race
-from hotpave.model.program import Source
+from hotpave.model.program import Source, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
 from hotpave.model.settings import Settings
@@ -21,7 +21,7 @@ from support.machines import symbols
 from support.projects import write_tree
 
 SHIFTS = {"main": 48, "join": 16}
-JOIN = "join.local"
+JOIN = "join.llvm.program_c"
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +29,10 @@ def road(tmp_path_factory):
     folder = tmp_path_factory.mktemp("road")
     (folder / "program.c").write_text(joins.SOURCE)
     with open_session(Source(files=("program.c",)), folder, Progress()) as session:
-        training = study.train(session, {"{bin} 100000 50000": False}, (), timed=False)
-        bases = study.make_bases(session, training.prepared, training.counts)
-        splits = study.cut_out(session, bases, training.workloads, hot.FOR_TUNING).splits
-        split = splits["program"]
+        training = study.train(session, {"{bin} 100000 50000": False}, timed=False)
+        bases = study.bases_of(session, training.counts)
+        studied = study.cut_out(session, bases, training.workloads, hot.FOR_TUNING)
+        split = studied.splits["program"]
         functions = [
             FunctionRecipe(name=name, fingerprint=unit.fingerprint, shift=SHIFTS.get(name, 0))
             for name, unit in split.units.items()
@@ -40,7 +40,7 @@ def road(tmp_path_factory):
         recipes = {"program": ProgramRecipe(functions=functions)}
 
         def lay_out(**options):
-            return layout.lay_out(session, splits, recipes, training.workloads, **options)
+            return layout.lay_out(session, studied, recipes, training.workloads, **options)
 
         forced = lay_out(forced=True, seconds=0)
         yield SimpleNamespace(
@@ -61,18 +61,20 @@ def test_a_saved_recipe_gives_the_same_bytes(road, tmp_path, monkeypatch):
     assert "/" not in saved
     monkeypatch.setenv("HOTPAVE_CACHE", str(tmp_path / "cache"))
     stale = []
-    applied = build(road.split, ProgramRecipe.model_validate_json(saved), tmp_path / "again", stale)
+    applied = build(
+        road.split, ProgramRecipe.model_validate_json(saved), tmp_path / "again", Progress(), stale
+    )
     assert applied["layout"] == len(road.recipe.layout.functions) > 0 and not stale
     assert (tmp_path / "again").read_bytes() == road.session.path("program", "placed-cloning").read_bytes()
-    assert printed(tmp_path / "again") == printed(road.session.path("program", "O3"))
+    assert printed(tmp_path / "again") == printed(road.session.originals["program"])
 
 
 def test_functions_come_in_order_and_keep_their_shifts(road):
     found = symbols(road.session.path("program", "placed-cloning"))
-    addresses = [found[symbol][0] for symbol in road.recipe.layout.order]
+    addresses = [found[plain_name(symbol)][0] for symbol in road.recipe.layout.order]
     assert len(addresses) >= 3 and addresses == sorted(addresses)
     assert any(each.loops for each in road.recipe.layout.functions.values())
-    assert {name: found[road.split.units[name].symbol][0] % 64 for name in SHIFTS} == SHIFTS
+    assert {name: found[name][0] % 64 for name in SHIFTS} == SHIFTS
 
 
 def test_stale_entries_are_named(road, tmp_path):
@@ -86,12 +88,12 @@ def test_stale_entries_are_named(road, tmp_path):
         update={"layout": road.recipe.layout.model_copy(update={"functions": functions})}
     )
     stale = []
-    assert build(road.split, recipe, tmp_path / "stale", stale)["layout"] == len(functions) - 2
+    assert build(road.split, recipe, tmp_path / "stale", Progress(), stale)["layout"] == len(functions) - 2
     assert stale == [
         f"{JOIN} (layout: it is left to LLVM: its code has changed since it was profiled)",
         "gone (layout: it no longer exists)",
     ]
-    assert printed(tmp_path / "stale") == printed(road.session.path("program", "O3"))
+    assert printed(tmp_path / "stale") == printed(road.session.originals["program"])
 
 
 def test_the_report_compares_the_three_stages(road):

@@ -88,7 +88,7 @@ def test_a_recursion_and_a_small_thread_have_room(tmp_path):
 
 def test_aarch64(tmp_path):
     specimen = Specimen(tmp_path, program_of(KERNELS), "aarch64", flags=["-flto=thin"])
-    module, outputs = Module.parse(specimen.code.bitcode), []
+    module, outputs = Module.parse(specimen.code.bitcode.read_bytes()), []
     for name in ("original", "folded"):
         if name == "folded":
             assert apply_everywhere(module, "crc")[1] == len(KERNELS)

@@ -46,7 +46,7 @@ enum { MANY = 1 << 18 };
 struct { int verbose; } sysconf = {1};
 int around[600], many[MANY];
 static int by_distance(const int *a, const int *b) { return abs(*a - around[299]) - abs(*b - around[299]); }
-static int labelled(const int *a, const int *b) { __asm__ volatile("here: nop"); return *a - *b; }
+static int labelled(const int *a, const int *b) { __asm__ volatile("1: nop"); return *a - *b; }
 KERNEL void pivot(long n) { qsort(around, n, sizeof(int), (__compar_fn_t)by_distance); }
 KERNEL int label(long n) { errno = 0; qsort(many, n, sizeof(int), (__compar_fn_t)labelled); return errno; }
 int main(int argc, char **argv) {

@@ -79,7 +79,7 @@ int main(int argc, char **argv) {
 def test_no_access_passes_a_store_that_gives_its_memory_a_new_type(tmp_path):
     # LLVM's own vectorizer makes this mistake, so it does not run, and the reference is not optimized.
     specimen = Specimen(tmp_path, _RETYPING, flags=["-flto=thin"])
-    module = Module.parse(specimen.code.bitcode)
+    module = Module.parse(specimen.code.bitcode.read_bytes())
     assert apply_everywhere(module, "narrow")[1] and apply_everywhere(module, "lockstep")[1]
     assert "lockstep.step" in str(module.function("stores")) and "x i16>" in str(module.function("loads"))
     changed = specimen.link("changed", generate_code(module.bitcode(), *specimen.code.llc_flags))
@@ -210,7 +210,7 @@ int main(void) {
 @pytest.mark.parametrize("name", ["short-string", "widen", "fuse-exits", "prefetch"])
 def test_no_early_load_leaves_its_block_when_heap_tagging_is_switched_on(tmp_path, name):
     specimen = Specimen(tmp_path, _BLOCK_ENDS, "aarch64", flags=["-flto=thin"])
-    module = Module.parse(specimen.code.bitcode)
+    module = Module.parse(specimen.code.bitcode.read_bytes())
     assert apply_everywhere(module, name)[1]
     changed = specimen.link("changed", generate_code(module.bitcode(), *specimen.code.llc_flags))
     tagging = [need("qemu-aarch64"), "-cpu", "max", "-E", "GLIBC_TUNABLES=glibc.mem.tagging=3"]

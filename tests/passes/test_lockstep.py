@@ -144,7 +144,7 @@ def test_random_kernels(tmp_path):
 
 def test_aarch64(tmp_path):
     specimen = Specimen(tmp_path, _source(5), "aarch64", flags=["-flto=thin", "-ffp-contract=off"])
-    module = Module.parse(specimen.code.bitcode)
+    module = Module.parse(specimen.code.bitcode.read_bytes())
     flags = specimen.code.llc_flags
     plain = specimen.link("plain", generate_code(module.bitcode(), *flags), flags=["-lm"])
     assert apply_everywhere(module, "lockstep")[1] >= 5

@@ -47,7 +47,7 @@ __attribute__((no_builtin("strlen"))) long exact(char *s) { return strlen(s); }
 
 
 def test_near_misses_say_why(tmp_path):
-    module = Module.parse(Specimen(tmp_path, NEAR_MISSES, "aarch64").code.bitcode)
+    module = Module.parse(Specimen(tmp_path, NEAR_MISSES, "aarch64").code.bitcode.read_bytes())
     assert obstacles(module, "short-string") == {
         "any_set": "its set of characters is no constant",
         "scattered": "its set of characters is too scattered",

@@ -39,7 +39,7 @@ def test_results_and_transfers_are_the_same_in_every_buffering_mode(tmp_path):
 
 def test_fortified_calls_on_aarch64(tmp_path):
     specimen = Specimen(tmp_path, EVERYTHING, "aarch64", flags=["-D_FORTIFY_SOURCE=2"])
-    module = Module.parse(specimen.code.bitcode)
+    module = Module.parse(specimen.code.bitcode.read_bytes())
     assert module.find_function("__fprintf_chk")
     assert apply_everywhere(module) >= len(WRITES) + len(READS)
     code = generate_code(optimize(module.bitcode(), "default<O1>"), *specimen.code.llc_flags, level=1)

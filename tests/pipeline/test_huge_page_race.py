@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from hotpave.build.references import build_plain
 from hotpave.measure.duel import WITH, WITHOUT
 from hotpave.measure.race import Race
 from hotpave.model.program import Source
@@ -50,7 +49,7 @@ def decide(session, monkeypatch, train, check=None, times=1.0, cold=0):
     race = Race({WITH: [[1, 1.02]], WITHOUT: [[times] * 2]}, {})
     monkeypatch.setattr("hotpave.measure.duel.race", lambda *_: race)
     monkeypatch.setattr(huge_pages, "cold_seconds_per_byte", lambda: cold)
-    plain = {"program": build_plain(session.programs["program"], session.path("program", "O3"))}
+    plain = session.originals
     workloads = [
         session.runner.learn(f"{{bin}} {each}", plain, held_out=each is check, timed=False)
         for each in filter(None, (train, check))

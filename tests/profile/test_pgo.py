@@ -76,7 +76,10 @@ def built(tmp_path_factory):
     result = captured(root, folder / "scratch", build=build, binaries=("prog",))
     instrumented = {program.name: folder / program.name for program in result.programs}
     for program in result.programs:
-        pgo.instrument(program, program.bitcode, instrumented[program.name])
+        objects = {
+            name: [pgo.instrumented_object(program, file.bitcode)] for name, file in program.taken.items()
+        }
+        pgo.link_instrumented(program, objects, instrumented[program.name])
     return Runner(result.workspace, folder), compile_all(result, folder / "original"), instrumented
 
 

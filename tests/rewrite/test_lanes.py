@@ -7,7 +7,7 @@ from support.machines import Specimen
 
 def test_dot_products_on_aarch64(tmp_path):
     specimen = Specimen(tmp_path, narrow.program(7), "aarch64", flags=["-flto=thin"])
-    module = Module.parse(specimen.code.bitcode)
+    module = Module.parse(specimen.code.bitcode.read_bytes())
     _, changed = apply_everywhere(module, "narrow")
     assert changed >= 6
     module.run_passes("default<O2>")

@@ -37,7 +37,7 @@ unsigned long divides(const unsigned long *dividends, long count, unsigned long 
 
 def changed_library(specimen, passes):
     """An object for a library that needs only the oldest glibc, and the functions that were changed in it."""
-    module, changed = Module.parse(specimen.code.bitcode), set()
+    module, changed = Module.parse(specimen.code.bitcode.read_bytes()), set()
     for function in module.functions:
         function.attributes.add(*((IN_LIBRARY, "yes") if function.is_declaration else (LIBRARY, OLD_GLIBC)))
     for function in module.definitions:
@@ -54,7 +54,7 @@ def test_a_fast_path_needs_no_newer_glibc(tmp_path, machine):
     specimen = Specimen(tmp_path, LIBRARY_SOURCE, machine)
     code, changed = changed_library(specimen, ["inline-sort", "stdio", "exact-math"])
     assert changed >= {"sort_small", "sort_large", "prints", "parses", "computes"}
-    plain = generate_code(specimen.code.bitcode, *specimen.code.llc_flags)
+    plain = generate_code(specimen.code.bitcode.read_bytes(), *specimen.code.llc_flags)
     ours, theirs = (
         set(
             re.findall(rb"GLIBC_[\d.]+", specimen.link("lib.so", each, flags=["-shared", "-lm"]).read_bytes())

@@ -11,7 +11,7 @@ from hotpave.versions.levels import set_level
 
 def run_changed(specimen, name, parameters=None, level="baseline", linked=()):
     """`parameters` override the pass's first choice. Gives the functions that were changed."""
-    module, pass_, changed = Module.parse(specimen.code.bitcode), driver.lookup(name), []
+    module, pass_, changed = Module.parse(specimen.code.bitcode.read_bytes()), driver.lookup(name), []
     for function in module.definitions:
         set_level(function, level)
     for function in module.definitions:

@@ -222,7 +222,7 @@ def compiled(source, *flags):
 def run_on_aarch64(folder, kernels, name):
     """The program checks its own results. Gives the number of places changed."""
     specimen = Specimen(folder, fenced_program(kernels), "aarch64", flags=["-flto=thin"])
-    module = Module.parse(specimen.code.bitcode)
+    module = Module.parse(specimen.code.bitcode.read_bytes())
     _, changed = apply_everywhere(module, name)
     module.run_passes("default<O2>")
     binary = specimen.link("changed", generate_code(module.bitcode(), *specimen.code.llc_flags))

@@ -31,7 +31,7 @@ class Specimen:
                 lacking("the AArch64 cross libraries (libstdc++-dev-arm64-cross) are not installed")
             self.emulator = [need("qemu-aarch64"), "-L", CROSS_ROOT]
         bitcode = _bitcode(source, self.target.triple, "c++" if cxx else "c", tuple(flags))
-        self.code = Code(bitcode, ("-relocation-model=pic", *llc), self.target)
+        self.code = Code(as_file(bitcode, folder, ".bc"), ("-relocation-model=pic", *llc), self.target)
 
     def clang(self, *arguments, cxx=False):
         return clang(f"--target={self.target.triple}", *arguments, cxx=cxx)
@@ -49,7 +49,7 @@ class Specimen:
 
     @cached_property
     def plain(self):
-        return self.link("plain", generate_code(self.code.bitcode, *self.code.llc_flags))
+        return self.link("plain", generate_code(self.code.bitcode.read_bytes(), *self.code.llc_flags))
 
     def probed(self, name="probed", flags=()):
         """The binary, and a function that gives its profiles so far, by symbol, and starts them anew."""

@@ -12,6 +12,7 @@ from hotpave.capture.workspace import Workspace
 from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.toolchain.link import link
+from hotpave.toolchain.steps import object_of, optimized
 
 
 def write_tree(root, files):
@@ -37,10 +38,11 @@ def captured(root, scratch, progress=None, **source):
 def compile_program(program, output, passes="verify"):
     output = Path(output)
     output.parent.mkdir(parents=True, exist_ok=True)
-    bitcode = toolchain.run("opt", f"-passes={passes}", stdin=program.bitcode)
-    code = output.with_name(output.name + ".o")
-    toolchain.run("llc", "-O1", "-filetype=obj", *program.codegen_flags, "-o", code, stdin=bitcode)
-    link(program, [code], output)
+    objects = {
+        name: [object_of(optimized(file.bitcode, passes), *program.codegen_flags, level=1)]
+        for name, file in program.taken.items()
+    }
+    link(program, objects, output)
     return output
 
 
@@ -49,7 +51,11 @@ def compile_all(result, folder, passes="verify"):
 
 
 def ir_of(program):
-    return toolchain.run("opt", "-S", stdin=program.bitcode).decode(errors="replace")
+    """Of the files that hotpave compiles."""
+    return "".join(
+        toolchain.run("opt", "-S", stdin=f.bitcode.read_bytes()).decode(errors="replace")
+        for f in program.taken.values()
+    )
 
 
 def shell(command, cwd=None):

@@ -221,7 +221,7 @@ int main(void) {
 @on_each_machine
 def test_the_tuners_adaptive_dispatcher(tmp_path, machine):
     specimen = Specimen(tmp_path, VARIANTS, machine)
-    module = Module.parse(specimen.code.bitcode)
+    module = Module.parse(specimen.code.bitcode.read_bytes())
     files = dispatch_adaptively(module.function("sum"), "external", ["sum0", "sum1"])
     runtime = [specimen.clang("-O2", "-fPIC", "-c", RUNTIME / file, "-o", "-") for file in files]
     code = generate_code(module.bitcode(), "-relocation-model=pic")

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 
 from hotpave.ir import Function, Instruction, Module
+from hotpave.model.program import plain_name
 
 _WITH_SITE = frozenset(
     (
@@ -70,5 +71,5 @@ def fingerprints(module: Module) -> dict[str, str]:
 
 
 def _digest(text: str) -> str:
-    text = _INCIDENTAL.sub(lambda match: match["name"] or "", text)
+    text = _INCIDENTAL.sub(lambda match: match["name"] or "", plain_name(text))
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

@@ -3,14 +3,13 @@
 import re
 from pathlib import Path
 
-from hotpave import toolchain
 from hotpave.build.habits import Habits
 from hotpave.capture import elf
 from hotpave.model.errors import ToolError
 from hotpave.model.program import Program
-from hotpave.toolchain.compile import as_file, generate_code, optimize
 from hotpave.toolchain.link import extended, link
 from hotpave.toolchain.mimalloc import REPLACED, mimalloc_object
+from hotpave.toolchain.symbols import symbols_of
 
 _C_LIBRARY = re.compile(r"(.*/)?(libc\.(so[.\d]*|a\(.*\))|ld-.*)")
 _CORE = ("malloc", "calloc", "realloc", "free")
@@ -44,7 +43,7 @@ def allocator_obstacle(program: Program, output: Path) -> str | None:
         return "loads libraries with RTLD_DEEPBIND, which would go on with another allocator"
     if habits.may_install_filter:
         return "may install a seccomp filter, which need not allow mimalloc's system calls"
-    traced = link(program, [_plain_code(program, output)], output, ["--trace-symbol=malloc"])
+    traced = link(program, {}, output, ["--trace-symbol=malloc"])
     definers = re.findall(r"^(.*): (?:shared )?definition of malloc$", traced, re.MULTILINE)
     if others := [Path(file).name for file in definers if not _C_LIBRARY.fullmatch(file)]:
         return f"has its own malloc, from {others[0]}"
@@ -55,17 +54,11 @@ def linking_obstacle(program: Program, output: Path) -> str | None:
     """The same, for what only a link with mimalloc shows."""
     replaced = with_mimalloc(program)
     try:
-        link(replaced, [_plain_code(program, output)], output)
+        link(replaced, {}, output)
     except ToolError as error:
         return f"cannot be linked with it: {error}"
     if (linked := elf.inspect(output)) and linked.needed:
-        exported = toolchain.run("llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", output)
-        if not {name.partition(b"@")[0] for name in exported.split()}.issuperset(map(str.encode, REPLACED)):
+        exported = {name.partition("@")[0] for name in symbols_of(output, "--dynamic").defined}
+        if not exported.issuperset(REPLACED):
             return "hides its symbols, so its libraries would go on with another allocator"
     return None
-
-
-def _plain_code(program: Program, output: Path) -> Path:
-    return as_file(
-        generate_code(optimize(program.bitcode, "default<O3>"), *program.codegen_flags), output.parent
-    )

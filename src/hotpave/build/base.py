@@ -1,56 +1,147 @@
-"""From the captured program to the base: inlined by LLVM's PGO, but not yet vectorized."""
+"""From each captured file to its base: inlined by LLVM's PGO, also across files, but not yet vectorized."""
 
-import base64
-import binascii
-import zlib
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hotpave.analysis.secrecy import mark_secrets
-from hotpave.build.inlining import defer_inlining, keep_long_calls_apart
+from hotpave.build import importing
+from hotpave.build.counts import Counts
+from hotpave.build.inline_functions import make_private, needing_copies
+from hotpave.build.inlining import defer_inlining, keep_long_calls_apart, resume_inlining
 from hotpave.ir import Function, Module
-from hotpave.model.errors import HotpaveError
+from hotpave.model.program import File, Program
+from hotpave.model.progress import Progress
 from hotpave.rewrite.floats import lower_multiply_adds
-from hotpave.toolchain import run
-from hotpave.toolchain.cache import cached, digest, filter_through
-from hotpave.toolchain.compile import as_file, demangle, optimize
+from hotpave.toolchain.compile import demangle, optimize
+from hotpave.toolchain.parallel import for_each_file
+from hotpave.toolchain.steps import optimized, rewritten, size_of
 
-_PIPELINE = "thinlto-pre-link<O3>"
+SIMPLIFY = "thinlto-pre-link<O3>"
+# The targets of indirect calls in other files are only at hand once they are imported.
+_AFTER_IMPORT = (f"pgo-icall-prom,{SIMPLIFY}", "-icp-lto")
+
+Modules = dict[str, Path]
+"""The bitcode of each file that is taken, by the file's name."""
 
 
-def prepare(bitcode: bytes, keep: Sequence[str] = ()) -> bytes:
-    """Records what must hold of each function while it is still as its source has it."""
+def each_file(program: Program, step: Callable[[File], Path], progress: Progress) -> dict[str, Path]:
+    files = list(program.taken.values())
+    made = for_each_file(step, files, lambda file: size_of(file.bitcode), progress)
+    return {file.name: path for file, path in zip(files, made, strict=True)}
+
+
+def prepare(bitcode: bytes, keep: Collection[str] = (), private: Sequence[str] = (), name: str = "") -> bytes:
+    """Records what must hold of each function while it is still as its source has it.
+
+    `keep` and `private` are symbols: the functions to leave alone, and the inline functions not to share.
+    """
     module = Module.parse(bitcode)
     if any(function.intrinsic.startswith("coro.") for function in module.functions):
         # The pre-link pipeline would leave coroutines whole, and no code can be generated for them so.
         module = Module.parse(optimize(bitcode, "coro-early,cgscc(coro-split),coro-cleanup"))
+    if name:
+        module.set_source_name(name)
     module.run_passes("name-anon-globals,function(sroa<preserve-cfg>)")
+    for function in filter(None, map(module.find_function, keep)):
+        _keep(function)
+    make_private(module, private)
     lower_multiply_adds(module, inlined=False)
     mark_secrets(module)
-    for function, names in spellings(module.definitions).items() if keep else ():
-        if not names.isdisjoint(keep):
-            _keep(function)
-    for function in module.definitions:
-        defer_inlining(function)
+    defer_inlining(module)
     return module.bitcode()
 
 
-def make_base(prepared: bytes, counts: str = "", scratch: Path = Path()) -> bytes:
-    """`scratch` is only needed with counts."""
-    module = Module.parse(with_pgo(prepared, counts, _PIPELINE, scratch))
-    base = Module.parse(optimize(keep_long_calls_apart(module).bitcode(), _PIPELINE))
-    lower_multiply_adds(base, inlined=True)
-    return base.bitcode()
+def preparer(program: Program, keep: Collection[str]) -> Callable[[File], Path]:
+    """What prepares each file of a program. `keep` has functions as a user may name them."""
+    private = needing_copies(program)
+    symbols = spelled({name for survey in program.surveys for name in survey.functions} if keep else ())
+    kept = {symbol for symbol, names in symbols.items() if not names.isdisjoint(keep)}
+
+    def prepare_file(file: File) -> Path:
+        assert file.bitcode and file.survey
+        own, copies, name = sorted(kept & file.survey.functions.keys()), private[file.name], source_name(file)
+        inputs = ("prepare", " ".join(own), " ".join(copies), name)
+        return rewritten(file.bitcode, lambda bitcode: prepare(bitcode, own, copies, name), *inputs)
+
+    return prepare_file
+
+
+def source_name(file: File) -> str:
+    """What LLVM knows a file by. It names the file's statics in the counts, and gives them the file's suffix."""
+    is_plain = re.fullmatch(r"[\w./+-]+", file.name, re.ASCII) and re.sub(r"\W", "_", file.name) == file.tag
+    return file.name if is_plain else file.tag
+
+
+def make_base(prepared: bytes) -> bytes:
+    """The base of a file by itself, without counts."""
+    module = Module.parse(optimize(prepared, SIMPLIFY))
+    lower_multiply_adds(module, inlined=True)
+    return optimize(keep_long_calls_apart(module).bitcode(), SIMPLIFY)
+
+
+def make_bases(program: Program, keep: Collection[str], counts: Counts, progress: Progress) -> Modules:
+    imported = simplify_and_import(program, keep, counts, progress, parts_long_calls=True)
+    definers = Counter(name for survey in program.surveys for name in survey.functions)
+
+    def inline(file: File) -> Path:
+        assert file.survey
+        unseen = file.survey.functions.keys() - file.survey.words_in_assembly
+        namesakes = sorted(name for name in unseen if definers[name] > 1)
+
+        def before_inlining(bitcode: bytes) -> bytes:
+            module = Module.parse(bitcode)
+            importing.release(module)
+            # Recipes, the tuner and layout know functions by their symbols.
+            for function in filter(None, map(module.find_function, namesakes)):
+                if function.is_local:
+                    function.name += file.suffix
+            return keep_long_calls_apart(module).bitcode()
+
+        return optimized(
+            rewritten(imported[file.name], before_inlining, "inline", *namesakes), *_AFTER_IMPORT
+        )
+
+    return each_file(program, inline, progress)
+
+
+def simplify_and_import(
+    program: Program, keep: Collection[str], counts: Counts, progress: Progress, *, parts_long_calls: bool
+) -> Modules:
+    """Each file is simplified alone, as its flags say, before any code crosses files."""
+    prepare_file, switches_stacks = preparer(program, keep), importing.may_switch_stacks(program)
+
+    def simplify(file: File) -> Path:
+        has_assembly = bool(file.survey and file.survey.words_in_assembly)
+
+        def for_import(bitcode: bytes) -> bytes:
+            module = Module.parse(bitcode)
+            lower_multiply_adds(module, inlined=True)
+            resume_inlining(module, but_long_calls=parts_long_calls)
+            importing.hold_back(module, has_assembly=has_assembly, switches_stacks=switches_stacks)
+            return importing.with_summary(module.bitcode())
+
+        simplified = counts.optimized(prepare_file(file), SIMPLIFY)
+        return rewritten(simplified, for_import, "for import", str(parts_long_calls), str(switches_stacks))
+
+    return importing.import_across(program, each_file(program, simplify, progress), progress)
+
+
+def spelled(symbols: Iterable[str]) -> Mapping[str, set[str]]:
+    """The names that a user may call each function by. Linking gives same-named statics a suffix."""
+    symbols = list(symbols)
+    stems = [symbol.partition(".")[0] for symbol in symbols]
+    return {
+        symbol: {symbol, stem, plain, plain.partition("(")[0]}
+        for symbol, stem, plain in zip(symbols, stems, demangle(stems), strict=True)
+    }
 
 
 def spellings(functions: Iterable[Function]) -> dict[Function, set[str]]:
-    """The names that a user may call each function by. Linking gives same-named statics a numeric suffix."""
     functions = list(functions)
-    symbols = [function.name.partition(".")[0] for function in functions]
-    return {
-        function: {function.name, symbol, plain, plain.partition("(")[0]}
-        for function, symbol, plain in zip(functions, symbols, demangle(symbols), strict=True)
-    }
+    names = spelled(function.name for function in functions)
+    return {function: names[function.name] for function in functions}
 
 
 def _keep(function: Function) -> None:
@@ -60,29 +151,3 @@ def _keep(function: Function) -> None:
     function.attributes.add("noinline")
     for call in function.callers:
         call.attributes.remove("alwaysinline")
-
-
-def with_pgo(bitcode: bytes, counts: str, pipeline: str, scratch: Path) -> bytes:
-    """Runs one of LLVM's pre-link pipelines with a profile, given as text."""
-    if not counts:
-        return filter_through("opt", bitcode, f"-passes={pipeline}")
-
-    def make() -> bytes:
-        text = as_file(counts.encode(errors="surrogateescape"), scratch, ".proftext")
-        indexed = scratch / f"{digest(counts, pipeline)}.profdata"
-        run("llvm-profdata", "merge", text, "-o", indexed)
-        use = ("-pgo-kind=pgo-instr-use-pipeline", f"-profile-file={indexed}")
-        return run("opt", f"-passes={pipeline}", *use, stdin=bitcode)
-
-    return cached(make, bitcode, counts, pipeline)
-
-
-def pack_counts(counts: str) -> str:
-    return base64.b64encode(zlib.compress(counts.encode(errors="surrogateescape"), 9)).decode()
-
-
-def unpack_counts(packed: str) -> str:
-    try:
-        return zlib.decompress(base64.b64decode(packed)).decode(errors="surrogateescape") if packed else ""
-    except (binascii.Error, zlib.error) as error:
-        raise HotpaveError(f"the recipe's 'pgo' counts are damaged: {error}") from error

@@ -5,14 +5,17 @@ from functools import cached_property
 from pathlib import Path
 
 from hotpave.build.clones import CompiledClones, compile_clones, share
+from hotpave.build.finishing import link_finished
+from hotpave.build.merging import Merged
 from hotpave.ir import Block, Function, Module
 from hotpave.model.errors import HotpaveError, PassError
-from hotpave.model.program import Program
+from hotpave.model.program import ADDED
 from hotpave.model.spec import CloneSpec, HookSpec, Spec
 from hotpave.rewrite.floats import lower_multiply_adds
 from hotpave.toolchain import run
 from hotpave.toolchain.compile import as_file, c_string, compile_c, generate_code, optimize, runtime_object
-from hotpave.toolchain.link import link
+from hotpave.toolchain.link import by_file
+from hotpave.toolchain.symbols import symbols_of
 from hotpave.versions import learned, selectors
 from hotpave.versions.family import Family, plan_clones, release, take_out
 from hotpave.versions.hooks import Watch, add_hooks
@@ -26,8 +29,7 @@ Learned = Callable[[Block, Family], None]
 class ClonedProgram:
     def __init__(
         self,
-        program: Program,
-        module: Module,
+        merged: Merged,
         spec: Spec,
         clones: Mapping[Function, CloneSpec],
         hooks: Mapping[Function, Sequence[HookSpec]],
@@ -35,8 +37,9 @@ class ClonedProgram:
         directory: Directory,
         own: OwnCode,
     ) -> None:
-        """The functions are `module`'s, which this goes on to change."""
-        self.program, self._spec, self._module, self._own = program, spec, module, own
+        """The functions are in the merged module, which this goes on to change."""
+        module = self._module = merged.module
+        self.program, self._merged, self._spec, self._own = merged.program, merged, spec, own
         lower_multiply_adds(module, inlined=False)
         plans = {
             function: plan_clones(function, each, i) for i, (function, each) in enumerate(clones.items())
@@ -80,20 +83,16 @@ class ClonedProgram:
         _verify(rest)
         optimized = optimize(rest.bitcode(), "globaldce,default<O3>")
         code = [generate_code(optimized, *self.program.codegen_flags), *self._compiled.objects]
-        files = [as_file(each, output.parent) for each in (*code, *self._runtime(), *objects)]
-        link(
-            self.program,
-            list(dict.fromkeys(files)),
-            output,
-            [*libraries, *(["-lpapi"] if self._counts_events else [])],
-        )
+        added = ((ADDED, each) for each in (*self._runtime(), *objects))
+        made = by_file(self.program, [*((self._merged.file, each) for each in dict.fromkeys(code)), *added])
+        arguments = [*libraries, *(["-lpapi"] if self._counts_events else [])]
+        link_finished(self.program, {**self._merged.others, **made}, output, arguments)
 
     def name_clones(self, binary: Path) -> dict[str, str]:
         """Gives the clones the names that the user chose. After the link, no reference can mistake them."""
         if not self.families:
             return {}
-        listing = run("llvm-nm", "--just-symbol-name", binary)
-        taken, names = set(listing.decode(errors="surrogateescape").splitlines()), dict[str, str]()
+        taken, names = symbols_of(binary, "--defined-only").defined, dict[str, str]()
         for family in self.families:
             stem, suffix = family.symbol.partition(".")[0], family.spec.suffix
             # A demangler takes what follows a dot for a clone's name.

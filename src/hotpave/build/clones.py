@@ -16,8 +16,9 @@ from hotpave.versions.levels import change_features
 from hotpave.versions.movable import imported_versions, moving_obstacle
 from hotpave.versions.registers import clobber_registers
 
-# Under its own name, a local that becomes a hidden global could capture a reference from native code.
-_SHARED = ".local"
+# Under its own name, a local that becomes a hidden global could capture a reference from other code.
+# The link takes the suffix off again.
+_SHARED = ".llvm.clones"
 # The first of these inlines what must be, whatever the user's passes are.
 _FINISH = "default<O0>,elim-avail-extern,globaldce,strip-dead-prototypes"
 _SIZE_ATTRIBUTES = {"Os": ("optsize",), "Oz": ("optsize", "minsize"), "O0": ("noinline", "optnone")}

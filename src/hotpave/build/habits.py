@@ -7,9 +7,10 @@ from pathlib import Path
 
 from hotpave import toolchain
 from hotpave.capture import elf
-from hotpave.ir import Function, Module
-from hotpave.model.program import Program
+from hotpave.ir import Module
+from hotpave.model.program import ADDED, Program
 from hotpave.toolchain.link import link
+from hotpave.toolchain.symbols import symbols_of
 
 # These do nothing to the process that their caller has not asked for.
 _SYSTEM_FILE = re.compile(
@@ -24,24 +25,33 @@ _NUMBERS = {
 
 class Habits:
     def __init__(self, program: Program) -> None:
-        self._module = module = Module.parse(program.bitcode)
+        self._program = program
         self._numbers = _NUMBERS.get(program.triple.partition("-")[0], {})
-        self.functions = {
-            each.name: each for each in module.functions if each.users or not each.is_declaration
-        }
-        self.defined = {each.name for each in module.globals if not each.is_declaration}
-        self.foreign = _foreign_calls(program, [each.name for each in module.globals if each.is_declaration])
+        self.defined = {name for survey in program.surveys for name in survey.defines}
+        needed = {name for survey in program.surveys for name in survey.needs}
+        self.functions = needed | self.defined
+        self._address_taken = {name for survey in program.surveys for name in survey.address_taken}
+        self.foreign = _foreign_calls(program, sorted(needed - self.defined))
 
     def uses(self, *names: str) -> bool:
         return any(name in self.functions or name in self.foreign for name in names)
 
+    def only_calls(self, name: str) -> bool:
+        return name not in self._address_taken
+
     def arguments(self, name: str, position: int) -> set[int | None]:
         """What the program's own calls pass there. None stands for anything that is not a constant number."""
-        if not (function := self.functions.get(name)):
-            return set()
-        passed = (each for call in function.callers for each in call.arguments[position:][:1])
-        numbers = {0 if str(each) == "ptr null" else each.integer for each in passed}
-        return numbers if is_only_called(function) else {None}
+        numbers: set[int | None] = set() if self.only_calls(name) else {None}
+        for file in self._program.files:
+            if file.bitcode and file.survey and name in file.survey.needs:
+                function = Module.parse(file.bitcode.read_bytes()).find_function(name)
+                passed = (
+                    each
+                    for call in (function.callers if function else ())
+                    for each in call.arguments[position:][:1]
+                )
+                numbers |= {0 if str(each) == "ptr null" else each.integer for each in passed}
+        return numbers
 
     def may_pass(self, name: str, position: int, test: Callable[[int], object]) -> bool:
         return name in self.foreign or any(
@@ -62,10 +72,6 @@ class Habits:
         )
 
 
-def is_only_called(function: Function) -> bool:
-    return function.linkage == "external" and len(function.callers) == len(function.users)
-
-
 def _foreign_calls(program: Program, wanted: list[str]) -> set[str]:
     """The undefined symbols of the objects, archives and shared libraries in its link, but for the system's."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -76,11 +82,15 @@ def _foreign_calls(program: Program, wanted: list[str]) -> set[str]:
         )
         toolchain.clang("-c", "-x", "assembler", "-", "-o", stub, stdin=source.encode(errors="replace"))
         lenient = ("--noinhibit-exec", "--no-fatal-warnings", "--unresolved-symbols=ignore-all")
-        traced = link(program, [stub], Path(scratch, "output"), ["--trace", *lenient]).splitlines()
+        objects = {file.name: list[Path]() for file in program.files if file.survey} | {ADDED: [stub]}
+        traced = link(program, objects, Path(scratch, "output"), ["--trace", *lenient]).splitlines()
     files = {program.link.folder / re.sub(r"\([^/]*\)$", "", line) for line in traced}
     symbols = set[str]()
-    for file in (each for each in files if each.is_file() and not _SYSTEM_FILE.fullmatch(each.name)):
+    for file in (
+        each
+        for each in files
+        if each.is_file() and each.name != "wanted.o" and not _SYSTEM_FILE.fullmatch(each.name)
+    ):
         table = ["--dynamic"] if elf.inspect(file) else []
-        listed = toolchain.run("llvm-nm", *table, "--undefined-only", "--just-symbol-name", file)
-        symbols.update(name.partition("@")[0] for name in listed.decode(errors="replace").split())
+        symbols.update(name.partition("@")[0] for name in symbols_of(file, *table).needed)
     return symbols

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from hotpave.build.habits import Habits, is_only_called
+from hotpave.build.habits import Habits
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Program
 from hotpave.model.recipe import HugePages
@@ -51,7 +51,7 @@ def may_reserve_heap(program: Program) -> bool:
 
 @lru_cache(maxsize=8)
 def _parts(program: Program) -> _Parts:
-    habits, words = Habits(program), (*program.link.before, *program.link.after)
+    habits, words = Habits(program), program.link.arguments
     # Code that is loaded later, such as an interpreter's modules, may do anything.
     if habits.uses("dlopen", "dlmopen") or "malloc" in habits.defined:
         return _Parts(heap=False, wrapped=())
@@ -80,8 +80,7 @@ def _may_place_mappings(habits: Habits) -> bool:
 
 def _wrappable(habits: Habits) -> tuple[str, ...]:
     """A function whose address is taken has to keep it."""
-    functions = habits.functions
-    fit = {name: is_only_called(functions[name]) for name in (*_ALLOCATING, *_MAPPING) if name in functions}
+    fit = {name: habits.only_calls(name) for name in (*_ALLOCATING, *_MAPPING) if name in habits.functions}
     # LLVM makes calloc from malloc and memset.
     fit.setdefault("calloc", "malloc" in fit)
     # Advice would follow a block that grows unseen, beyond any bound.

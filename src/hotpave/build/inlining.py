@@ -21,7 +21,17 @@ _SMALL_OBJECT_BYTES = 128
 _SPECIALIZE = ("-force-specialization", "-funcspec-on-address", "-funcspec-max-clones=4")
 
 
-def defer_inlining(function: Function) -> None:
+def defer_inlining(module: Module) -> None:
+    # How a multiply-add that is still open rounds depends on whether its function is inlined now.
+    rounding = {
+        call.function for each in module.functions if each.intrinsic == "fmuladd" for call in each.callers
+    }
+    for function in module.definitions:
+        if function not in rounding:
+            _defer(function)
+
+
+def _defer(function: Function) -> None:
     attributes = function.attributes
     if "noinline" in attributes or "alwaysinline" in attributes or function.linkage == "available_externally":
         return
@@ -31,10 +41,11 @@ def defer_inlining(function: Function) -> None:
         attributes.add(_DEFERRED, "")
 
 
-def resume_inlining(module: Module) -> Module:
-    """Leaves every decision to LLVM again."""
-    _release(_take_deferred(module))
-    return module
+def resume_inlining(module: Module, *, but_long_calls: bool) -> None:
+    """Leaves the decision to LLVM again, so that other files can import the functions."""
+    for function in module.definitions:
+        if _DEFERRED in function.attributes and not (but_long_calls and _runs_long(function)):
+            function.attributes.remove(_DEFERRED, "noinline")
 
 
 def keep_long_calls_apart(module: Module) -> Module:
@@ -59,8 +70,12 @@ def _release(functions: list[Function]) -> None:
         function.attributes.remove("noinline")
 
 
+def _runs_long(function: Function) -> bool:
+    return function_heat(function) > _LONG_CALL * (function.entry_count or 0)
+
+
 def _gains_little_inline(function: Function) -> bool:
-    if function_heat(function) <= _LONG_CALL * (function.entry_count or 0):
+    if not _runs_long(function):
         return False
     arguments = [argument for call in function.callers for argument in call.arguments]
     if not function.is_local and any(isinstance(argument, Constant) for argument in arguments):

@@ -3,7 +3,6 @@
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from hotpave.analysis.library import (
@@ -18,9 +17,10 @@ from hotpave.analysis.library import (
 )
 from hotpave.ir import Module
 from hotpave.model.errors import ToolError
-from hotpave.model.program import Program
+from hotpave.model.program import ADDED, Program
 from hotpave.toolchain.compile import as_file, compile_c
 from hotpave.toolchain.link import link
+from hotpave.toolchain.symbols import symbols_of_each
 
 _ONLY_IN_GLIBC = "gnu_get_libc_version"
 # It came with __libc_single_threaded, which a static link hides.
@@ -32,7 +32,7 @@ _PRINTF_HOOKS = [
     for kind in ("function", "specifier", "modifier")
     for version in ("", "@GLIBC_2.2.5", "@GLIBC_2.10", "@GLIBC_2.17")
 ]
-# The program's own code is missing from this link.
+# Some of the names that are asked for may be defined nowhere.
 _TOLERANT = (
     "--unresolved-symbols=ignore-all",
     "--undefined-version",
@@ -42,43 +42,36 @@ _TOLERANT = (
 )
 
 
-@dataclass(frozen=True)
-class _Resolution:
-    files: dict[str, str] = field(default_factory=dict)
-    """Where each symbol is defined. A static link leaves out those that libc.a hides."""
-    versions: Sequence[int] = ()
-    """The minor versions of glibc that a dynamic binary needs."""
-    extends_printf: bool = False
+class Library:
+    """Knows where the link finds each function that the `modules` call."""
 
+    def __init__(self, program: Program, modules: Sequence[Path]) -> None:
+        called = {name for each in symbols_of_each(modules) for name in each.needed}
+        names = {name for name in called if re.fullmatch(r"\w+", name, re.ASCII)} | set(IMPLIED)
+        asked = [*sorted(names), _ONLY_IN_GLIBC, _RECENT_FUNCTION]
+        files, extends_printf = _resolve(program, asked) if modules else ({}, False)
+        wrapped = re.findall(r"-wrap[= ](\w+)", " ".join(program.link.arguments))
+        self._foreign = {*wrapped, *_in_other_files(files, program.link.folder)}
+        self._foreign |= {name for name in names if extends_printf and "printf" in name}
+        self._ours = files.keys() - self._foreign
+        versions = [
+            int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", " ".join(program.interface.versions))
+        ]
+        is_recent = max(versions) >= _RECENT_VERSION if versions else _RECENT_FUNCTION in self._ours
+        self._kind = OTHER if _ONLY_IN_GLIBC not in self._ours else GLIBC if is_recent else OLD_GLIBC
 
-def mark_library(module: Module, program: Program) -> None:
-    outside = [
-        function.name
-        for function in module.functions
-        if re.fullmatch(r"\w+", function.name, re.ASCII) and is_outside(function)
-    ]
-    # Assembly may define a name, or tie it to an old version.
-    in_assembly = set(re.findall(r"\w+", module.asm))
-    used = _resolve(program, [*(name for name in outside if name not in in_assembly), _ONLY_IN_GLIBC])
-    # Apart, because their versions are not among those that the program needs.
-    implied = _resolve(program, [*IMPLIED, _RECENT_FUNCTION])
-    files = implied.files | used.files if used.files and implied.files else {}
-
-    wrapped = re.findall(r"-wrap[= ](\w+)", " ".join((*program.link.before, *program.link.after)))
-    defined = {each.name for each in module.globals if not each.is_declaration} - set(outside)
-    foreign = {*in_assembly, *wrapped, *defined, *_in_other_files(files, program.link.folder)}
-    if used.extends_printf:
-        foreign |= {name for name in (*outside, *IMPLIED) if "printf" in name}
-    ours = files.keys() - foreign
-
-    is_recent = max(used.versions) >= _RECENT_VERSION if used.versions else _RECENT_FUNCTION in ours
-    library = OTHER if _ONLY_IN_GLIBC not in ours else GLIBC if is_recent else OLD_GLIBC
-    replaced = " ".join(name for name in IMPLIED if name in foreign)
-    for function in (each for each in module.functions if not each.intrinsic):
-        function.attributes.add(IN_LIBRARY, "yes" if function.name in ours else "no")
-        if not function.is_declaration:
-            function.attributes.add(LIBRARY, library)
-            function.attributes.add(REPLACED, replaced)
+    def mark(self, module: Module) -> None:
+        # Assembly may define a name, or tie it to an old version.
+        own = set(re.findall(r"\w+", module.asm))
+        own |= {each.name for each in module.globals if not each.is_declaration}
+        own -= {each.name for each in module.definitions if is_outside(each)}
+        replaced = " ".join(name for name in IMPLIED if name in own or name in self._foreign)
+        for function in (each for each in module.functions if not each.intrinsic):
+            is_ours = function.name in self._ours and function.name not in own
+            function.attributes.add(IN_LIBRARY, "yes" if is_ours else "no")
+            if not function.is_declaration:
+                function.attributes.add(LIBRARY, self._kind)
+                function.attributes.add(REPLACED, replaced)
 
 
 def _in_other_files(files: Mapping[str, str], folder: Path) -> list[str]:
@@ -95,26 +88,17 @@ def _in_other_files(files: Mapping[str, str], folder: Path) -> list[str]:
     return [name for name, file in files.items() if file in others]
 
 
-def _resolve(program: Program, names: Sequence[str]) -> _Resolution:
+def _resolve(program: Program, names: Sequence[str]) -> tuple[dict[str, str], bool]:
+    """Where each symbol is defined, and whether anything extends printf. A static link leaves out what libc.a hides."""
     references = "".join(f'.quad \\"{name}\\"\\n' for name in names)
     code = compile_c(f'__asm__(".section .data.hotpave,\\"awR\\"\\n{references}.previous");')
     with tempfile.TemporaryDirectory() as folder:
         output, table = Path(folder, "binary"), Path(folder, "map")
-        options = [*_TOLERANT, *_PRINTF_HOOKS, "--cref", f"-Map={table}"]
+        options = [*_TOLERANT, *_PRINTF_HOOKS, "--strip-all", "--cref", f"-Map={table}"]
         try:
-            traced = link(program, [as_file(code, Path(folder))], output, options)
+            traced = link(program, {ADDED: [as_file(code, Path(folder))]}, output, options)
         except ToolError:
-            return _Resolution()
+            return {}, False
         listed = table.read_text(errors="replace").partition("Cross Reference Table")[2]
         files = dict(re.findall(r"^(\w+) +(.*)", listed, re.MULTILINE))
-        return _Resolution(files, _needed_versions(output), "reference to register_printf_" in traced)
-
-
-def _needed_versions(binary: Path) -> list[int]:
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.gnuversions import GNUVerNeedSection
-
-    with binary.open("rb") as file:
-        sections = (each for each in ELFFile(file).iter_sections() if isinstance(each, GNUVerNeedSection))
-        names = [each.name for section in sections for _, own in section.iter_versions() for each in own]
-    return [int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", " ".join(names))]
+        return files, "reference to register_printf_" in traced

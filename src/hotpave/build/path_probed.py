@@ -1,17 +1,16 @@
 """Builds the finished program once more, with a probe in each machine block."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from hotpave.build.binary import Linker
-from hotpave.layout.codegen import Code
 from hotpave.layout.legality import function_obstacle
 from hotpave.layout.listing import MachineFunction
 from hotpave.layout.paths import PathProfile, Probes
 from hotpave.profile.counter_file import CounterFile
 from hotpave.toolchain.compile import runtime_object
-from hotpave.toolchain.parallel import in_parallel
 
 _COLD = ".text.unlikely."
 
@@ -26,27 +25,28 @@ class PathProbed:
         return self.probes.read(self.counters.words())
 
 
-def build_path_probed(linker: Linker, output: Path) -> PathProbed:
-    symbols = Counter(
-        symbol for own in in_parallel(lambda code: code.functions, linker.codes) for symbol in own
-    )
+def build_path_probed(linker: Linker, files: Collection[str], output: Path) -> PathProbed:
+    """Only the hot functions and the rests of these files get probes."""
+    pieces = linker.pieces.modules
+    numbers = [number for number, piece in enumerate(pieces) if piece.symbol or piece.file in files]
+    functions = linker.for_each_code(lambda number: linker.codes[number].functions, numbers)
+    symbols = Counter(symbol for own in functions.values() for symbol in own)
 
     def is_watched(function: MachineFunction) -> bool:
         """LLVM's own profile has already shown which functions hardly run."""
         is_cold = function.section.startswith(_COLD)
         return not is_cold and symbols[function.symbol] == 1 and not function_obstacle(function)
 
-    watched = [list(filter(is_watched, code.functions.values())) for code in linker.codes]
-    probes = Probes([function for own in watched for function in own])
+    watched = {number: list(filter(is_watched, own.values())) for number, own in functions.items()}
+    probes = Probes([function for own in watched.values() for function in own])
 
-    def assemble(code: Code, functions: list[MachineFunction]) -> bytes:
-        probed = code.assemble(probes.insert(code.listing, functions, code.target))
-        probes.note_sizes(functions, probed)
+    def assemble(number: int) -> bytes:
+        code = linker.codes[number]
+        probed = code.assemble(probes.insert(code.listing, watched[number], code.target))
+        probes.note_sizes(watched[number], probed)
         return probed
 
-    objects = in_parallel(lambda job: assemble(*job), zip(linker.codes, watched, strict=True))
     counters = CounterFile(output.with_suffix(".counters"), probes.words)
-    linker.link(
-        [*objects, counters.runtime(), runtime_object("paths.c", {"HOTPAVE_SLOTS": probes.slots})], output
-    )
+    runtime = [counters.runtime(), runtime_object("paths.c", {"HOTPAVE_SLOTS": probes.slots})]
+    linker.link(linker.for_each_code(assemble, numbers), output, added=runtime)
     return PathProbed(output, probes, counters)

@@ -3,25 +3,26 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from hotpave.analysis.sites import assign_sites, fingerprint
 from hotpave.analysis.sorts import may_be_inlined, sorts_in
-from hotpave.build.library import mark_library
+from hotpave.build.finishing import debug_flags
+from hotpave.build.library import Library
 from hotpave.ir import Function, Global, Module
 from hotpave.model.profile import EdgeCounts
-from hotpave.model.program import Program
+from hotpave.model.program import File, Program, plain_name
+from hotpave.model.progress import Progress
 from hotpave.model.recipe import Variant
 from hotpave.profile.edges import set_weights
 from hotpave.toolchain.cache import filter_through
-from hotpave.toolchain.compile import optimize
-from hotpave.toolchain.parallel import in_parallel
+from hotpave.toolchain.compile import as_file
+from hotpave.toolchain.parallel import for_each_file, in_parallel
+from hotpave.toolchain.steps import object_of, optimized, size_of
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
 from hotpave.versions.levels import passes_wide_vector
 from hotpave.versions.movable import imported_versions, is_pinned, label_tables, moving_obstacle
 
-# A local that two objects share becomes a hidden global. Under its own name it could capture a reference
-# from native code: a `static rand` would replace the C library's.
-_SHARED = ".local"
 _BODY = ".body"
 
 LAST_PIPELINE = "thinlto<O3>"
@@ -51,7 +52,8 @@ class Unit:
     """A module that defines one function."""
 
     name: str
-    """The function's name in the base, and so in recipes."""
+    """The function's name in recipes: as the source has it, unless another unit has that name."""
+    file: str
     symbol: str
     fingerprint: str
     bitcode: bytes
@@ -78,28 +80,56 @@ class Unit:
 @dataclass(frozen=True)
 class Split:
     program: Program
-    rest: bytes
+    rests: Mapping[str, Path]
+    """What is left of each file."""
     units: Mapping[str, Unit]
 
     @property
     def codegen_flags(self) -> tuple[str, ...]:
-        """For the rest."""
+        """For the rests."""
         return (*_codegen_flags(self.program), _FOR_SPEED)
 
-    def optimized_rest(self) -> bytes:
-        return optimize(self.rest, LAST_PIPELINE, _FOR_SPEED, *_INLINE_COLD_CALLS)
+    def optimized_rest(self, file: str) -> Path:
+        return optimized(
+            self.rests[file], LAST_PIPELINE, _FOR_SPEED, *_INLINE_COLD_CALLS, *debug_flags(self.program)
+        )
+
+    def rest_objects(self, progress: Progress) -> dict[str, list[Path]]:
+        def compile_rest(file: str) -> list[Path]:
+            return [object_of(self.optimized_rest(file), *self.codegen_flags)]
+
+        made = for_each_file(compile_rest, list(self.rests), lambda file: size_of(self.rests[file]), progress)
+        return dict(zip(self.rests, made, strict=True))
 
 
 def _codegen_flags(program: Program) -> tuple[str, ...]:
     return (*program.codegen_flags, _EXACT_LOADS)
 
 
-def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
-    """The functions must have no `moving_obstacle`."""
-    if not names:
-        return Split(program, base, {})
-    module = Module.parse(base)
-    mark_library(module, program)
+def split(program: Program, bases: Mapping[str, Path], hot: Sequence[tuple[str, str]]) -> Split:
+    """`hot` has a file and a function of its base for each unit. They must have no `moving_obstacle`."""
+    files = {file: [name for its, name in hot if its == file] for file, _ in hot}
+    library = Library(program, [bases[file] for file in files])
+
+    def cut(file: str) -> tuple[Path, list[Unit]]:
+        module = Module.parse(bases[file].read_bytes())
+        library.mark(module)
+        return _split_file(program, program.taken[file], module, files[file])
+
+    made = dict(zip(files, in_parallel(cut, files), strict=True))
+    units = {(unit.file, unit.name): unit for _, own in made.values() for unit in own}
+    namesakes = Counter(plain_name(name) for _, name in hot)
+    named = {
+        plain_name(name) + program.taken[file].suffix * (namesakes[plain_name(name)] > 1): units[file, name]
+        for file, name in hot
+    }
+    rests = {**bases, **{file: rest for file, (rest, _) in made.items()}}
+    return Split(program, rests, {name: replace(unit, name=name) for name, unit in named.items()})
+
+
+def _split_file(
+    program: Program, file: File, module: Module, names: Sequence[str]
+) -> tuple[Path, list[Unit]]:
     moving = [_unpinned(module.function(name)) for name in names]
     symbols = [function.name for function in moving]
     tables = [[table.name for table in label_tables(function) or ()] for function in moving]
@@ -114,22 +144,30 @@ def split(program: Program, base: bytes, names: Sequence[str]) -> Split:
         filter_through("llvm-extract", whole, "--delete", *_selection(symbols, _flat(tables)), "-")
     )
     shared = locals_ & {each.name for unit in extracted for each in unit.globals}
-    renamed = shared - _marked_used(module)
+    # A local that two objects share becomes a hidden global. Under its own name it could capture a reference
+    # from other code: a `static rand` would replace the C library's. Only assembly has to find it as it was.
+    assert file.survey
+    renamed = {
+        name: name + file.suffix
+        for name in shared - file.survey.words_in_assembly
+        if name == plain_name(name)
+    }
     _restore(rest, declared, shared, renamed)
-    units = {}
+    units = []
     for name, symbol, unit in zip(names, symbols, extracted, strict=True):
         function = unit.function(symbol)
         assign_sites(function)
         unit.asm = imported_versions(module)
         _restore(unit, declared, shared, renamed)
-        units[name] = Unit(
-            name, function.name, fingerprint(function), unit.bitcode(), _codegen_flags(program)
-        )
-    return Split(program, rest.bitcode(), units)
+        flags = _codegen_flags(program)
+        units.append(Unit(name, file.name, function.name, fingerprint(function), unit.bitcode(), flags))
+    return as_file(rest.bitcode(), program.store, ".bc"), units
 
 
 def _unpinned(function: Function) -> Function:
     """Leaves a jump behind where the symbol itself cannot move."""
+    if function.linkage.startswith("linkonce"):
+        function.linkage = function.linkage.replace("linkonce", "weak")
     if is_pinned(function):
         linkage, visibility = function.linkage, function.visibility
         stub = move_to_clone(function, function.name + _BODY)
@@ -180,7 +218,7 @@ def _drop_unreachable(module: Module, root: Function) -> None:
 
 
 def _restore(
-    module: Module, declared: Mapping[str, tuple[str, str]], shared: set[str], renamed: set[str]
+    module: Module, declared: Mapping[str, tuple[str, str]], shared: set[str], renamed: Mapping[str, str]
 ) -> None:
     """llvm-extract makes every local a hidden global. Only the shared ones need to be."""
     for each in module.globals:
@@ -188,15 +226,9 @@ def _restore(
         if each.is_local or linkage not in ("internal", "private"):
             continue
         if each.name in shared:
-            each.name += _SHARED if each.name in renamed else ""
+            each.name = renamed.get(each.name, each.name)
         elif _is_defined(each):
             each.visibility, each.linkage = visibility, linkage
-
-
-def _marked_used(module: Module) -> set[str]:
-    """Assembly may name these, so they keep their names."""
-    lists = filter(None, map(module.find_variable, ("llvm.used", "llvm.compiler.used")))
-    return {symbol.name for each in lists if each.initializer for symbol in each.initializer.operands}
 
 
 def _is_defined(symbol: Global) -> bool:

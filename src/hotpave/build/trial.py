@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from hotpave.build.binary import link_placed
+from hotpave.build.binary import placement
 from hotpave.build.pieces import declaration_of
 from hotpave.build.split import Split, Unit
 from hotpave.build.variants import optimize_variant
 from hotpave.ir import Builder
+from hotpave.model.program import ADDED, Objects
 from hotpave.model.recipe import Variant
 from hotpave.profile.counter_file import CounterFile
 from hotpave.toolchain.cache import digest, filter_through
 from hotpave.toolchain.compile import compile_c, generate_code
+from hotpave.toolchain.link import by_file, link
 from hotpave.toolchain.parallel import in_parallel
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
 
@@ -51,12 +53,16 @@ def compile_variant(unit: Unit, variant: Variant) -> Compiled:
 class TrialLinker:
     """Holds what all of one program's trial binaries share."""
 
-    def __init__(self, split: Split, rest: bytes, output: Path) -> None:
+    def __init__(self, split: Split, rests: Objects, output: Path) -> None:
         self._program = split.program
         self.output = output
         self.counters = CounterFile(output.with_suffix(".sheets"), SHEET_WORDS * len(split.units))
         dispatchers = in_parallel(lambda pair: _dispatcher(*pair), list(enumerate(split.units.values())))
-        self._objects = [*dispatchers, rest, self.counters.runtime()]
+        self._objects: list[tuple[str, Path | bytes]] = [
+            (file, path) for file in rests for path in rests[file]
+        ]
+        self._objects += zip((unit.file for unit in split.units.values()), dispatchers, strict=True)
+        self._objects.append((ADDED, self.counters.runtime()))
 
     def link(self, arms: Sequence[Sequence[Arm]]) -> None:
         """Takes the arms of each of the split's units, in their order."""
@@ -71,8 +77,9 @@ class TrialLinker:
         }
         objects = in_parallel(lambda symbol: _renamed(named[symbol].code, symbol), named)
         table = compile_c(_table(symbols), {"HOTPAVE_CHUNKS": CHUNKS, "HOTPAVE_FUNCTIONS": len(arms)})
-        placed = [(symbol, arm.shift) for symbol, arm in named.items()]
-        link_placed(self._program, [*objects, table, *self._objects], placed, self.output)
+        pads, ordering = placement(self._program, [(symbol, arm.shift) for symbol, arm in named.items()])
+        everything = [*self._objects, *((ADDED, code) for code in (*objects, table)), *pads]
+        link(self._program, by_file(self._program, everything), self.output, ["--strip-debug", *ordering])
 
 
 def _renamed(code: bytes, symbol: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Takes the bitcode out of static libraries. `ar` cannot, since members may share a name."""
+"""Takes static libraries apart and puts them together. `ar` cannot, since members may share a name."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -12,6 +12,8 @@ Member = tuple[bytes, bytes]
 
 
 def is_archive(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
         return file.read(len(PLAIN)) in (PLAIN, THIN)
 
@@ -47,6 +49,7 @@ def write(archive: Path, contents: list[Member]) -> None:
         file.write(PLAIN)
         for path, content in contents:
             name = path.rpartition(b"/")[2]
+            name += b"\0" * (len(name) % 2)
             size = len(name) + len(content)
             file.write(b"#1/%-13d%-12d%-6d%-6d%-8d%-10d`\n" % (len(name), 0, 0, 0, 644, size))
             file.write(name + content + b"\n" * (size % 2))

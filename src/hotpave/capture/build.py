@@ -7,12 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from hotpave.capture import elf, libtool
-from hotpave.capture.checks import source_date
-from hotpave.capture.companions import Companions
-from hotpave.capture.prepare import MOUNTS_ADVICE, prepare
+from hotpave.capture.assemble import Assembler
+from hotpave.capture.prepare import MOUNTS_ADVICE, prepare, source_date
 from hotpave.capture.products import Product, choose_products, find_products
-from hotpave.capture.recorded import RecordedLink
-from hotpave.capture.replay import program_from
+from hotpave.capture.recorded import Recording
 from hotpave.capture.shell import Conditions, tail
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError, last_lines
@@ -25,35 +23,39 @@ MOST_ERRORS = 3
 
 def capture_build(
     source: Source, workspace: Workspace, scratch: Path, progress: Progress, extra_flags: Sequence[str]
-) -> tuple[tuple[Program, ...], Companions]:
+) -> tuple[Program, ...]:
     assert source.build is not None
     for name in source.binaries:
         if not workspace.file(name).is_relative_to(workspace.mirror):
             raise HotpaveError(f"{name} is outside the project's folder; name its build folder with --tree")
-    tools = _run_build(source.build, workspace, scratch, extra_flags)
-    made = find_products(workspace, [RecordedLink(path) for path in tools.links()])
-    products = choose_products(source.binaries, workspace, made)
-    programs = tuple(_program(product, workspace, tools) for product in products)
-    for product in products:
-        if left_out := product.link.compiled_elsewhere(workspace):
-            progress.note(
-                f"{product.name} links code that hotpave cannot optimize: {', '.join(left_out[:10])}"
-            )
+    tools = _run_build(source.build, workspace, scratch, progress)
     tools.stop_recording()
+    recording = Recording(tools)
+    products = choose_products(source.binaries, workspace, find_products(workspace, recording.links))
+    _tell_of_other_folders(recording, workspace, scratch, progress)
+    progress.step("Reading the files with clang")
+    assembler, programs = Assembler(recording, workspace, scratch, progress, extra_flags), []
+    for product in products:
+        _refuse_path_of_copy(product, workspace)
+        programs.append(assembler.program(product.name, product.link, product.files[0], product.archive))
     _get_ready_for_workloads(workspace, products)
-    chosen = {product.link for product in products}
-    return programs, Companions(workspace, [product for product in made if product.link not in chosen])
+    return tuple(programs)
 
 
-def _run_build(command: str, workspace: Workspace, scratch: Path, extra_flags: Sequence[str]) -> StandIns:
+def _run_build(command: str, workspace: Workspace, scratch: Path, progress: Progress) -> StandIns:
     renamed = [f"-ffile-prefix-map={workspace.mirror}/=/"] if workspace.in_mirror else []
-    tools = StandIns(scratch / "tools", last=[*renamed, *extra_flags], runnable=True)
+    tools = StandIns(scratch / "tools", workspace.began, renamed)
     sources = prepare(workspace, tools)
     workspace.env = tools.environment()
     (scratch / "tmp").mkdir()
     env = {"TMPDIR": str(scratch / "tmp")}
+    # A command may count on these as a Makefile does. Elsewhere they would change what configure chooses.
+    for name, usual in {"CC": "cc", "CXX": "c++"}.items():
+        if name not in os.environ and re.search(rf"\$\{{?{name}\b", command):
+            env[name] = usual
     if "SOURCE_DATE_EPOCH" not in os.environ:
         env |= source_date(sources)
+    progress.watch(lambda: f"{len(tools.compilations())} files compiled")
     log = scratch / "build.log"
     finished = workspace.run(os.fsdecode(tools.redirect(os.fsencode(command))), log, log, env, Conditions())
     if finished.status:
@@ -70,7 +72,17 @@ def _cause(log: Path) -> str:
     return f"{earlier}\n    ...{end}" if earlier else end
 
 
-def _program(product: Product, workspace: Workspace, tools: StandIns) -> Program:
+def _tell_of_other_folders(
+    recording: Recording, workspace: Workspace, scratch: Path, progress: Progress
+) -> None:
+    written = {each.output.parent for each in recording.compilations.values() if each.output}
+    for folder in sorted(each for each in written if not each.is_relative_to(scratch)):
+        if not workspace.is_private(folder):
+            name = os.path.relpath(folder, workspace.root)
+            progress.note(f"The build wrote to your own {name}; with --tree {name} it gets a private copy.")
+
+
+def _refuse_path_of_copy(product: Product, workspace: Workspace) -> None:
     copy = str(workspace.mirror)
     needs_copy = any(library.startswith(copy) for library in product.linked.needed)
     if workspace.in_mirror and (needs_copy or elf.holds_data(product.files[0], os.fsencode(copy))):
@@ -78,20 +90,14 @@ def _program(product: Product, workspace: Workspace, tools: StandIns) -> Program
             f"the build writes its own folder's path into {product.name}. {MOUNTS_ADVICE}, "
             "or have the build use a relative path."
         )
-    if ".debug_line" not in product.linked.sections:
-        product.link.arguments.insert(0, "--strip-debug")
-    if ".symtab" not in product.linked.sections:
-        product.link.arguments.append("--strip-all")
-    if product.link.linked and product.linked.search_path != product.link.linked.search_path:
-        product.link.set_search_path(product.linked.search_path)
-    return program_from(product.name, product.link, workspace, keep_lines=tools.asked_for_lines())
 
 
 def _get_ready_for_workloads(workspace: Workspace, products: list[Product]) -> None:
     for product in products:
         workspace.add_program(product.name, product.files)
-    workspace.entry = workspace.commands_path(Path(os.path.normpath(workspace.root / products[0].name)))
-    relinking = [libtool.stop_relinking(workspace.file(product.name)) for product in products]
+    entries = [workspace.users_path(p.files[0]) if p.archive else workspace.root / p.name for p in products]
+    workspace.entry = workspace.commands_path(Path(os.path.normpath(entries[0])))
+    relinking = [libtool.stop_relinking(workspace.file(entry)) for entry in entries]
     if workspace.in_mirror or any(relinking):
         # A candidate's search path names the user's own tree or the place of installation.
         libraries = [workspace.users_path(p.files[0].parent) for p in products if p.link.is_shared]

@@ -2,27 +2,25 @@
 
 import filecmp
 import os
-import shutil
-import subprocess
 import time
 from pathlib import Path
 
-from hotpave.capture import elf, libtool
+from hotpave.capture import archives, elf, libtool
 from hotpave.capture.capture import Capture
 from hotpave.model.errors import HotpaveError
 from hotpave.model.files import write_atomically
 from hotpave.model.program import Binaries
 
+_NINJA_COLUMNS = 5
+
 
 def targets(capture: Capture, root: Path) -> dict[str, list[Path]]:
     """The files that `install` would replace. Call it early: it refuses a tree that is not built."""
     workspace = capture.workspace
-    if not workspace.trees:
-        raise HotpaveError("--install needs --build; with source files, use -o")
     found = {}
     for program in capture.programs:
         path = libtool.real_file((root / program.name).resolve())
-        if not path.is_file() or not elf.inspect(path):
+        if not path.is_file() or not (elf.inspect(path) or archives.is_archive(path)):
             raise HotpaveError(f"--install replaces {program.name}, which is not built; run your build first")
         # Packaging may take any of the copies that the build makes, as setuptools does.
         copies = [workspace.users_path(copy) for copy in workspace.places[program.name]]
@@ -67,5 +65,11 @@ def _tell_ninja(replaced: list[Path], capture: Capture) -> None:
     for path in replaced:
         folders = filter(capture.workspace.is_private, path.parents)
         build = next((folder for folder in folders if (folder / ".ninja_log").exists()), None)
-        if build and shutil.which("ninja"):
-            subprocess.run(["ninja", "-t", "restat", path.relative_to(build)], cwd=build, capture_output=True)
+        if not build:
+            continue
+        # The last line for a file counts. Another release of Ninja than the tree's would start the log anew.
+        rows = [line.split(b"\t") for line in (build / ".ninja_log").read_bytes().splitlines()]
+        own = [row for row in rows if len(row) == _NINJA_COLUMNS and row[3] == bytes(path.relative_to(build))]
+        with (build / ".ninja_log").open("ab") as log:
+            for start, end, _, name, command in own[-1:]:
+                log.write(b"\t".join([start, end, b"%d" % path.stat().st_mtime_ns, name, command]) + b"\n")

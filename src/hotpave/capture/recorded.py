@@ -1,66 +1,88 @@
-"""A link as the stand-in recorded it: its line, its output, and every file that it read."""
+"""The compilations and links of a build, as the stand-ins recorded them."""
 
 import json
 import os
-import tarfile
+import zlib
 from functools import cached_property
 from pathlib import Path
 
-from hotpave.capture import archives, elf
-from hotpave.capture.workspace import Workspace
+from hotpave.capture import elf
+from hotpave.toolchain import flags, standin
+from hotpave.toolchain.standins import StandIns
+
+
+class RecordedCompilation:
+    def __init__(self, record: Path) -> None:
+        facts: standin.Compilation = json.loads((record / "compilation.json").read_bytes())
+        self._record = record
+        self.folder = Path(facts["folder"])
+        self.source = facts["source"]
+        self.path = Path(os.path.normpath(self.folder / self.source))
+        self.output = Path(os.path.normpath(self.folder / facts["output"])) if facts["output"] else None
+        self.language = facts["language"]
+        self.given, self.flags = facts["given"], facts["flags"]
+        self.complaints = facts["complaints"]
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self._record.glob("ours"))
+
+    def ours(self) -> bytes:
+        """The source as clang preprocessed it."""
+        return zlib.decompress((self._record / "ours").read_bytes())
+
+    def theirs(self) -> bytes | None:
+        """The source as the build's compiler preprocessed it, if that is another compiler."""
+        path = self._record / "theirs"
+        return zlib.decompress(path.read_bytes()) if path.exists() else None
 
 
 class RecordedLink:
     def __init__(self, record: Path) -> None:
-        line = json.loads((record / "line.json").read_bytes())
+        line: standin.LinkLine = json.loads((record / "line.json").read_bytes())
         self.record = record
         self.folder = Path(line["folder"])
-        self.arguments: list[str] = line["arguments"]
-        self.output = self.absolute(line["output"])
-        self.linked = elf.inspect(record / "output") if (record / "output").exists() else None
+        self.linker = line["linker"]
+        self.given = line["arguments"]
+        self.arguments, output = flags.for_lld(self.given)
+        self.output = self.absolute(output)
+        self.made = Path(line["output"])
+        """The output as the linker left it."""
+        self.inputs = {self.absolute(path): Path(kept) for path, kept in line["inputs"].items()}
+        """Where the content of each file that it read is kept."""
         self.is_shared = any(word in ("-shared", "--shared", "-Bshareable") for word in self.arguments)
+        self.is_partial = any(word in ("-r", "-i", "--relocatable") for word in self.arguments)
+
+    @cached_property
+    def linked(self) -> elf.Linked | None:
+        return elf.inspect(self.made)
 
     def absolute(self, path: Path | str) -> Path:
         return Path(os.path.normpath(self.folder / path))
 
-    def saved(self, path: Path | str) -> Path:
-        """Where the copy of one of `inputs` is."""
-        return self.record / "inputs" / str(self.absolute(path)).lstrip("/")
-
-    @cached_property
-    def inputs(self) -> dict[Path, None]:
-        """The files that the link read, in order. The first use unpacks them."""
-        paths: dict[Path, None] = {}
-        self.saved(".").mkdir(parents=True)
-        with tarfile.open(self.record / "inputs.tar") as tar:
-            for member in tar:
-                path = Path("/", member.name.partition("/")[2])
-                if content := tar.extractfile(member):
-                    self.saved(path).parent.mkdir(parents=True, exist_ok=True)
-                    self.saved(path).write_bytes(content.read())
-                    paths[path] = None
-        return paths
+    def is_builds_own(self, path: Path) -> bool:
+        """Whether an input belongs to the project, and not to the system."""
+        return path in self.inputs and self.inputs[path].is_relative_to(self.record.parent.parent)
 
     def read_from(self, folder: Path) -> bool:
         return any(path.parent == folder for path in self.inputs)
 
-    def set_search_path(self, search_path: str | None) -> None:
-        """For a file whose search path was edited after the link, as `cmake --install` does."""
-        words, kept = iter(self.arguments), []
-        for word in words:
-            if word in ("-rpath", "--rpath", "-R"):
-                next(words)
-            elif not word.startswith(("-rpath=", "--rpath=")):
-                kept.append(word)
-        self.arguments = kept + [f"-rpath={search_path}"] * bool(search_path)
 
-    def compiled_elsewhere(self, workspace: Workspace) -> list[str]:
-        """The project's objects and archives that hold a compiler's machine code, rather than bitcode."""
-        names = []
-        for path in self.inputs:
-            known_as, saved = workspace.users_path(path), self.saved(path)
-            is_code = path.suffix == ".o" or archives.is_archive(saved)
-            # Compilers sign their objects in this section; assemblers do not.
-            if workspace.is_private(known_as) and is_code and b".comment\0" in saved.read_bytes():
-                names.append(os.path.relpath(known_as, workspace.root))
-        return names
+class Recording:
+    """Objects are known by their content, wherever the build has moved or archived them."""
+
+    def __init__(self, tools: StandIns) -> None:
+        self.compilations = {
+            (record / "object").read_text(): RecordedCompilation(record)
+            for record in tools.compilations()
+            if (record / "object").exists()
+        }
+        links = [RecordedLink(record) for record in tools.links()]
+        self.links = [link for link in links if not link.is_partial]
+        self._partial = {standin.digest_of(link.made.read_bytes()): link for link in links if link.is_partial}
+
+    def compilation_of(self, content: bytes) -> RecordedCompilation | None:
+        return self.compilations.get(standin.digest_of(content))
+
+    def partial_link_of(self, content: bytes) -> RecordedLink | None:
+        return self._partial.get(standin.digest_of(content))

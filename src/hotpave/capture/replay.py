@@ -1,212 +1,255 @@
-"""Turns a recorded link into one module of bitcode, and a link line that takes objects in its place.
+"""Turns a recorded link into a line for lld on which each object of the project stands by itself.
 
-lld saved every file that the link read, under its absolute path. The line is replayed among those saved
-files, from the twin of its own folder, so relative paths stay as they were. The system's libraries are
-taken from the system. No path of the scratch folder stays in the line.
+The files that the link read are laid out again under their absolute paths, and the line is replayed from the twin
+of its own folder, so relative paths stay as they were. The system's libraries are taken from the system.
 """
 
 import os
 import re
+import subprocess
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from hotpave import toolchain
 from hotpave.capture import archives, elf
-from hotpave.capture.checks import refuse_unfit
-from hotpave.capture.recorded import RecordedLink
-from hotpave.capture.survey import Survey, survey
+from hotpave.capture.recorded import RecordedCompilation, RecordedLink, Recording
 from hotpave.capture.workspace import Workspace
-from hotpave.model.errors import HotpaveError
-from hotpave.model.program import Link, Program
-from hotpave.toolchain.standin import BITCODE_MAGIC, MERGE_ONLY, OPTIMIZED, magic
+from hotpave.toolchain.cache import filter_through
+from hotpave.toolchain.link import response_file
 
 # Options whose value is a name, even if a file has it too.
-_NAMES = re.compile(
-    r"--?(soname|h|rpath|R|dynamic-linker|I|m|z|e|entry|u|undefined|wrap|sysroot|exclude-libs)"
-)
-_SIDE_OUTPUTS = re.compile(r"--?(Map|dependency-file|out-implib|why-extract|plugin)")
-_LTO = re.compile(r"--?(plugin-opt=|lto-|thinlto-).*")
+_NAMES = re.compile(r"--?(soname|h|dynamic-linker|I|m|z|e|entry|u|undefined|wrap|sysroot|exclude-libs)")
+_SEARCH_PATH = re.compile(r"--?(rpath|R)")
 _JOINED = re.compile(r"(--?[\w-]+=|-T|)(.*)", re.DOTALL)
+# As GNU ld: a version script may name missing symbols, __start_NAME keeps its section, and what a library
+# lacks was for the original link to refuse.
+_LIKE_GNU = ("--undefined-version", "-z", "nostart-stop-gc", "--allow-shlib-undefined")
+# lld needs no groups, and takes no --start-lib inside one.
+_GROUPING = ("--start-group", "--end-group", "-(", "-)")
+_PLAIN_PARTIAL_OPTION = re.compile(
+    r"-(r|i|-relocatable|m|L.*|-eh-frame-hdr|-hash-style=.*|-(no-)?as-needed|X|EL|dynamic-linker|-build-id.*)"
+)
 
 
-def program_from(name: str, link: RecordedLink, workspace: Workspace, *, keep_lines: bool) -> Program:
-    """`keep_lines` says that line tables without other debug information are the user's own wish."""
-    inputs = _Inputs(link, workspace)
-    arguments = list(inputs.relocated())
-    first = next((index for index, argument in enumerate(arguments) if inputs.has_bitcode(argument)), None)
-    if first is None:
-        raise HotpaveError(
-            f"{name} is linked from no C or C++ file that the build compiled. "
-            "The build has to honour CC and CXX, or call cc, gcc or clang."
-        )
-    whole, found = _merge(link, arguments)
-    refuse_unfit(name, found, arguments)
+@dataclass(frozen=True)
+class Member:
+    """One object of the project in a link."""
 
-    def native(part: list[str]) -> list[str]:
-        return [word for word in part if not _LTO.fullmatch(word) and not inputs.is_bitcode(word)]
-
-    before, after = native(arguments[:first]), native(arguments[first:])
-    if before.count("--start-lib") > before.count("--end-lib"):
-        before, after = [*before, "--end-lib"], ["--start-lib", *after]
-    inputs.remove_bitcode_members()
-    if link.linked and any("-exclude-libs" in word for word in arguments):
-        before.insert(0, _hide_excluded(link, whole))
-    if not found.full_debug_information and not keep_lines:
-        before.insert(0, "--strip-debug")
-    return Program(
-        name=name,
-        bitcode=whole.read_bytes(),
-        link=Link(link.saved("."), tuple(before), tuple(after)),
-        triple=found.triple,
-        codegen_flags=_codegen_flags(link),
-        is_library=link.is_shared,
-        unoptimized=found.unoptimized,
-    )
+    label: str
+    """The name that the user knows the object by."""
+    path: Path
+    compilation: RecordedCompilation | None
 
 
-def link_optimized(link: RecordedLink, search_path: str | None, workspace: Workspace) -> Path:
-    """The same link with -O3, for use inside the workspace."""
-    link.set_search_path(None)
-    arguments = [*_Inputs(link, workspace).relocated(), *[f"-rpath={search_path}"] * bool(search_path)]
-    output = link.record / "optimized"
-    toolchain.run("ld.lld", *arguments, *OPTIMIZED, "-o", output, cwd=link.saved("."))
-    return output
+@dataclass
+class _Library:
+    """A static library of the project, whose members the link takes as it needs them."""
+
+    name: str
+    members: list[tuple[bytes, Member]] = field(default_factory=list)
 
 
-def _merge(link: RecordedLink, arguments: list[str]) -> tuple[Path, Survey]:
-    """The linker cannot see names in inline assembly, and would make them the optimizer's to remove.
+class Replay:
+    """`words` is the line. With `only`, no object but the members of that static library stands by itself."""
 
-    So it would with a function for --wrap that nothing calls yet, although code that is added later may.
-    """
-    whole = link.record / "whole.bc"
-    if not whole.exists():
-        toolchain.run("ld.lld", *arguments, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
-    found = survey(whole)
-    resolutions = whole.with_name("whole.bc.resolution.txt").read_bytes()
-    internalized = re.findall(rb",([^,\n]+),pl?$", resolutions, re.MULTILINE)
-    kept = [name for name in internalized if name in found.words_in_assembly or name.startswith(b"__wrap_")]
-    if named := [f"--undefined={name.decode()}" for name in kept]:
-        toolchain.run("ld.lld", *arguments, *named, *MERGE_ONLY, "-o", whole, cwd=link.saved("."))
-    return whole, found
+    def __init__(
+        self,
+        link: RecordedLink,
+        recording: Recording,
+        workspace: Workspace,
+        store: Path,
+        only: Path | None = None,
+    ) -> None:
+        self._link, self._recording, self._workspace, self._store = link, recording, workspace, store
+        self._only = only
+        self._count = 0
+        self._folders: list[Path] = []
+        self.folder = self._twin(link.folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for path, kept in link.inputs.items():
+            self._twin(path).parent.mkdir(parents=True, exist_ok=True)
+            self._twin(path).symlink_to(kept)
+        self.libraries: dict[Path, _Library] = {}
+        line = [*_LIKE_GNU, *self._relocated(), *self._own_folders()]
+        self.words = self._with_needed_members(list(self._with_members(line)))
 
+    def _twin(self, path: Path | str) -> Path:
+        return self._store / "inputs" / str(self._link.absolute(path)).lstrip("/")
 
-def _hide_excluded(link: RecordedLink, whole: Path) -> str:
-    """A version script that hides what --exclude-libs hid, which no longer comes from an archive."""
-
-    def defined(*arguments: str | Path) -> set[bytes]:
-        names = toolchain.run("llvm-nm", "--defined-only", "--extern-only", "--just-symbol-name", *arguments)
-        return {name.partition(b"@")[0] for name in names.splitlines()}
-
-    hidden = sorted(defined(whole) - defined("--dynamic", link.record / "output"))
-    script = "excluded-symbols.map"
-    link.saved(script).write_bytes(b"{ local: %b };" % b"".join(b'"%b"; ' % name for name in hidden))
-    return f"--version-script={script}"
-
-
-def _codegen_flags(link: RecordedLink) -> tuple[str, ...]:
-    movable = link.is_shared or any(word in ("-pie", "--pie") for word in link.arguments)
-    for_llvm = [word.partition("=")[2] for word in link.arguments if word.startswith("-plugin-opt=-")]
-    return (f"-relocation-model={'pic' if movable else 'static'}", *for_llvm)
-
-
-class _Inputs:
-    """The files on one link line."""
-
-    def __init__(self, link: RecordedLink, workspace: Workspace) -> None:
-        self._link = link
-        self._workspace = workspace
-        self._scratch = workspace.mirror.parent
-        self._libraries: list[Path] = []
-        self._temporaries = 0
-        self._native_members: dict[Path, list[archives.Member]] = {}
-        for path in link.inputs:
-            if archives.is_archive(link.saved(path)):
-                self._read_archive(link.saved(path), path.parent)
-
-    def _read_archive(self, path: Path, folder: Path) -> None:
-        members = list(archives.members(path, lambda name: self._link.saved(folder / name).read_bytes()))
-        native = [member for member in members if not member[1].startswith(BITCODE_MAGIC)]
-        if magic(str(path)) == archives.THIN[:4]:
-            archives.write(path, members)
-        if len(native) < len(members):
-            self._native_members[path] = native
-
-    def relocated(self) -> Iterator[str]:
-        """The line as it reads from the twin of its folder."""
+    def _relocated(self) -> Iterator[str | Path]:
+        """The line as it reads from the twin of its folder, with each input as its absolute path."""
         words = iter(self._link.arguments)
         for word in words:
             option, equals, _ = word.partition("=")
-            if _SIDE_OUTPUTS.fullmatch(option):
+            if _SEARCH_PATH.fullmatch(option):
+                # The finished file has the last word on it: LD_RUN_PATH sets it too, and builds edit it.
                 if not equals:
                     next(words)
             elif _NAMES.fullmatch(option):
-                yield self._as_for_user(word)
-                if not equals:
-                    yield self._as_for_user(next(words))
+                yield from map(self._as_for_user, [word] if equals else [word, next(words)])
             elif word.startswith("-L") or option == "--library-path":
-                value = word.removeprefix("--library-path").removeprefix("-L").removeprefix("=")
-                yield "-L" + self._library_folder(value or next(words))
-            elif word == "-l":
-                yield word + next(words)
+                value = word.removeprefix("--library-path").removeprefix("-L").removeprefix("=") or next(
+                    words
+                )
+                self._folders.append(self._link.absolute(value))
+                is_ours = self._is_ours(value) or any(
+                    path.parent == self._folders[-1]
+                    for path in self._link.inputs
+                    if self._link.is_builds_own(path)
+                )
+                yield "-L" + (self._from_folder(value) if is_ours else value)
+            elif word.startswith("-l"):
+                yield word if word != "-l" else word + next(words)
+            elif self._link.absolute(word) in self._link.inputs and self._holds_objects(word):
+                yield self._link.absolute(word)
             else:
                 joined = _JOINED.fullmatch(word)
                 assert joined
                 is_file = self._link.absolute(joined[2]) in self._link.inputs
                 yield joined[1] + self._file(joined[2]) if is_file else self._as_for_user(word)
 
+    def _own_folders(self) -> list[str]:
+        """GNU ld looks for libraries in folders of its own, and lld does not."""
+        folders = () if "-nostdlib" in self._link.arguments else _search_folders(self._link.linker)
+        return [f"-L{folder}" for folder in folders]
+
     def _as_for_user(self, word: str) -> str:
         return word.replace(str(self._workspace.mirror), "")
 
     def _is_ours(self, path: str) -> bool:
-        """Whether the saved file has to be used, rather than the one that is at `path` now."""
+        """Whether the twin has to be used, rather than what is at `path` now."""
         actual = self._link.absolute(path)
-        saved = self._link.saved(path)
-        if not Path(path).is_absolute() or self._workspace.is_private(actual):
-            return True
-        if actual.is_relative_to(self._scratch) or (saved.exists() and not actual.exists()):
-            return True
-        mixed = (place for archive in self._native_members for place in (archive, archive.parent))
-        return saved in mixed or magic(str(saved)) == BITCODE_MAGIC
+        is_private = self._workspace.is_private(self._workspace.users_path(actual))
+        return is_private or not Path(path).is_absolute() or self._link.is_builds_own(actual)
+
+    def _holds_objects(self, path: str) -> bool:
+        kept = self._link.inputs[self._link.absolute(path)]
+        return self._is_ours(path) and (archives.is_archive(kept) or elf.is_object(kept))
 
     def _from_folder(self, path: str) -> str:
         if Path(path).is_absolute():
-            return os.path.relpath(self._link.saved(path), self._link.saved("."))
+            return os.path.relpath(self._twin(path), self.folder)
         # The way to a/../b leads through a.
         for parent in Path(path).parents:
-            self._link.saved(parent).mkdir(parents=True, exist_ok=True)
+            self._twin(parent).mkdir(parents=True, exist_ok=True)
         return path
-
-    def _library_folder(self, path: str) -> str:
-        self._libraries.append(self._link.saved(path))
-        return self._from_folder(path) if self._is_ours(path) else path
 
     def _file(self, path: str) -> str:
         if not self._is_ours(path):
             return path
-        actual, saved = Path(path), self._link.saved(path)
-        temporary = actual.is_absolute() and not self._workspace.is_private(
-            self._workspace.users_path(actual)
-        )
-        if temporary and actual.suffix == ".o":
-            self._temporaries += 1
-            name = f"temporary-{self._temporaries}.o"
-            self._link.saved(name).write_bytes(saved.read_bytes())
-            return name
-        if actual.is_absolute() and (library := elf.inspect(saved)) and not library.soname:
+        twin = self._twin(path)
+        if Path(path).is_absolute() and (library := elf.inspect(twin)) and not library.soname:
             # The program will ask for this library by the path that it has on the line.
-            stub = ["--input-format=ELF", f"--soname={self._as_for_user(path)}", f"--output-elf={saved}"]
-            toolchain.run("llvm-ifs", *stub, "-", stdin=saved.read_bytes())
+            content = twin.read_bytes()
+            twin.unlink()
+            stub = ["--input-format=ELF", f"--soname={self._as_for_user(path)}", f"--output-elf={twin}"]
+            toolchain.run("llvm-ifs", *stub, "-", stdin=content)
         return self._from_folder(path)
 
-    def is_bitcode(self, word: str) -> bool:
-        return magic(str(self._link.saved(".") / word)) == BITCODE_MAGIC
+    def _static_library(self, word: str) -> Path | None:
+        """The project's archive that -lNAME has led to."""
+        name = word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a"
+        found = next((folder / name for folder in self._folders if folder / name in self._link.inputs), None)
+        is_own = found and self._link.is_builds_own(found)
+        return found if found and is_own and archives.is_archive(self._link.inputs[found]) else None
 
-    def has_bitcode(self, word: str) -> bool:
-        if word.startswith("-l"):
-            name = word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a"
-            return any(folder / name in self._native_members for folder in self._libraries)
-        return self.is_bitcode(word) or self._link.saved(word) in self._native_members
+    def _with_members(self, line: list[str | Path]) -> Iterator[str | Member | _Library]:
+        is_whole, group = False, None
+        for word in line:
+            path = (
+                word if isinstance(word, Path) else self._static_library(word) if word[:2] == "-l" else None
+            )
+            if word in ("--start-lib", "--end-lib"):
+                yield from [group] if group else ()
+                group = _Library("group.a") if word == "--start-lib" else None
+            elif word in _GROUPING:
+                continue
+            elif not path:
+                is_whole = "no-" not in str(word) if str(word).endswith("-whole-archive") else is_whole
+                yield str(word)
+            elif self._only and self._link.inputs[path] != self._only and not group:
+                yield self._from_folder(str(path))
+            elif archives.is_archive(self._link.inputs[path]):
+                is_new = path not in self.libraries
+                library = (
+                    self.libraries.setdefault(path, self._read(path)) if is_new else self.libraries[path]
+                )
+                # lld goes back to an earlier library by itself.
+                yield from (member for _, member in library.members) if is_whole else [library] * is_new
+            elif group:
+                group.members += ((b"member.o", member) for member in self._object(self._link, path))
+            else:
+                yield from self._object(self._link, path)
 
-    def remove_bitcode_members(self) -> None:
-        for archive, native in self._native_members.items():
-            archives.write(archive, native)
+    def _label(self, path: Path) -> str:
+        return os.path.relpath(self._workspace.users_path(path), self._workspace.root)
+
+    def _read(self, path: Path) -> _Library:
+        inputs = self._link.inputs
+        members = archives.members(
+            inputs[path], lambda name: inputs[self._link.absolute(path.parent / name)].read_bytes()
+        )
+        label = self._label(path)
+        return _Library(
+            path.name,
+            [(name, self._member(f"{label}({os.fsdecode(name)})", content)) for name, content in members],
+        )
+
+    def _object(self, link: RecordedLink, path: Path) -> list[Member]:
+        """An object, or the objects that a plain `ld -r` has made it of."""
+        content = link.inputs[path].read_bytes()
+        if partial := self._recording.partial_link_of(content):
+            parts = [partial.absolute(word) for word in partial.arguments if not word.startswith("-")]
+            parts = [part for part in parts if part in partial.inputs]
+            options = (word for word in partial.arguments if word.startswith("-"))
+            is_plain = all(_PLAIN_PARTIAL_OPTION.fullmatch(word) or "-fix-" in word for word in options)
+            if is_plain and all(elf.is_object(partial.inputs[part]) for part in parts):
+                return [member for part in parts for member in self._object(partial, part)]
+        return [self._member(self._label(path), content)]
+
+    def _member(self, label: str, content: bytes) -> Member:
+        self._count += 1
+        path = self._store / "built" / f"{self._count}.o"
+        path.parent.mkdir(exist_ok=True)
+        # A build with clang's LTO leaves bitcode, which would be compiled again in every link.
+        native = ("-w", "-O3", "-fPIC", "-c", "-x", "ir", "-", "-o", "-")
+        path.write_bytes(filter_through("clang", content, *native) if content[:4] == elf.BITCODE else content)
+        return Member(label, path, self._recording.compilation_of(content))
+
+    def _with_needed_members(self, words: list[str | Member | _Library]) -> list[str | Member]:
+        """Puts the members that the link takes from each library before what is left of that library."""
+        taken = self._taken(words) if any(isinstance(word, _Library) for word in words) else {}
+        line: list[str | Member] = []
+        for number, word in enumerate(words):
+            if not isinstance(word, _Library):
+                line.append(word)
+                continue
+            members = (member for _, member in word.members if str(member.path) in taken)
+            line += sorted(members, key=lambda member: taken[str(member.path)])
+            rest = self._store / "built" / f"rest-{number}" / word.name
+            rest.parent.mkdir(parents=True)
+            archives.write(
+                rest, [(n, m.path.read_bytes()) for n, m in word.members if str(m.path) not in taken]
+            )
+            line.append(str(rest))
+        return line
+
+    def _taken(self, words: list[str | Member | _Library]) -> dict[str, int]:
+        """The files that the linker loads, numbered in its order."""
+        line: list[str | Path] = []
+        for word in words:
+            if isinstance(word, _Library):
+                line += ["--start-lib", *(member.path for _, member in word.members), "--end-lib"]
+            else:
+                line.append(word.path if isinstance(word, Member) else word)
+        listed = response_file([*line, "--trace", "--strip-all", "-o", self._store / "traced"], self._store)
+        traced = os.fsdecode(toolchain.run("ld.lld", listed, cwd=self.folder)).splitlines()
+        return {path: number for number, path in enumerate(traced)}
+
+
+@cache
+def _search_folders(linker: str) -> list[str]:
+    script = subprocess.run([linker, "--verbose"], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    return re.findall(r'SEARCH_DIR\("=?([^"]+)"\)', os.fsdecode(script))

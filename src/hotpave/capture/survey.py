@@ -1,37 +1,93 @@
-"""What a program's merged module says about how it was built.
+"""Finds what the rest of the program needs to know of one file's IR.
 
 The text of the module is searched rather than walked, which is many times faster from Python.
 """
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from hotpave import toolchain
+from hotpave.ir import Function, Module
+from hotpave.ir.debug import function_location
+from hotpave.model.program import Survey
+from hotpave.toolchain.steps import answer_about
 
-_SANITIZER = re.compile(rb"^(?:attributes #.* sanitize_|declare .*@(?:__ubsan_handle|llvm\.ubsantrap))", re.M)
-_INLINE_ASSEMBLY = re.compile(rb' asm (?:\w+ )*"([^"]*)"')
-
-
-@dataclass(frozen=True)
-class Survey:
-    triple: str
-    sanitized: bool
-    unoptimized: bool
-    """Whether every file was compiled with -O0."""
-    full_debug_information: bool
-    words_in_assembly: frozenset[bytes]
+_INLINE_ASSEMBLY = re.compile(r'(?<!^module) asm (?:\w+ )*"([^"]*)"', re.MULTILINE)
+_STRICT_FLAG = re.compile(
+    r'^!\d+ = !\{i32 1, (!"(?:wchar_size|min_enum_size|Code Model)", i32 \d+)\}', re.MULTILINE
+)
+# Metadata, attributes and text hold numbers too, but none that the program computes with.
+_NUMBER = re.compile(r'^(?:!|attributes ).*|"[^"]*"|(?<=[ (])(-?\d{5,20})\b', re.MULTILINE)
+_NAMED_LABEL = re.compile(r"(?:^|[;\n])\s*([A-Za-z_.][\w.$]*)\s*:")
+_DEFINING = re.compile(r"\.(?:globl|global|set|equ|macro|weak|comm)\b")
 
 
 def survey(bitcode: Path) -> Survey:
-    text = toolchain.run("opt", "-S", "-disable-verify", bitcode)
-    triple = re.search(rb'^target triple = "(.*)"', text, re.M)
-    units = re.findall(rb"distinct !DICompileUnit\(.*", text)
-    assembly = re.sub(rb"\\..|\$\$", b" ", b" ".join(_INLINE_ASSEMBLY.findall(text)))
-    return Survey(
-        triple=triple[1].decode() if triple else "",
-        sanitized=bool(_SANITIZER.search(text)),
-        unoptimized=b"DISPFlagOptimized" not in text and b" optnone " in text,
-        full_debug_information=any(b"emissionKind: FullDebug" in unit for unit in units),
-        words_in_assembly=frozenset(re.findall(rb"[A-Za-z_]\w*", assembly)),
+    return Survey.model_validate_json(
+        answer_about(bitcode, lambda b: _survey(b).model_dump_json().encode(), "survey")
     )
+
+
+def _survey(bitcode: bytes) -> Survey:
+    text = toolchain.run("opt", "-S", "-strip-debug", "-disable-verify", stdin=bitcode).decode(
+        errors="replace"
+    )
+    module = Module.parse(bitcode)
+    symbols = [each for each in module.globals if not each.name.startswith("llvm.") and each.name.isascii()]
+    outside = {each for each in symbols if each.is_declaration or each.linkage == "available_externally"}
+    functions = [each for each in module.definitions if each not in outside]
+    templates = [_unescaped(each) for each in dict.fromkeys(_INLINE_ASSEMBLY.findall(text))]
+    return Survey(
+        triple=module.triple,
+        functions={each.name: each.linkage for each in functions},
+        origins={each.name: _origin(each) for each in functions if each.linkage == "linkonce_odr"},
+        defines=frozenset(each.name for each in symbols if each not in outside and not each.is_local),
+        needs=frozenset(each.name for each in outside),
+        address_taken=frozenset(
+            each.name for each in outside if isinstance(each, Function) and not _is_only_called(each)
+        ),
+        words_in_assembly=frozenset(re.findall(r"[A-Za-z_][\w.]*", " ".join([*templates, module.asm]))),
+        has_constructors=any(map(module.find_variable, ("llvm.global_ctors", "llvm.global_dtors"))),
+        abi=tuple(sorted(_STRICT_FLAG.findall(text))),
+        constants=_large_constants(text),
+        obstacle=_obstacle(module.asm, templates, {each.name for each in outside}),
+    )
+
+
+def _unescaped(template: str) -> str:
+    return re.sub(r"\\(..)", lambda match: chr(int(match[1], 16)), template).replace("$$", " ")
+
+
+def _is_only_called(function: Function) -> bool:
+    return function.linkage == "external" and len(function.callers) == len(function.users)
+
+
+def _origin(function: Function) -> str:
+    """Files reach one header by many paths, and macros may give them different code from the same line."""
+    place = function_location(function)
+    return f"{PurePath(place.file).name if place else ''}:{place.line if place else 0}:{function.block_count}"
+
+
+def _large_constants(text: str) -> frozenset[int]:
+    """Each also as it reads after a change of width, since an `unsigned` may be watched as a `long`."""
+    numbers = {int(digits) for digits in _NUMBER.findall(text) if digits}
+    unsigned = {number + (1 << 32) for number in numbers if -1 << 31 <= number < 0}
+    signed = {number - (1 << 32) for number in numbers if 1 << 31 <= number < 1 << 32}
+    return frozenset(numbers | unsigned | signed)
+
+
+def _obstacle(top_level: str, templates: list[str], needs: set[str]) -> str | None:
+    """Why its assembly would not survive another compilation, in another place and with code copied."""
+    if re.search(r"\.(incbin|include)\b", " ".join([top_level, *templates])):
+        return "its assembly includes another file"
+    exported = re.findall(r"[\w.$]+", " ".join(re.findall(r"\.(?:globl|global|weak)\b(.*)", top_level)))
+    defined = {*_NAMED_LABEL.findall(top_level), *re.findall(r"\.(?:set|equ|lcomm)\s+([\w.$]+)", top_level)}
+    if local := sorted(needs.intersection(defined).difference(exported)):
+        return f"its code uses {local[0]}, which its assembly defines for this file alone"
+    # What guards itself against being assembled twice may be copied.
+    for template in (each for each in templates if not re.search(r"\.(ifndef|purgem)\b", each)):
+        if label := _NAMED_LABEL.search(template):
+            return f"its inline assembly defines the label {label[1]}, which cannot be copied"
+        if _DEFINING.search(template):
+            return "its inline assembly defines a symbol, which cannot be copied"
+    return None

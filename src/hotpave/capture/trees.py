@@ -16,9 +16,7 @@ MOST_BYTES = 20 << 30
 
 
 def private_trees(source: Source, root: Path) -> list[Path]:
-    """The outermost of the folders that the build may write to."""
-    if source.build is None:
-        return []
+    """The outermost of the folders that the build and the workloads may write to."""
     trees = {(root / name).resolve() for name in (".", *source.trees)}
     return sorted(tree for tree in trees if trees.isdisjoint(tree.parents))
 
@@ -61,7 +59,8 @@ def copy_tree(tree: Path, copy: Path) -> None:
         if count > MOST_FILES or size > MOST_BYTES:
             raise HotpaveError(
                 f"{tree} holds more than {MOST_FILES:,} files or {MOST_BYTES >> 30} GB, too much to copy "
-                "for the build. Start hotpave in the project's own folder, and keep large data outside it."
+                "for the build and the workloads. Start hotpave in the project's own folder, "
+                "and keep large data outside it."
             )
     copy.parent.mkdir(parents=True, exist_ok=True)
     command: list[str | Path] = ["cp", "-aT", "--reflink=auto", tree, copy]

@@ -34,6 +34,10 @@ class Workspace:
         """The files that each program's candidates replace."""
         self.entry = root
         """What `{bin}` stands for."""
+        scratch.mkdir(parents=True, exist_ok=True)
+        (scratch / "began").touch()
+        self.began = (scratch / "began").stat().st_ctime_ns
+        """A time before the copies were made, by the clock that stamps files."""
         self._scratch = scratch
         self._snapshots: list[Snapshot] = []
         self._built_at: dict[Path, int] = {}

@@ -39,7 +39,8 @@ def optimize(
         list[str] | None, typer.Option(metavar="LEVELS", help="Clone only for these, such as x86-64-v3.")
     ] = None,
     keep: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Leave this function to LLVM.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Leave this function to LLVM, or this file as built."),
     ] = None,
     allocator: Annotated[
         str | None, typer.Option(metavar="system|mimalloc", help="The malloc to link in. [default: system]")

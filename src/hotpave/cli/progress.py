@@ -1,8 +1,9 @@
 """Progress on stderr: a live line with the time left at a terminal, and plain lines in a log."""
 
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.live import Live
@@ -11,6 +12,8 @@ from rich.text import Text
 
 from hotpave.model.progress import Progress
 
+_LONGEST_SILENCE = 20
+
 
 class Reporter(Progress):
     def __init__(self, console: Console) -> None:
@@ -18,9 +21,11 @@ class Reporter(Progress):
         self._spinner = Spinner("dots")
         self._step = self._detail = ""
         self._end: float | None = None
+        self._watched: Callable[[], str] | None = None
+        self._began = self._shown = time.monotonic()
 
     def step(self, text: str, seconds: float | None = None) -> None:
-        self._step, self._detail = text, ""
+        self._step, self._detail, self._watched, self._began = text, "", None, time.monotonic()
         self._end = time.monotonic() + seconds if seconds else None
         self._log()
 
@@ -28,12 +33,24 @@ class Reporter(Progress):
         self._detail = text
         self._log()
 
+    def watch(self, detail: Callable[[], str]) -> None:
+        self._watched = detail
+
+    def keep_alive(self, ended: threading.Event) -> None:
+        """Shows that a long step is still going on."""
+        while not ended.wait(_LONGEST_SILENCE / 4):
+            if watched := self._watched:
+                self._detail = watched()
+            if time.monotonic() - self._shown > _LONGEST_SILENCE:
+                self._log(f" ({time.monotonic() - self._began:.0f} s so far)")
+
     def note(self, text: str) -> None:
         self._console.print(Text(text), soft_wrap=True)
 
-    def _log(self) -> None:
+    def _log(self, ending: str = "") -> None:
+        self._shown = time.monotonic()
         if not self._console.is_terminal:
-            self.note(self._line())
+            self.note(self._line() + ending)
 
     def _line(self) -> str:
         left = round(self._end - time.monotonic()) if self._end else 0
@@ -49,9 +66,12 @@ class Reporter(Progress):
 def reporting() -> Iterator[Progress]:
     console = Console(stderr=True)
     reporter = Reporter(console)
-    if console.is_terminal:
-        # Drawing seldom keeps this process off the core that is being timed.
-        with Live(reporter, console=console, transient=True, refresh_per_second=2):
+    ended = threading.Event()
+    threading.Thread(target=reporter.keep_alive, args=(ended,), daemon=True).start()
+    # Drawing seldom keeps this process off the core that is being timed.
+    live = Live(reporter, console=console, transient=True, refresh_per_second=2)
+    with live if console.is_terminal else nullcontext():
+        try:
             yield reporter
-    else:
-        yield reporter
+        finally:
+            ended.set()

@@ -250,6 +250,7 @@ void LLVMSetOperand(ref, unsigned, ref);
 void LLVMSetOrdering(ref, int);
 void LLVMSetPersonalityFn(ref, ref);
 void LLVMSetSection(ref, char *);
+void LLVMSetSourceFileName(ref, char *, size_t);
 void LLVMSetSuccessor(ref, unsigned, ref);
 void LLVMSetTailCallKind(ref, int);
 void LLVMSetThreadLocal(ref, int);

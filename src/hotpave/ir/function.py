@@ -102,6 +102,10 @@ class Function(Global, HasAttributes):
         return [self.context.value(handle) for handle in handles]  # type: ignore[misc]
 
     @property
+    def block_count(self) -> int:
+        return llvm.CountBasicBlocks(self.handle)
+
+    @property
     def entry(self) -> Block:
         return self.context.value(llvm.GetEntryBasicBlock(self.handle))  # type: ignore[return-value]
 

@@ -59,6 +59,9 @@ class Module:
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
+    def set_source_name(self, name: str) -> None:
+        llvm.SetSourceFileName(self.handle, *sized(name))
+
     @property
     def asm(self) -> str:
         return read_sized(llvm.GetModuleInlineAsm, self.handle)

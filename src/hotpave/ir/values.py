@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from hotpave.ir.api import encode, llvm, read_sized, sized, take_message
@@ -17,6 +18,10 @@ _LINKAGES = {
     7: "appending", 8: "internal", 9: "private", 12: "extern_weak", 14: "common",
 }  # fmt: skip
 _LINKAGE_CODES = {name: code for code, name in _LINKAGES.items()}
+_NAME = r'@("[^"]*"|[-\w.$]+)'
+_DSO_LOCAL = re.compile(
+    rf"^(?:(?:define|declare) [^@\n]*\bdso_local [^@\n]*{_NAME}|{_NAME} = (?:\w+ )?dso_local )", re.MULTILINE
+)
 _VISIBILITIES = ("default", "hidden", "protected")
 
 
@@ -159,6 +164,8 @@ class BlockAddress(Constant):
 class Global(Constant):
     """A function, a variable or an alias."""
 
+    _dso_local: bool | None = None
+
     @property
     def operands(self) -> list[Value]:
         return []
@@ -196,9 +203,22 @@ class Global(Constant):
         """Whether another definition may take its place when the program is linked or loaded."""
         if self.linkage in ("weak", "linkonce", "extern_weak", "common"):
             return True
-        # The C API has no way to ask for dso_local.
-        header = next(line for line in str(self).splitlines() if not line.startswith(";"))
-        return not self.is_local and self.visibility == "default" and " dso_local " not in header
+        return not self.is_local and self.visibility == "default" and not self._is_bound_here
+
+    @property
+    def _is_bound_here(self) -> bool:
+        """Whether it is `dso_local`, which only its text tells. Printing one global costs as much as printing all."""
+        if self._dso_local is None:
+            from hotpave.ir.module import Module
+
+            module = Module(self.context)
+            printed = (first or second for first, second in _DSO_LOCAL.findall(str(module)))
+            bound = {
+                re.sub(r"\\(\w\w)", lambda code: chr(int(code[1], 16)), name.strip('"')) for name in printed
+            }
+            for each in module.globals:
+                each._dso_local = encode(each.name).decode("latin-1") in bound
+        return bool(self._dso_local)
 
     def hide(self) -> None:
         """Makes it a symbol that the binary's other objects see, and nobody else."""

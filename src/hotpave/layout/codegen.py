@@ -24,7 +24,7 @@ _ALIGNMENT = re.compile(r"(?:\t\.loc\t.*\n|\t\.file\t.*\n|\.Ltmp\d+:\n)*((?:\t\.
 class Code:
     """A module that only the code generator has yet to see."""
 
-    bitcode: bytes
+    bitcode: Path
     llc_flags: Sequence[str]
     target: Target
 
@@ -39,7 +39,7 @@ class Code:
 
     def assembly(self, *flags: str) -> str:
         every_flag = dict.fromkeys((*self.llc_flags, "-basic-block-address-map", *flags))
-        return generate_code(self.bitcode, *every_flag, form="asm").decode("latin-1")
+        return generate_code(self.bitcode.read_bytes(), *every_flag, form="asm").decode("latin-1")
 
     def assemble(self, listing: str) -> bytes:
         # Padding against Intel's jump erratum is the assembler's work.
@@ -87,7 +87,7 @@ def carry_out(
             failures = dict.fromkeys(suspects, " ".join(str(error).split())[:300])
         for symbol, reason in failures.items():
             refuse(symbol, reason)
-    return LaidOutCode(generate_code(code.bitcode, *code.llc_flags), {}, refused)
+    return LaidOutCode(generate_code(code.bitcode.read_bytes(), *code.llc_flags), {}, refused)
 
 
 def _obstacle(function: MachineFunction, layout: FunctionLayout) -> str | None:

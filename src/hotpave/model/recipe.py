@@ -9,14 +9,14 @@ from hotpave.model.profile import EdgeCounts
 from hotpave.model.program import Source
 from hotpave.model.record import Record
 
-FORMAT = 1
+FORMAT = 2
 
 Parameters = dict[
     str, bool | int | float | str | tuple[int, ...] | tuple[str, ...] | tuple[tuple[int, ...], ...]
 ]
 Level = Literal["baseline", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
 LEVELS: tuple[Level, ...] = ("baseline", "x86-64-v2", "x86-64-v3", "x86-64-v4")
-Road = Literal["hotpave", "pgo", "O3"]
+Road = Literal["hotpave", "pgo", "O3", "original"]
 Allocator = Literal["system", "mimalloc"]
 LARGEST_HEAP = 1024
 
@@ -44,6 +44,8 @@ class Variant(Record):
 
 class FunctionRecipe(Record):
     name: str
+    file: str = ""
+    """The source file that it is compiled in. Format 1 has none."""
     fingerprint: str
     variants: tuple[Variant, ...] = (Variant(),)
     """The widest level that the CPU can run is used. If it has several, the adaptive selector picks one."""
@@ -67,6 +69,8 @@ class ProgramRecipe(Record):
     layout: Layout | None = None
     huge_pages: HugePages | None = None
     allocator: Allocator = "system"
+    as_built: dict[str, str] = {}
+    """The files that turned out not to survive clang, each with what went wrong."""
     pgo: str = ""
     """LLVM's profile in its text form, compressed with zlib and written in base 64."""
 
@@ -78,5 +82,5 @@ class Recipe(Record):
     source: Source
     keep: tuple[str, ...] = ()
     road: Road = "hotpave"
-    """Which of the three builds won the final race."""
+    """Which build won the final race."""
     programs: dict[str, ProgramRecipe]

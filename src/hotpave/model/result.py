@@ -64,7 +64,7 @@ class HotFunction(Record):
 class HugePageFigures(Record):
     kept: bool = False
     speedup: Interval | None = None
-    """Of the -O3 build with them over that without. None if there was a problem."""
+    """Of the original with them over that without. None if there was a problem."""
     cold_seconds: float = 0
     """What that charges a run for huge pages that a virtual machine must first get back from its host."""
     problem: str | None = None
@@ -87,10 +87,12 @@ class Result(Record):
     written: Road
     forced: bool
     speedups: dict[str, Interval]
-    """Of the written binary over "O3", "pgo" and, if one was given, "baseline"."""
+    """Of the written binary over the other builds that raced: "original", "O3", "pgo" and "baseline"."""
     held_out: bool
     """Whether the speed-ups were measured on workloads that were not trained on."""
     applied: dict[str, int]
+    as_built: dict[str, str] = {}
+    """The files that stay as the build made them, each with the reason."""
     verified: bool
     levels_run: tuple[Level, ...]
     levels_not_run: tuple[Level, ...]

@@ -92,7 +92,7 @@ def _gain(
     check_allocators(session, changed)
     session.progress.step("Timing it with mimalloc")
     for name, recipe in changed.items():
-        build(splits[name], recipe, binaries[name])
+        build(splits[name], recipe, binaries[name], session.progress)
     with session.stopwatch.during("running"):
         result = duel(session.runner, binaries, written, workloads, _SECONDS)
     if problem := result.problems.get(WITH):

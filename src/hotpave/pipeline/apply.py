@@ -1,24 +1,27 @@
 """`hotpave apply`: the same binary again from a recipe, with no workload run."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from hotpave.build.base import unpack_counts
+from hotpave.build.base import Modules
 from hotpave.build.binary import build
-from hotpave.build.references import build_pgo, build_plain
+from hotpave.build.counts import unpack_counts
 from hotpave.build.split import Split, split
-from hotpave.ir import Module
+from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError
-from hotpave.model.program import Binaries, Program
+from hotpave.model.program import Binaries, Program, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe, Recipe
 from hotpave.model.result import Applied
 from hotpave.pipeline.allocator import check_allocators
+from hotpave.pipeline.migration import counts_by_file, known_edges, refitted, source_symbol, with_new_symbols
 from hotpave.pipeline.outputs import Outputs
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.stored import load_recipe
-from hotpave.pipeline.study import make_bases
+from hotpave.pipeline.study import bases_of, build_by_llvm
 from hotpave.versions.movable import moving_obstacle
 
 
@@ -28,9 +31,8 @@ def apply(
     recipe = load_recipe(path)
     root = project_folder(path, recipe)
     outputs = Outputs(recipe.source, root, output, install, [path])
-    with open_session(recipe.source, root, progress) as session:
+    with open_session(recipe.source, root, progress, recipe.keep) as session:
         outputs.check_tree(session)
-        progress.step("Applying the recipe")
         binaries, applied, stale = _follow(session, recipe)
         if strict and stale:
             raise HotpaveError(f"these functions have changed since the recipe was made: {', '.join(stale)}")
@@ -47,39 +49,79 @@ def project_folder(path: Path, recipe: Recipe) -> Path:
 
 
 def _follow(session: Session, recipe: Recipe) -> tuple[Binaries, Counter[str], list[str]]:
-    binaries = {name: session.path(name, "applied") for name in session.programs}
     applied, stale = Counter[str](), list[str]()
-    if recipe.road == "O3":
-        return {name: build_plain(p, binaries[name]) for name, p in session.programs.items()}, applied, stale
-    recipes = {name: recipe.programs.get(name, ProgramRecipe()) for name in binaries}
-    counts = {name: unpack_counts(each.pgo) for name, each in recipes.items()}
-    prepared = session.prepared(recipe.keep)
-    if recipe.road == "pgo":
-        for name, program in session.programs.items():
-            build_pgo(program, prepared[name], counts[name], binaries[name])
-        return binaries, applied, stale
+    counts = narrow_to(session, recipe)
+    if recipe.road != "hotpave":
+        return build_by_llvm(session, recipe.road, counts), applied, stale
+    recipes = {name: recipe.programs.get(name, ProgramRecipe()) for name in session.programs}
     check_allocators(session, recipes)
-    for name, base in make_bases(session, prepared, counts).items():
-        pieces, current = resume(session.programs[name], base, recipes[name], stale)
-        applied += build(pieces, current, binaries[name], stale)
+    binaries = {name: session.path(name, "applied") for name in recipes}
+    for name, bases in bases_of(session, counts).items():
+        pieces, current = resume(session.programs[name], bases, recipes[name], stale)
+        session.progress.step("Generating code")
+        applied += build(pieces, current, binaries[name], session.progress, stale)
     return binaries, applied, stale
 
 
+def narrow_to(session: Session, recipe: Recipe) -> dict[str, str]:
+    """Leaves the files as built that the recipe's binary had so, and returns each program's counts."""
+    counts = {}
+    for name, program in session.programs.items():
+        own = recipe.programs.get(name, ProgramRecipe())
+        text = unpack_counts(own.pgo)
+        counts[name] = counts_by_file(text, program) if recipe.format == 1 else text
+        session.keep_files(name, own.as_built)
+    session.leave_cold_files(counts)
+    return counts
+
+
 def resume(
-    program: Program, base: bytes, recipe: ProgramRecipe, stale: list[str]
+    program: Program, bases: Modules, recipe: ProgramRecipe, stale: list[str]
 ) -> tuple[Split, ProgramRecipe]:
     """The split that the recipe was made for, and the part of the recipe that still fits. Names the rest."""
-    module = Module.parse(base)
-    movable = {function.name: function for function in module.definitions}
-    entries = {each.name: each for each in recipe.functions}
-    names = [name for name in entries if name in movable and not moving_obstacle(movable[name])]
-    pieces = split(program, base, names)
-    units, functions = dict(pieces.units), []
-    for name, entry in entries.items():
-        if name in units and units[name].fingerprint == entry.fingerprint:
-            units[name] = units[name].with_counts(entry.calls, entry.edges)
-            functions.append(entry)
+    places = _places(program, bases, recipe.functions)
+    pieces = split(program, bases, list(places))
+    units, functions = {}, []
+    for unit, entry in zip(pieces.units.values(), places.values(), strict=True):
+        if entry.file:
+            is_whole = unit.fingerprint == entry.fingerprint
+            current = entry if is_whole else FunctionRecipe(name=entry.name, fingerprint="")
         else:
-            stale.append(name)
-            functions += [FunctionRecipe(name=name, fingerprint="")] if name in units else []
-    return replace(pieces, units=units), recipe.model_copy(update={"functions": tuple(functions)})
+            current, is_whole = refitted(unit, entry)
+        stale += [] if is_whole else [entry.name]
+        units[unit.name] = unit.with_counts(current.calls, current.edges)
+        functions.append(
+            current.model_copy(update={"name": unit.name, "file": unit.file, "fingerprint": unit.fingerprint})
+        )
+    stale += (entry.name for entry in recipe.functions if entry not in places.values())
+    symbols = {
+        e.name: unit.symbol for unit, e in zip(units.values(), places.values(), strict=True) if not e.file
+    }
+    layout = with_new_symbols(recipe.layout, symbols) if recipe.layout and symbols else recipe.layout
+    return replace(pieces, units=units), recipe.model_copy(
+        update={"functions": tuple(functions), "layout": layout}
+    )
+
+
+def _places(
+    program: Program, bases: Modules, entries: Sequence[FunctionRecipe]
+) -> dict[tuple[str, str], FunctionRecipe]:
+    """For each entry that can still be compiled apart, its file and its name in that file's base."""
+
+    @lru_cache(maxsize=4)
+    def definitions(file: str) -> dict[str, Function]:
+        return {plain_name(each.name): each for each in Module.parse(bases[file].read_bytes()).definitions}
+
+    places: dict[tuple[str, str], FunctionRecipe] = {}
+    for entry in entries:
+        name = plain_name(entry.name) if entry.file else source_symbol(entry.name)
+        stem = name.partition(".")[0]
+        holding = (file.name for file in program.files if file.survey and stem in file.survey.functions)
+        files = [file for file in ([entry.file] if entry.file else holding) if file in bases]
+        found = [(file, each) for file in files if (each := definitions(file).get(name))]
+        found = [
+            pair for pair in found if (pair[0], pair[1].name) not in places and not moving_obstacle(pair[1])
+        ]
+        found.sort(key=lambda pair: -len(known_edges(pair[1], entry.edges)))
+        places |= {(file, function.name): entry for file, function in found[:1]}
+    return places

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hotpave.analysis.picture import places_of_sites
-from hotpave.build.base import pack_counts, unpack_counts
 from hotpave.build.binary import build
-from hotpave.build.references import build_pgo, build_plain
+from hotpave.build.counts import pack_counts
 from hotpave.build.split import Split
 from hotpave.build.variants import optimize_variant
 from hotpave.measure.runner import Workload
@@ -16,17 +15,17 @@ from hotpave.model.bisection import Bisection, Culprit
 from hotpave.model.errors import HotpaveError, PassError, ToolError
 from hotpave.model.files import write_atomically
 from hotpave.model.location import Location
-from hotpave.model.program import Binaries
+from hotpave.model.program import Binaries, plain_name
 from hotpave.model.progress import Progress
-from hotpave.model.recipe import Change, ProgramRecipe, Recipe
+from hotpave.model.recipe import FORMAT, Change, ProgramRecipe, Recipe
 from hotpave.model.settings import Settings
 from hotpave.pipeline import stored, verify
-from hotpave.pipeline.apply import resume
+from hotpave.pipeline.apply import narrow_to, resume
 from hotpave.pipeline.culprits import Recipes, Step, narrow, only, steps_of, with_each_rival
 from hotpave.pipeline.overwriting import check_folder, mark_folder
 from hotpave.pipeline.own import OwnBuild
 from hotpave.pipeline.session import Session, open_session
-from hotpave.pipeline.study import make_bases, train
+from hotpave.pipeline.study import bases_of, build_by_llvm, train
 from hotpave.report.bisection import bisection_summary
 from hotpave.toolchain.compile import demangle
 from hotpave.tune.force import expand
@@ -43,74 +42,73 @@ def bisect(
         raise HotpaveError(f"--baseline names {settings.baseline}, which is not a file")
     check_folder(folder, "--save")
     commands = list(dict.fromkeys((*settings.train, *settings.check)))
-    with open_session(settings.source(root), root, progress) as session:
-        progress.step("Compiling with -O3")
-        plain = {name: build_plain(p, session.path(name, "plain")) for name, p in session.programs.items()}
-        if settings.baseline and (problem := _against_baseline(session, plain, settings.baseline, commands)):
-            return Bisection(blamed="clang", problem=problem)
+    with open_session(
+        settings.source(root), root, progress, recipe.keep if recipe else settings.keep
+    ) as session:
+        counts = narrow_to(session, recipe) if recipe else {}
         progress.step("Running the original twice")
-        workloads = [session.runner.learn(command, plain, timed=False) for command in commands]
+        workloads = [session.runner.learn(command, session.originals, timed=False) for command in commands]
+        if problem := _against_plain_clang(session, settings.baseline, workloads):
+            return Bisection(blamed="clang", problem=problem)
         session.notes += (
             f"`{each.command}` prints nothing that stays the same, so only its exit status is compared."
             for each in workloads
             if not each.compared.verified
         )
         if recipe and recipe.road != "hotpave":
-            return _without_changes(session, recipe, workloads)
-        search = _resumed(session, recipe, workloads) if recipe else _forced(session, settings, workloads)
+            return _without_changes(session, recipe, counts, workloads)
+        search = (
+            _resumed(session, recipe, counts, workloads) if recipe else _forced(session, settings, workloads)
+        )
         return search.run(folder)
 
 
-def _against_baseline(
-    session: Session, plain: Binaries, baseline: Path, commands: Sequence[str]
+def _against_plain_clang(
+    session: Session, baseline: Path | None, workloads: Sequence[Workload]
 ) -> str | None:
     session.progress.step("Comparing plain clang with your build")
-    theirs = {**plain, next(iter(plain)): baseline.absolute()}
-    workloads = [session.runner.learn(command, theirs, timed=False) for command in commands]
+    plain = build_by_llvm(session, "O3", {})
+    if baseline:
+        theirs = {**session.originals, next(iter(plain)): baseline.absolute()}
+        workloads = [session.runner.learn(each.command, theirs, timed=False) for each in workloads]
     return verify.check_levels(session, plain, ["baseline"], workloads)
 
 
-def _without_changes(session: Session, recipe: Recipe, workloads: Sequence[Workload]) -> Bisection:
-    """One of LLVM's own builds won the race, so there is nothing to narrow."""
-    problem = None
-    if recipe.road == "pgo":
-        prepared, counts = session.prepared(recipe.keep), _counts(session, recipe)
-        binaries = {
-            name: build_pgo(program, prepared[name], counts[name], session.path(name, "pgo"))
-            for name, program in session.programs.items()
-        }
-        problem = verify.check_levels(session, binaries, ["baseline"], workloads)
+def _without_changes(
+    session: Session, recipe: Recipe, counts: Mapping[str, str], workloads: Sequence[Workload]
+) -> Bisection:
+    """A build with no change of hotpave's won the race, so there is nothing to narrow."""
+    problem = verify.check_levels(
+        session, build_by_llvm(session, recipe.road, counts), ["baseline"], workloads
+    )
     return Bisection(blamed="pgo" if problem else "nothing", problem=problem, notes=tuple(session.notes))
 
 
-def _counts(session: Session, recipe: Recipe) -> dict[str, str]:
-    return {name: unpack_counts(recipe.programs.get(name, ProgramRecipe()).pgo) for name in session.programs}
-
-
-def _resumed(session: Session, recipe: Recipe, workloads: Sequence[Workload]) -> "_Search":
-    session.progress.step("Applying the recipe")
+def _resumed(
+    session: Session, recipe: Recipe, counts: Mapping[str, str], workloads: Sequence[Workload]
+) -> "_Search":
     splits, programs, stale = {}, {}, list[str]()
-    for name, base in make_bases(session, session.prepared(recipe.keep), _counts(session, recipe)).items():
+    for name, base in bases_of(session, counts).items():
         own = recipe.programs.get(name, ProgramRecipe())
+        own = own.model_copy(update={"pgo": pack_counts(counts[name])})
         splits[name], programs[name] = resume(session.programs[name], base, own, stale)
     if stale:
         session.notes.append(f"Changed since the recipe was made, and so not tested: {', '.join(stale)}.")
-    return _Search(session, splits, recipe.model_copy(update={"programs": programs}), workloads)
+    return _Search(
+        session, splits, recipe.model_copy(update={"programs": programs, "format": FORMAT}), workloads
+    )
 
 
 def _forced(session: Session, settings: Settings, workloads: Sequence[Workload]) -> "_Search":
-    training = train(session, dict.fromkeys(settings.train, False), settings.keep, timed=False)
+    training = train(session, dict.fromkeys(settings.train, False), timed=False)
     own, failure = OwnBuild(session, settings, training), None
     try:
-        own.force(make_bases(session, training.prepared, training.counts))
+        own.force()
     except (PassError, ToolError) as error:
         if not own.recipes:
             raise
         failure = error
-    programs = {
-        name: each.model_copy(update={"pgo": pack_counts(training.counts[name])})
-        for name, each in own.recipes.items()
-    }
+    programs = own.programs(with_changes=True) if own.recipes else {}
     recipe = Recipe(source=session.source, keep=settings.keep, programs=programs)
     return _Search(session, own.study.splits, recipe, workloads, failure)
 
@@ -146,7 +144,7 @@ class _Search:
     def _build(self, recipes: Recipes) -> Binaries:
         binaries = {name: self.session.path(name, "suspect") for name in recipes}
         for name, recipe in recipes.items():
-            build(self.splits[name], recipe, binaries[name])
+            build(self.splits[name], recipe, binaries[name], self.session.progress)
         return binaries
 
     def _problem(self, recipes: Recipes) -> str | None:
@@ -161,7 +159,7 @@ class _Search:
         return verify.check_levels(self.session, binaries, verify.levels_in(recipes), self.workloads)
 
     def _culprit(self, step: Step) -> Culprit:
-        (title,) = demangle([step.function.removesuffix(".local")])
+        (title,) = demangle([plain_name(step.function)])
         culprit = Culprit(program=step.program, function=title, name=step.name)
         if not isinstance(change := step.what, Change):
             return culprit

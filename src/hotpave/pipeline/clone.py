@@ -8,9 +8,6 @@ from typing import Any
 
 from hotpave.build.cloned_program import ClonedProgram, Learned
 from hotpave.build.own_sources import OwnSources, compile_sources
-from hotpave.build.references import build_plain
-from hotpave.capture.capture import capture
-from hotpave.capture.scratch import scratch_folder
 from hotpave.ir import Block
 from hotpave.measure.runner import Workload
 from hotpave.model.errors import HotpaveError, ToolError
@@ -23,9 +20,7 @@ from hotpave.passes.driver import unknown
 from hotpave.pipeline.clone_requests import Requests
 from hotpave.pipeline.clone_training import train as train_selectors
 from hotpave.pipeline.outputs import Outputs
-from hotpave.pipeline.session import Session
-from hotpave.pipeline.stopwatch import Stopwatch
-from hotpave.toolchain import cache, find
+from hotpave.pipeline.session import Session, open_session
 from hotpave.toolchain.compile import compile_c
 from hotpave.versions import learned
 from hotpave.versions.family import Family
@@ -72,7 +67,7 @@ def clone(
     outputs = Outputs(source, root, Path(output) if output else None, install, kept, commands)
     _check_needs(asked, commands)
     own = compile_sources(asked.sources, asked.libraries, folder)
-    with _session(source, root, asked, own, progress) as (session, requests):
+    with _session(source, root, asked, progress) as (session, requests):
         outputs.check_tree(session)
         _check_needs(requests.spec, commands)
         _check_own_functions(requests, own)
@@ -83,7 +78,7 @@ def _write_template(source: Source, root: Path, spec: Spec, path: Path, progress
     if path.exists():
         raise HotpaveError(f"{path} exists already, and --template overwrites nothing")
     code = OwnCode()
-    with _session(source, root, spec, OwnSources(), progress) as (_, requests):
+    with _session(source, root, spec, progress) as (_, requests):
         requests.carry_out(code)
     write_atomically(path, code.template(path.name))
     return Cloned(outputs=(path,))
@@ -91,28 +86,12 @@ def _write_template(source: Source, root: Path, spec: Spec, path: Path, progress
 
 @contextmanager
 def _session(
-    source: Source, root: Path, spec: Spec, own: OwnSources, progress: Progress
+    source: Source, root: Path, spec: Spec, progress: Progress
 ) -> Iterator[tuple[Session, Requests]]:
-    """The linker drops what the program does not use, so it is told what the hooks and selectors will."""
-    find()
+    """A hook finds variables by their debug information."""
     debug = ("-g",) if any(hook.variables for hook in spec.hook) else ()
-    kept = [*spec.own_functions, *own.needed]
-    while True:
-        with scratch_folder(source, root) as scratch:
-            flags = (*debug, *(f"-Wl,--undefined={name}" for name in dict.fromkeys(kept)))
-            captured = capture(source, root, scratch, progress, extra_flags=flags)
-            try:
-                requests = Requests(captured, spec, progress)
-                wanted = [name for name in requests.spec.own_functions if name not in own.defined]
-                # Those that the source itself names are only known now.
-                if dropped := [name for name in wanted if name not in kept and not requests.defines(name)]:
-                    kept += dropped
-                    continue
-                yield Session(source, root, scratch, captured, progress, Stopwatch()), requests
-                return
-            finally:
-                captured.workspace.close()
-                cache.trim()
+    with open_session(source, root, progress, extra_flags=debug) as session:
+        yield session, Requests(session.capture, spec, progress)
 
 
 def _check_needs(spec: Spec, commands: Sequence[str]) -> None:
@@ -143,11 +122,7 @@ def _make(
     session: Session, requests: Requests, own: OwnSources, commands: Sequence[str], outputs: Outputs
 ) -> Cloned:
     programs = {each.program.name: each for each in requests.carry_out(OwnCode())}
-    binaries = {
-        name: build_plain(program, session.path(name, "plain"))
-        for name, program in session.programs.items()
-        if commands or name not in programs
-    }
+    binaries = dict(session.originals)
     if commands:
         session.progress.step("Running the workloads")
     workloads = [session.runner.learn(command, binaries, timed=False) for command in commands]
@@ -155,7 +130,6 @@ def _make(
     for name, cloned in programs.items():
         binaries[name] = session.path(name, "cloned")
         functions += _build(session, cloned, own, workloads, binaries[name])
-    binaries = {name: binaries[name] for name in session.programs}
     verified = _verify(session, binaries, workloads, requests.spec)
     return Cloned(
         outputs=tuple(outputs.write(session, binaries)),

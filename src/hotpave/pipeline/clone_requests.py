@@ -1,20 +1,91 @@
 """Matches what a spec and the source ask for with the functions of the captured programs."""
 
-from hotpave.build.base import spellings
+from collections.abc import Iterator
+
+from hotpave.build.base import spelled, spellings
 from hotpave.build.cloned_program import ClonedProgram
+from hotpave.build.inline_functions import make_private, needing_copies
+from hotpave.build.merging import Merged, merge
 from hotpave.capture.capture import Capture
 from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError
+from hotpave.model.program import File, Program
 from hotpave.model.progress import Progress
 from hotpave.model.spec import CloneSpec, HookSpec, Spec
-from hotpave.versions.lookup import Directory, readable_name
+from hotpave.passes.driver import unknown
+from hotpave.toolchain.compile import as_file
+from hotpave.versions.lookup import Directory, readable_name, with_shorter
 from hotpave.versions.own_code import OwnCode
 from hotpave.versions.specs import asked_in_source
 
 
+def _named_in(spec: Spec) -> list[str]:
+    watched = spec.monitor.functions if spec.monitor else ()
+    return [*(each.function for each in spec.clone), *(each.function for each in spec.hook), *watched]
+
+
+def _concerned(program: Program, capture: Capture, spec: Spec, names: dict[str, set[str]]) -> Iterator[File]:
+    """The files that ask for a clone, or define a function that is asked for."""
+    wanted, asking = {*_named_in(spec), *spec.own_functions}, set[str]()
+    for file in program.taken.values():
+        assert file.bitcode
+        asked = asked_in_source(Module.parse(file.bitcode.read_bytes()), capture.read_source, lambda _: None)
+        wanted.update(name for each in asked.values() for name in (each.function, each.select))
+        asking.update([file.name] if asked else ())
+    for file in program.taken.values():
+        if file.name in asking or (
+            file.survey and any(wanted & names[name] for name in file.survey.functions)
+        ):
+            yield file
+
+
+def _merged(program: Program, files: list[File]) -> Merged:
+    """All other files stay as built, except those whose constructors would otherwise change places with these."""
+    constructing = [file for file in program.taken.values() if file.survey and file.survey.has_constructors]
+    places = [number for number, file in enumerate(constructing) if file in files]
+    between = constructing[places[0] : places[-1]] if places else []
+    private, modules = needing_copies(program), {}
+    for file in (file for file in program.taken.values() if file in files or file in between):
+        assert file.bitcode
+        module = Module.parse(file.bitcode.read_bytes())
+        make_private(module, private[file.name])
+        modules[file.name] = as_file(module.bitcode(), program.store, ".bc")
+    return merge(program, modules)
+
+
+def _refuse_missing(capture: Capture, spec: Spec, names: dict[str, set[str]]) -> None:
+    files = [file for program in capture.programs for file in program.files]
+    holders = {
+        name: file for file in files for symbol in _functions_of(file) for name in names.get(symbol, ())
+    }
+    taken = {
+        name for file in files if not file.kept for symbol in _functions_of(file) for name in names[symbol]
+    }
+    for name in (name for name in _named_in(spec) if name not in taken):
+        if name not in holders:
+            raise unknown("function", name, sorted(taken))
+        raise HotpaveError(
+            f"{name} is in {holders[name].name}, which has to stay as built: {holders[name].kept}"
+        )
+
+
+def _functions_of(file: File) -> set[str]:
+    return set(file.survey.functions if file.survey else file.defines)
+
+
 class Requests:
     def __init__(self, capture: Capture, spec: Spec, progress: Progress) -> None:
-        self._programs = [(program, Module.parse(program.bitcode)) for program in capture.programs]
+        symbols = {
+            name for program in capture.programs for file in program.files for name in _functions_of(file)
+        }
+        names = {symbol: with_shorter(own) for symbol, own in spelled(symbols).items()}
+        _refuse_missing(capture, spec, names)
+        self._defined = {
+            name for program in capture.programs for file in program.files for name in file.defines
+        }
+        concerned = {program: list(_concerned(program, capture, spec, names)) for program in capture.programs}
+        merged = [_merged(program, files) for program, files in concerned.items() if files]
+        self._programs = [(each, each.module) for each in merged]
         self._directory = Directory(spellings(f for _, module in self._programs for f in module.functions))
         self._clones: dict[Function, CloneSpec] = {}
         for _, module in self._programs:
@@ -43,17 +114,16 @@ class Requests:
             )
 
     def defines(self, name: str) -> bool:
-        return any(each.name == name and not each.is_declaration for each in self._directory.named(name))
+        here = (each for each in self._directory.named(name) if not each.is_declaration)
+        return name in self._defined or any(each.name == name for each in here)
 
     def carry_out(self, own: OwnCode) -> list[ClonedProgram]:
         """For the programs that something is asked of."""
         made = []
-        for program, module in self._programs:
+        for merged, module in self._programs:
             clones = {f: each for f, each in self._clones.items() if f.context is module.context}
             hooks = {f: each for f, each in self._hooks.items() if f.context is module.context}
             watched = [function for function in self._watched if function.context is module.context]
             if clones or hooks or watched:
-                made.append(
-                    ClonedProgram(program, module, self.spec, clones, hooks, watched, self._directory, own)
-                )
+                made.append(ClonedProgram(merged, self.spec, clones, hooks, watched, self._directory, own))
         return made

@@ -7,6 +7,7 @@ from hotpave.build.variants import after_early_passes, optimize_variant
 from hotpave.ir.debug import function_location
 from hotpave.model.files import write_atomically
 from hotpave.model.location import Location
+from hotpave.model.program import plain_name
 from hotpave.model.recipe import Variant
 from hotpave.model.result import HotFunction, SourceLine
 from hotpave.pipeline.overwriting import mark_folder
@@ -51,7 +52,7 @@ def describe(session: Session, hot: Hot, decision: Decision) -> HotFunction:
 
 def _title(name: str) -> str:
     """As the user knows it. LLVM numbers the copies that it makes for constant arguments."""
-    original, _, number = name.partition(".specialized.")
+    original, _, number = plain_name(name).partition(".specialized.")
     return demangle([original])[0] + (f" (copy {number})" if number else "")
 
 

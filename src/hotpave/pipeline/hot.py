@@ -1,6 +1,9 @@
-"""Counts every edge of the base, and chooses the functions that are worth compiling apart."""
+"""Counts every edge of the bases, and chooses the functions that are worth compiling apart."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +11,22 @@ import numpy as np
 from hotpave.analysis.heat import counted_heat
 from hotpave.analysis.sites import name_blocks
 from hotpave.analysis.sorts import sorting_heat
+from hotpave.build.base import Modules
+from hotpave.build.probed import Watched
 from hotpave.ir import Function, Module
 from hotpave.measure.runner import Workload
 from hotpave.model.profile import FunctionProfile
+from hotpave.model.program import plain_name
 from hotpave.passes.driver import is_off_limits
-from hotpave.pipeline.probing import Profiles, Watched, take_profile
+from hotpave.pipeline.probing import Probing, Taken, take_profile
 from hotpave.pipeline.session import Session
 from hotpave.profile import edges
+from hotpave.toolchain.steps import size_of
 from hotpave.versions.movable import moving_obstacle
 
 LARGEST_FUNCTION = 30_000
 """In IR instructions. One variant of a larger function would take a good part of the budget."""
+_BUSY_SHARE = 0.995
 
 
 class Reach(NamedTuple):
@@ -36,51 +44,86 @@ class Counted(NamedTuple):
     profile: FunctionProfile
 
 
-def find_hot(
-    session: Session, bases: Mapping[str, bytes], workloads: Sequence[Workload], reach: Reach
-) -> dict[str, dict[str, Counted]]:
-    """For each program its hot functions, the hottest first.
+class Heat(NamedTuple):
+    functions: dict[tuple[str, str], Counted]
+    """The hot ones by their file and their name in its base, the hottest first."""
+    busy_files: list[str]
 
-    The weights that LLVM's profile leaves in the base will not do: its passes can make them contradict each
-    other, and a loop nest multiplies the error.
+
+class _Ran(NamedTuple):
+    program: str
+    file: str
+    name: str
+    heats: list[int]
+    """As it stood after each workload."""
+    profile: FunctionProfile
+
+
+def find_hot(
+    session: Session, bases: Mapping[str, Modules], workloads: Sequence[Workload], reach: Reach
+) -> dict[str, Heat]:
+    """The weights that LLVM's profile leaves in the base will not do.
+
+    Its passes can make them contradict each other, and a loop nest multiplies the error.
     """
-    watched = {program: Watched(_executed(base)) for program, base in bases.items()}
-    empty = {program: dict.fromkeys(each.functions, FunctionProfile()) for program, each in watched.items()}
-    so_far = take_profile(session, edges.PROBE, watched, empty, workloads)
-    functions = [
-        (program, function) for program, base in bases.items() for function in _executed(base).values()
-    ]
-    shares = _shares(functions, so_far)
-    hot: dict[str, dict[str, Counted]] = {program: {} for program in bases}
-    for index in sorted(range(len(shares)), key=lambda each: -shares[each])[: reach.most]:
-        (program, function), share = functions[index], shares[index]
-        if share <= reach.least_share or is_off_limits(function):
+    programs = {
+        program: Probing(
+            [Watched(file, partial(_for_probes, base), size_of(base)) for file, base in own.items()]
+        )
+        for program, own in bases.items()
+    }
+    taken = take_profile(session, edges.PROBE, programs, workloads)
+    ran = [each for program, own in bases.items() for each in _ran(program, own, taken[program])]
+    heats = np.diff(
+        np.array([each.heats for each in ran], dtype=float).reshape(-1, len(workloads)), prepend=0
+    )
+    shares: list[float] = (heats / np.maximum(heats.sum(axis=0), 1)).mean(axis=1).tolist()
+    hottest = sorted(zip(ran, shares, strict=True), key=lambda pair: -pair[1])
+    found = {program: Heat({}, []) for program in bases}
+    for (each, share), so_far in zip(hottest, accumulate(share for _, share in hottest), strict=True):
+        if so_far - share < _BUSY_SHARE and each.file not in found[each.program].busy_files:
+            found[each.program].busy_files.append(each.file)
+    opened = lru_cache(maxsize=4)(lambda base: Module.parse(base.read_bytes()))
+    for each, share in (pair for pair in hottest[: reach.most] if pair[1] > reach.least_share):
+        function = opened(bases[each.program][each.file]).function(each.name)
+        if is_off_limits(function):
             continue
         if not (obstacle := _obstacle(function)):
-            hot[program][function.name] = Counted(share, so_far[-1][program][function.name])
+            found[each.program].functions[each.file, each.name] = Counted(share, each.profile)
         elif share >= FOR_TUNING.least_share:
-            session.notes.append(f"{function.name} ({share:.0%} of the work) is left to LLVM: {obstacle}.")
-    return hot
+            session.notes.append(
+                f"{plain_name(each.name)} ({share:.0%} of the work) is left to LLVM: {obstacle}."
+            )
+    return found
 
 
-def _executed(base: bytes) -> dict[str, Function]:
+def _for_probes(base: Path) -> tuple[Module, dict[str, Function]]:
     """Inlining takes calls off a function's entry count, at times too many, so its weights are asked too."""
-    functions = {}
-    for function in Module.parse(base).definitions:
-        ran = function.entry_count != 0 or any(
-            any(block.terminator.weights or ()) for block in function.blocks
-        )
-        if ran and "naked" not in function.attributes and function.linkage != "available_externally":
+    module, functions = Module.parse(base.read_bytes()), {}
+    for function in module.definitions:
+        if "naked" in function.attributes or function.linkage == "available_externally":
+            continue
+        if function.entry_count != 0 or any(any(block.terminator.weights or ()) for block in function.blocks):
             name_blocks(function)
             functions[function.name] = function
-    return functions
+        else:
+            # What will not run may as well be compiled in no time.
+            function.attributes.remove("alwaysinline", "optsize", "minsize")
+            function.attributes.add("noinline")
+            function.attributes.add("optnone")
+    return module, functions
 
 
-def _shares(functions: Sequence[tuple[str, Function]], so_far: Sequence[Profiles]) -> list[float]:
-    totals = [[_heat(f, each[program]) for each in so_far] for program, f in functions]
-    heats = np.diff(np.array(totals, dtype=float).reshape(-1, len(so_far)), prepend=0)
-    shares: list[float] = (heats / np.maximum(heats.sum(axis=0), 1)).mean(axis=1).tolist()
-    return shares
+def _ran(program: str, bases: Modules, taken: Taken) -> Iterator[_Ran]:
+    for part, (file, base) in enumerate(bases.items() if taken.words else ()):
+        so_far = [taken.probed.read(part, words, {}) for words in taken.words]
+        if called := [name for name, profile in so_far[-1].items() if profile.calls]:
+            module = Module.parse(base.read_bytes())
+            for function in map(module.function, called):
+                name_blocks(function)
+            for name in called:
+                heats = [_heat(module.function(name), profiles) for profiles in so_far]
+                yield _Ran(program, file, name, heats, so_far[-1][name])
 
 
 def _heat(function: Function, profiles: Mapping[str, FunctionProfile]) -> int:

@@ -1,4 +1,4 @@
-"""Decides on huge pages, by relinking the -O3 build: they stay if it gets faster and not much larger."""
+"""Decides on huge pages, by relinking the original: they stay if it gets faster and not much larger."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hotpave.build.binary import with_memory
+from hotpave.build.finishing import link_finished
 from hotpave.build.huge_pages import may_reserve_heap
-from hotpave.build.references import build_plain
 from hotpave.measure.duel import LEAST_ROUNDS, WITH, WITHOUT, duel
 from hotpave.measure.memory import cold_seconds_per_byte, peak_memory
 from hotpave.measure.runner import Workload
@@ -94,7 +94,7 @@ def _candidates(session: Session, recipes: Recipes, peak: int) -> Iterator[Recip
 
 def _relinked(session: Session, recipes: Recipes, purpose: str) -> Binaries:
     return {
-        name: build_plain(with_memory(session.programs[name], recipe), session.path(name, purpose))
+        name: link_finished(with_memory(session.programs[name], recipe), {}, session.path(name, purpose))
         for name, recipe in recipes.items()
     }
 

@@ -8,7 +8,6 @@ from typing import get_args
 
 from hotpave.build.binary import Built, Linker
 from hotpave.build.path_probed import build_path_probed
-from hotpave.build.split import Split
 from hotpave.layout.paths import PathProfile
 from hotpave.layout.plan import Plan, plan
 from hotpave.measure.race import Race, race
@@ -17,6 +16,7 @@ from hotpave.model.errors import PassError
 from hotpave.model.layout import LayoutFigures, Stage, StageFigures
 from hotpave.model.recipe import ProgramRecipe
 from hotpave.pipeline.session import Session
+from hotpave.pipeline.study import Study
 
 STAGES: tuple[Stage, ...] = get_args(Stage)
 _SLOWDOWN = 30
@@ -44,7 +44,7 @@ Candidates = dict[Stage, dict[str, Candidate]]
 
 def lay_out(
     session: Session,
-    splits: Mapping[str, Split],
+    study: Study,
     recipes: Mapping[str, ProgramRecipe],
     workloads: Sequence[Workload],
     *,
@@ -57,7 +57,7 @@ def lay_out(
     if not forced and rounds < _LEAST_ROUNDS:
         session.notes.append("Blocks keep LLVM's order: the budget is too small to time another.")
         return LaidOut(dict(recipes), None)
-    candidates = build_candidates(session, splits, recipes, workloads)
+    candidates = build_candidates(session, study, recipes, workloads)
     timings = None if forced else _race(session, candidates, workloads, rounds)
     kept = _fastest(timings) if timings else "cloning"
     chosen = {
@@ -69,12 +69,12 @@ def lay_out(
 
 def build_candidates(
     session: Session,
-    splits: Mapping[str, Split],
+    study: Study,
     recipes: Mapping[str, ProgramRecipe],
     workloads: Sequence[Workload],
 ) -> Candidates:
-    linkers = {name: Linker(split, recipes[name]) for name, split in splits.items()}
-    profiles = _profile(session, linkers, workloads)
+    linkers = {name: Linker(split, recipes[name], session.progress) for name, split in study.splits.items()}
+    profiles = _profile(session, study, linkers, workloads)
     session.progress.step("Laying out")
     candidates: Candidates = {stage: {} for stage in STAGES}
     for name, linker in linkers.items():
@@ -94,11 +94,12 @@ def text_bytes(binary: Path) -> int:
 
 
 def _profile(
-    session: Session, linkers: Mapping[str, Linker], workloads: Sequence[Workload]
+    session: Session, study: Study, linkers: Mapping[str, Linker], workloads: Sequence[Workload]
 ) -> dict[str, list[PathProfile]]:
     session.progress.step("Profiling machine blocks")
     probed = {
-        name: build_path_probed(linker, session.path(name, "paths")) for name, linker in linkers.items()
+        name: build_path_probed(linker, study.busy_files[name], session.path(name, "paths"))
+        for name, linker in linkers.items()
     }
     binaries = {name: each.binary for name, each in probed.items()}
     with session.stopwatch.during("running"):

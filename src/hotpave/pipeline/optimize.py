@@ -2,15 +2,12 @@
 
 import os
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-from hotpave.build.base import pack_counts
-from hotpave.build.references import build_pgo
 from hotpave.model.errors import HotpaveError, PassError, ToolError
 from hotpave.model.program import Binaries
 from hotpave.model.progress import Progress
-from hotpave.model.recipe import ProgramRecipe, Recipe
+from hotpave.model.recipe import Recipe, Road
 from hotpave.model.result import Result
 from hotpave.model.settings import Settings
 from hotpave.pipeline import stored, verify
@@ -21,14 +18,18 @@ from hotpave.pipeline.outputs import Outputs
 from hotpave.pipeline.overwriting import check_folder
 from hotpave.pipeline.own import OwnBuild
 from hotpave.pipeline.session import Session, open_session
-from hotpave.pipeline.study import Training, make_bases, train
+from hotpave.pipeline.study import Training, build_by_llvm, train
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.report.page import result_page
-from hotpave.toolchain.parallel import together
+from hotpave.toolchain.steps import size_of
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.force import expand
 from hotpave.tune.subject import Decision
 from hotpave.versions.levels import levels_of_this_machine
+
+_LARGEST_WITH_RIVALS = 24 << 20
+"""In bytes of bitcode. Two more builds of a larger program would cost more than they are likely to gain."""
+_BUILDS_AFTER_CAPTURE = 2
 
 
 def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
@@ -42,43 +43,61 @@ def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
         raise HotpaveError(f"--baseline names {settings.baseline}, which is not a file")
     if settings.cluster and not forced:
         Cluster(settings.cluster).close()
-    with open_session(source, root, progress) as session:
+    with open_session(source, root, progress, settings.keep) as session:
+        _estimate(session, 0 if forced else settings.budget)
         outputs.check_tree(session)
         check_allocators(session, first_recipes(session, settings.allocator))
         commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)
-        own = OwnBuild(session, settings, train(session, commands, settings.keep, timed=not forced))
+        own = OwnBuild(session, settings, train(session, commands, timed=not forced))
         outputs.check_unread()
         baseline = checked_baseline(session, settings.baseline, own.training)
         finish, binaries = _force(own) if forced else _tune(own, baseline)
         return _deliver(own, outputs, finish, binaries)
 
 
+def _estimate(session: Session, budget: float) -> None:
+    """The steps outside the budget take about twice as long as the build and its capture have."""
+    if (seconds := _BUILDS_AFTER_CAPTURE * session.stopwatch.read().total + budget) > 120:
+        session.progress.note(f"The rest of this run will take about {seconds / 60:.0f} minutes.")
+
+
 def _force(own: OwnBuild) -> tuple[verify.Finish, Binaries]:
-    own.session.progress.step("Optimizing with LLVM's profile")
-    own.force(make_bases(own.session, own.training.prepared, own.training.counts))
-    assert own.binaries
-    return verify.Finish("hotpave"), own.binaries
+    own.force()
+    if own.binaries:
+        return verify.Finish("hotpave"), own.binaries
+    return verify.Finish(own.session.original_road), own.session.originals
+
+
+def _rivals(session: Session, training: Training) -> dict[str, Binaries]:
+    """The builds by LLVM alone that behave as the original does."""
+    size = sum(
+        size_of(file.bitcode) for program in session.programs.values() for file in program.taken.values()
+    )
+    roads: tuple[Road, ...] = ("pgo", "O3") if 0 < size <= _LARGEST_WITH_RIVALS else ()
+    rivals = {}
+    for road in (road for road in roads if road != session.original_road):
+        try:
+            binaries = build_by_llvm(session, road, training.counts)
+            problem = verify.fault_of(session, binaries, ["baseline"], training.workloads)
+        except ToolError as error:
+            problem = str(error)
+        if problem:
+            session.notes.append(f"The {road} build was dropped: {problem}.")
+        else:
+            rivals[str(road)] = binaries
+    return rivals
 
 
 def _tune(own: OwnBuild, baseline: Binaries | None) -> tuple[verify.Finish, Binaries]:
     """If hotpave's own build fails or loses, one of the builds that it races against is delivered."""
     session, training = own.session, own.training
     _announce(session, training)
-    session.progress.step("Optimizing with LLVM's profile")
-    bases, pgo = dict[str, bytes](), {name: session.path(name, "pgo") for name in session.programs}
-    together(
-        lambda: bases.update(make_bases(session, training.prepared, training.counts)),
-        *(
-            partial(build_pgo, program, training.prepared[name], training.counts[name], pgo[name])
-            for name, program in session.programs.items()
-        ),
-    )
     try:
-        own.tune(bases)
+        own.tune()
     except (PassError, ToolError) as error:
         session.bugs.append(f"hotpave's build was dropped: {error}")
     contenders: dict[str, Binaries] = {"hotpave": own.binaries} if own.binaries else {}
-    contenders |= {"pgo": pgo, "O3": training.plain}
+    contenders |= _rivals(session, training) | {session.original_road: session.originals}
     contenders |= {"baseline": baseline} if baseline else {}
     with session.stopwatch.during("running"):
         finish = verify.final_race(session, contenders, training.workloads)
@@ -106,10 +125,7 @@ def _deliver(own: OwnBuild, outputs: Outputs, finish: verify.Finish, binaries: B
     session, ours = own.session, finish.winner == "hotpave"
     session.progress.step("Writing the report")
     recipe_path, report_path = outputs.beside(".recipe.json"), outputs.beside(".report.html")
-    programs = {
-        name: (own.recipes[name] if ours else ProgramRecipe()).model_copy(update={"pgo": pack_counts(counts)})
-        for name, counts in own.training.counts.items()
-    }
+    programs = own.programs(with_changes=ours)
     folder = os.path.relpath(session.root.resolve(), recipe_path.parent.resolve())
     recipe = Recipe(
         folder=folder, source=session.source, keep=own.settings.keep, road=finish.winner, programs=programs
@@ -127,6 +143,9 @@ def _deliver(own: OwnBuild, outputs: Outputs, finish: verify.Finish, binaries: B
         speedups=dict(finish.speedups),
         held_out=finish.held_out,
         applied=dict(own.applied) if ours else {},
+        as_built={
+            file.name: file.kept for each in session.programs.values() for file in each.files if file.kept
+        },
         verified=any(each.verified for each in compared),
         levels_run=tuple(level for level in levels if level in levels_of_this_machine()),
         levels_not_run=tuple(level for level in levels if level not in levels_of_this_machine()),

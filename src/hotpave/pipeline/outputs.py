@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hotpave.build.finishing import deliverable
 from hotpave.capture import elf
 from hotpave.capture.bundle import Bundle, bundle
 from hotpave.capture.install import install, targets
@@ -126,6 +127,7 @@ class Outputs:
     ) -> list[Path]:
         """What -o names and the files `beside` it are written all or none."""
         self.check_unread()
+        binaries = {name: deliverable(session.programs[name], binary) for name, binary in binaries.items()}
         results = Bundle({}, {})
         if self.output:
             results = bundle(binaries, self._paths(self.output, binaries), session.scratch)
@@ -133,7 +135,10 @@ class Outputs:
             path: content + LIBRARY_MARK * (path not in self._named)
             for path, content in results.files.items()
         }
-        write_together({**files, **(beside or {})}, executable=files)
+        write_together(
+            {**files, **(beside or {})},
+            executable=[path for path in files if files[path].startswith(elf.MAGIC)],
+        )
         results.make_links()
         return [*results.files, *(install(session.capture, self.root, binaries) if self.install else ())]
 

@@ -30,7 +30,7 @@ class Kind:
             )
 
 
-PROGRAM = Kind("a program", rb"\x7fELF.{12}(\x02|\x03)")
+PROGRAM = Kind("a program", rb"\x7fELF.{12}(\x02|\x03)|!<arch>")
 SCHEDULED = Kind("a program", rb"\x7fELF", (".s",))
 IR = Kind("LLVM IR", rb"BC\xc0\xde|; ModuleID|source_filename", (".ll", ".bc"))
 PICTURE = Kind("a picture", rb"(?!)", (".svg", ".png", ".pdf", ".dot"))

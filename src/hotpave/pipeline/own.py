@@ -2,14 +2,20 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
+from hotpave.build.base import make_bases
 from hotpave.build.binary import LAYOUT, build, with_memory
+from hotpave.build.counts import Counts, pack_counts
 from hotpave.build.huge_pages import HUGE_PAGES
+from hotpave.build.references import build_plain
+from hotpave.build.split import split
 from hotpave.model.errors import PassError, ToolError
 from hotpave.model.layout import LayoutFigures
-from hotpave.model.program import Binaries
+from hotpave.model.program import Binaries, Program
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
 from hotpave.model.result import HugePageFigures
 from hotpave.model.settings import Settings
@@ -20,9 +26,11 @@ from hotpave.pipeline.allocator import first_recipes
 from hotpave.pipeline.describe import dump
 from hotpave.pipeline.huge_pages import force_huge_pages, race_huge_pages
 from hotpave.pipeline.layout import lay_out
+from hotpave.pipeline.responsible import keep_responsible_files
 from hotpave.pipeline.session import Session
-from hotpave.pipeline.study import Study, Training, cut_out, deepen
+from hotpave.pipeline.study import Study, Training, bases_of, cut_out, deepen
 from hotpave.profile.table import DEEPER_PROBES
+from hotpave.toolchain.steps import size_of
 from hotpave.tune.force import expand
 from hotpave.tune.subject import Decision
 from hotpave.tune.trial import Slot
@@ -33,6 +41,7 @@ _HUGE_PAGE_RUNS = 14
 _LAYOUT_SHARE = 0.15
 _LAYOUT_PROFILE_RUNS = 15
 _LAYOUT_RACE_RUNS = 15
+_MOST_LAYOUT_SHARE = 0.45
 
 
 @dataclass
@@ -42,7 +51,7 @@ class OwnBuild:
     session: Session
     settings: Settings
     training: Training
-    study: Study = field(default_factory=lambda: Study({}, {}, {}))
+    study: Study = field(default_factory=Study)
     decisions: Mapping[Slot, Decision] = field(default_factory=dict)
     recipes: dict[str, ProgramRecipe] = field(default_factory=dict)
     layout: LayoutFigures | None = None
@@ -50,8 +59,33 @@ class OwnBuild:
     mimalloc_gain: Interval | None = None
     applied: Counter[str] = field(default_factory=Counter)
     binaries: Binaries | None = None
+    _layout_seconds: float = 0
 
-    def force(self, bases: Mapping[str, bytes]) -> None:
+    def force(self) -> None:
+        self._with_files_that_survive(self._force)
+
+    def _with_files_that_survive(self, step: Callable[[], None]) -> None:
+        """If the step fails, and so does a build without any change of ours, it is tried again with fewer files."""
+        session, workloads = self.session, self.training.workloads
+        builds = (partial(build_plain, progress=session.progress), self._build_unchanged)
+        while session.has_files:
+            said = len(session.notes), len(session.bugs)
+            try:
+                return step()
+            except (PassError, ToolError):
+                if not any(keep_responsible_files(session, workloads, each) for each in builds):
+                    raise
+            del session.notes[said[0] :], session.bugs[said[1] :]
+            self.study, self.recipes, self.decisions, self.layout = Study(), {}, {}, None
+        return None
+
+    def _build_unchanged(self, program: Program, output: Path) -> None:
+        counts, progress = Counts.of(self.training.counts[program.name], program.store), self.session.progress
+        bases = make_bases(program, self.session.keep, counts, progress)
+        build(split(program, bases, []), ProgramRecipe(), output, progress)
+
+    def _force(self) -> None:
+        bases = bases_of(self.session, self.training.counts)
         session, workloads, names = self.session, self.training.trained_on, expand(self.settings.force)
         probes = {need for name in names if name in PASSES for need in PASSES[name].needs}
         self.study = deepen(session, cut_out(session, bases, workloads, hot.FOR_FORCING), workloads, probes)
@@ -64,15 +98,27 @@ class OwnBuild:
             self._lay_out(forced=True, seconds=0)
         self._link_and_verify()
 
-    def tune(self, bases: Mapping[str, bytes]) -> None:
+    def _study_for_tuning(self) -> None:
+        """Variants could not be told from bugs if the program differed from the original even without them."""
+        bases, began = bases_of(self.session, self.training.counts), time.monotonic()
+        self.study = cut_out(self.session, bases, self.training.trained_on, hot.FOR_TUNING)
+        # Layout generates the code of the busy files several times, much as the step above did for all.
+        sizes = {(name, file): size_of(base) for name, own in bases.items() for file, base in own.items()}
+        busy = sum(size for (name, file), size in sizes.items() if file in self.study.busy_files[name])
+        self._layout_seconds = (time.monotonic() - began) * busy / max(sum(sizes.values()), 1)
+        self._adopt({name: ProgramRecipe() for name in bases}, {})
+        self._link_and_verify()
+        self.binaries = None
+
+    def tune(self) -> None:
         session, workloads, budget = self.session, self.training.trained_on, self.settings.budget
-        began = time.monotonic()
-        self.study = cut_out(session, bases, workloads, hot.FOR_TUNING)
-        # Layout generates the whole program's code several times, much as the step above did.
+        self._with_files_that_survive(self._study_for_tuning)
+        if not session.has_files:
+            return
         run_seconds = sum(workload.wall_seconds for workload in workloads)
-        overhead = time.monotonic() - began + _LAYOUT_PROFILE_RUNS * run_seconds
+        overhead = self._layout_seconds + _LAYOUT_PROFILE_RUNS * run_seconds
         least = overhead + _LAYOUT_RACE_RUNS * run_seconds
-        reserved = max(least, _LAYOUT_SHARE * budget) if least < 2 * _LAYOUT_SHARE * budget else 0
+        reserved = max(least, _LAYOUT_SHARE * budget) if least < _MOST_LAYOUT_SHARE * budget else 0
         self.study = deepen(session, self.study, workloads, DEEPER_PROBES if budget else ())
         with session.stopwatch.during("tuning"):
             deadline = time.monotonic() + budget
@@ -98,13 +144,22 @@ class OwnBuild:
             session.progress.note(choose.INTERRUPTED)
             return recipes, {}, True
         splits = {
-            name: replace(split, program=with_memory(split.program, recipes[name]))
-            for name, split in self.study.splits.items()
+            name: replace(each, program=with_memory(each.program, recipes[name]))
+            for name, each in self.study.splits.items()
         }
         # On a busy machine the race can overrun its share, which must not leave the tuner with nothing.
         left = max(deadline - time.monotonic(), budget - max(seconds, 0))
         study = replace(self.study, splits=splits)
         return recipes, *choose.by_timing(session, study, workloads, self.settings, left)
+
+    def programs(self, *, with_changes: bool) -> dict[str, ProgramRecipe]:
+        """The recipes as they are saved."""
+        return {
+            name: (self.recipes[name] if with_changes else ProgramRecipe()).model_copy(
+                update={"pgo": pack_counts(counts), "as_built": self.session.as_built.get(name, {})}
+            )
+            for name, counts in self.training.counts.items()
+        }
 
     def _adopt(self, recipes: Mapping[str, ProgramRecipe], decisions: Mapping[Slot, Decision]) -> None:
         self.decisions = decisions
@@ -114,6 +169,7 @@ class OwnBuild:
             functions[each.program].append(
                 FunctionRecipe(
                     name=each.unit.name,
+                    file=each.unit.file,
                     fingerprint=each.unit.fingerprint,
                     variants=decision.variants,
                     shift=decision.shift,
@@ -138,21 +194,17 @@ class OwnBuild:
 
     def _lay_out(self, *, forced: bool, seconds: float) -> None:
         workloads = self.training.workloads
-        laid_out = lay_out(
-            self.session, self.study.splits, self.recipes, workloads, forced=forced, seconds=seconds
-        )
+        laid_out = lay_out(self.session, self.study, self.recipes, workloads, forced=forced, seconds=seconds)
         self.recipes, self.layout = laid_out.recipes, laid_out.figures
 
     def _link_and_verify(self) -> None:
         session = self.session
         session.progress.step("Linking")
         binaries = {name: session.path(name, "hotpave") for name in session.programs}
-        for name, split in self.study.splits.items():
-            self.applied += build(split, self.recipes[name], binaries[name])
-        with session.stopwatch.during("running"):
-            problem = verify.check_levels(
-                session, binaries, verify.levels_in(self.recipes), self.training.workloads
-            )
+        self.applied = Counter()
+        for name, each in self.study.splits.items():
+            self.applied += build(each, self.recipes[name], binaries[name], session.progress)
+        problem = verify.fault_of(session, binaries, verify.levels_in(self.recipes), self.training.workloads)
         if problem:
             raise PassError(f"with {', '.join(self.applied) or 'no change'}, {problem}")
         self.binaries = binaries

@@ -8,19 +8,21 @@ from pathlib import Path
 
 from hotpave.analysis.heat import counted_heat
 from hotpave.analysis.picture import places_of_sites
-from hotpave.build.base import make_base
-from hotpave.build.references import link_whole
-from hotpave.ir import Module
+from hotpave.build.base import make_bases
+from hotpave.build.counts import Counts
+from hotpave.build.merging import Merged, merge
+from hotpave.build.probed import Watched
+from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError
 from hotpave.model.location import Location
 from hotpave.model.profile import FunctionProfile, Profile
-from hotpave.model.program import Source
+from hotpave.model.program import Source, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.settings import Settings
 from hotpave.pipeline import stored
 from hotpave.pipeline.hot import FOR_FORCING
 from hotpave.pipeline.inputs import IR_SUFFIXES, find_function, number, read_module, write_module
-from hotpave.pipeline.probing import Watched, take_profile
+from hotpave.pipeline.probing import Probing, take_profile
 from hotpave.pipeline.session import Session, open_session
 from hotpave.profile import edges
 from hotpave.profile.table import DEEPER_PROBES
@@ -51,9 +53,9 @@ def profile(settings: Settings, root: Path, progress: Progress) -> Profiled:
     source = settings.source(root)
     module = read_module(root / source.files[0], source.cflags) if len(source.files) == 1 else None
     with _linkable(source, module) as source, open_session(source, root, progress) as session:
-        name = next(iter(session.programs))
-        module = module or Module.parse(make_base(session.prepared()[name]))
-        profiles = _count(session, module, settings)
+        program = next(iter(session.programs.values()))
+        merged = Merged(program, module, program.files[0].name, {}) if module else _merged_bases(session)
+        module, profiles = merged.module, _count(session, merged, settings)
     ran = [function for function, each in profiles.items() if each.calls]
     return Profiled(
         Profile(functions=profiles), module, {f: places_of_sites(module.function(f)) for f in ran}
@@ -71,22 +73,38 @@ def _linkable(source: Source, module: Module | None) -> Iterator[Source]:
         yield source.model_copy(update={"files": (file.name,)})
 
 
-def _count(session: Session, module: Module, settings: Settings) -> dict[str, FunctionProfile]:
-    name, profiles = next(iter(session.programs)), number(module)
+def _merged_bases(session: Session) -> Merged:
+    """The user gets one file of IR, to look at with `opt` and `cfg`."""
+    program = next(iter(session.programs.values()))
+    if not program.taken:
+        reasons = (f"{file.name}: {file.kept}" for file in program.files[:3])
+        raise HotpaveError(f"{program.name} has no file that hotpave can compile. {'; '.join(reasons)}")
+    merged = merge(program, make_bases(program, (), Counts(), session.progress))
+    for symbol in merged.module.globals:
+        if symbol.name != plain_name(symbol.name) and not symbol.is_declaration:
+            symbol.visibility, symbol.linkage, symbol.name = "default", "internal", plain_name(symbol.name)
+    return merged
+
+
+def _count(session: Session, merged: Merged, settings: Settings) -> dict[str, FunctionProfile]:
+    name, module = merged.program.name, merged.module
+    profiles = number(module)
     session.progress.step("Running the program twice")
-    plain = {
-        each: link_whole(
-            program, module.bitcode() if each == name else program.bitcode, session.path(each, "plain")
-        )
-        for each, program in session.programs.items()
-    }
-    workloads = [session.runner.learn(command, plain, timed=False) for command in settings.train]
-    watched = [f.name for f in module.definitions if "naked" not in f.attributes]
+    workloads = [session.runner.learn(command, session.originals, timed=False) for command in settings.train]
+
+    def open_copy() -> tuple[Module, dict[str, Function]]:
+        copy = Module.parse(module.bitcode())
+        return copy, {function: copy.function(function) for function in watched}
+
+    watched = [
+        f.name
+        for f in module.definitions
+        if "naked" not in f.attributes and f.linkage != "available_externally"
+    ]
     for probe in (edges.PROBE, *DEEPER_PROBES.values()):
         session.progress.step(f"Profiling {probe.name}", 3 * sum(each.wall_seconds for each in workloads))
-        copy = Module.parse(module.bitcode())
-        functions = {name: Watched({function: copy.function(function) for function in watched})}
-        profiles = take_profile(session, probe, functions, {name: profiles}, workloads)[-1][name]
+        probing = Probing([Watched(merged.file, open_copy)], profiles, merged.others)
+        profiles = take_profile(session, probe, {name: probing}, workloads)[name].profiles()
         if probe is edges.PROBE:
             profiles = _hottest_first(module, profiles)
             watched = [function for function, each in profiles.items() if each.calls][: FOR_FORCING.most]

@@ -1,8 +1,10 @@
-"""The last word on a binary: every workload at every CPU level in it, and a race against the plain builds."""
+"""The last word on a binary: every workload at every CPU level in it, and a race against the original."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
+from hotpave.capture.interface import breach
 from hotpave.measure.race import Race, race
 from hotpave.measure.runner import Workload
 from hotpave.model.files import write_atomically
@@ -29,6 +31,17 @@ def levels_in(recipes: Mapping[str, ProgramRecipe]) -> list[Level]:
     return [level for level in LEVELS if level in used or level == "baseline"]
 
 
+def fault_of(
+    session: Session, binaries: Binaries, levels: Sequence[Level], workloads: Sequence[Workload]
+) -> str | None:
+    """How a candidate falls short of the original, in its ELF interface or on a workload."""
+    for name, program in session.programs.items():
+        if binaries[name] != program.original and (problem := breach(program, binaries[name])):
+            return f"{name} {problem}"
+    with session.stopwatch.during("running"):
+        return check_levels(session, binaries, levels, workloads)
+
+
 def check_levels(
     session: Session, binaries: Binaries, levels: Sequence[Level], workloads: Sequence[Workload]
 ) -> str | None:
@@ -51,11 +64,12 @@ def raced_on(workloads: Sequence[Workload]) -> list[Workload]:
 
 
 def final_race(session: Session, contenders: Mapping[str, Binaries], workloads: Sequence[Workload]) -> Finish:
-    timed = raced_on(workloads)
+    """The original has to be among the contenders, and all others must have been verified."""
+    timed, original = raced_on(workloads), session.original_road
     seconds = RACE_ROUNDS * len(contenders) * sum(each.wall_seconds for each in timed)
     session.progress.step("Racing", seconds)
     result = race(session.runner, contenders, timed, RACE_ROUNDS)
-    if seconds < _SHORT_RACE_SECONDS and not result.problems and _is_close(result):
+    if seconds < _SHORT_RACE_SECONDS and not result.problems and _is_close(result, original):
         session.progress.step("Racing again for longer, since it is close", 2 * seconds)
         result = race(session.runner, contenders, timed, 2 * RACE_ROUNDS)
     for name, problem in result.problems.items():
@@ -63,27 +77,31 @@ def final_race(session: Session, contenders: Mapping[str, Binaries], workloads: 
             session.bugs.append(f"hotpave's build was dropped: it {problem}")
         else:
             session.notes.append(f"The {name} build left the race: it {problem}.")
-    winner = _fastest(result)
-    untimed = [workload for workload in workloads if workload.held_out != timed[0].held_out]
-    if winner == "pgo" and (wrong := check_levels(session, contenders["pgo"], ["baseline"], untimed)):
-        session.notes.append(f"LLVM's PGO build was dropped: {wrong}.")
-        winner = "O3"
+    winner = _winner(result, original)
     rivals = [name for name in result.seconds if name != "hotpave" and winner in result.seconds]
     speedups = {name: result.speedup(winner, name) for name in rivals if name != winner}
     return Finish(winner, speedups, timed[0].held_out)
 
 
-def _is_close(result: Race) -> bool:
+def _is_close(result: Race, original: Road) -> bool:
     """Whether noise could have decided against the faster build."""
-    winner = _fastest(result)
+    winner = _fastest(result, original)
     leads = (result.speedup(winner, rival) for rival in result.seconds if rival not in (winner, "baseline"))
-    return any(lead.low < _TIE - 0.01 for lead in leads)
+    return winner != _winner(result, original) or any(lead.low < _TIE - 0.01 for lead in leads)
 
 
-def _fastest(result: Race) -> Road:
+def _winner(result: Race, original: Road) -> Road:
+    """A gain within the noise is no gain, and no reason to give up the original."""
+    fastest = _fastest(result, original)
+    if fastest == original or original not in result.seconds:
+        return original
+    return fastest if result.speedup(fastest, original).low > 1 else original
+
+
+def _fastest(result: Race, original: Road) -> Road:
     """A tie goes to the earlier, whose changes were each confirmed in far more timings than a race has."""
-    roads: list[Road] = [road for road in ("hotpave", "pgo", "O3") if road in result.seconds]
-    winner = roads[0] if roads else "O3"
+    roads: list[Road] = [road for road in get_args(Road) if road in result.seconds]
+    winner = roads[0] if roads else original
     for rival in roads[1:]:
         lead = result.speedup(winner, rival)
         if lead.estimate < _TIE or lead.high < 1:

@@ -5,34 +5,23 @@ from pathlib import Path
 
 from hotpave.measure.runner import Workload
 from hotpave.measure.sampling import outside_shares
-from hotpave.model.program import Binaries
 from hotpave.pipeline.session import Session
 
 NOTABLE_SHARE = 0.3
-SLOWING_SHARE = 0.05
-"""Above this, another program of the build is worth compiling with optimization."""
 
 
-def learn_workloads(
-    session: Session, commands: Mapping[str, bool], plain: Binaries, *, timed: bool
-) -> list[Workload]:
+def learn_workloads(session: Session, commands: Mapping[str, bool], *, timed: bool) -> list[Workload]:
     """`commands` says of each workload whether it is held out."""
-    while True:
-        session.progress.step("Running the original twice")
-        workloads = [
-            session.runner.learn(command, plain, held_out=held_out, timed=timed)
-            for command, held_out in commands.items()
-        ]
-        shares = [
-            (workload, file, share)
-            for workload in (workloads if timed else ())
-            for file, share in outside_shares(session.runner, workload).items()
-        ]
-        if not session.capture.companions.optimize(
-            {file for _, file, share in shares if share >= SLOWING_SHARE}
-        ):
-            break
-        session.progress.note("The workloads use other programs of the build, which now have -O3.")
+    session.progress.step("Running the original twice")
+    workloads = [
+        session.runner.learn(command, session.originals, held_out=held_out, timed=timed)
+        for command, held_out in commands.items()
+    ]
+    shares = [
+        (workload, file, share)
+        for workload in (workloads if timed else ())
+        for file, share in outside_shares(session.runner, workload).items()
+    ]
     session.notes += (_note(session, *each) for each in shares if each[-1] >= NOTABLE_SHARE)
     session.notes += (
         f"`{each.command}` is parallel but got few of the cores that it wanted, so its timings are noisy. "

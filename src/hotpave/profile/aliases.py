@@ -37,11 +37,11 @@ def instrument(function: Function, profile: FunctionProfile, counters: Counters)
         builder.call(module.runtime_function(f"hotpave_watch_{access.opcode}", signature), *values)
 
     for number, store in enumerate(stores):
-        watch(store, first + number)
+        watch(store, counters.label(first + number))
     for number, load in enumerate(loads):
         builder = Builder(load)
         words = counters.address(builder, first + number * row)
-        watch(load, builder.offset(times, number, context.i64), words, first, len(stores))
+        watch(load, builder.offset(times, number, context.i64), words, counters.label(first), len(stores))
     load_sites, store_sites = ([access.site or 0 for access in kind] for kind in (loads, stores))
 
     def read(words: Sequence[int]) -> dict[str, object]:

@@ -7,11 +7,12 @@ from pathlib import Path
 from hotpave import toolchain
 from hotpave.capture.trees import remove
 from hotpave.measure.runner import Runner, Workload
-from hotpave.model.errors import HotpaveError
-from hotpave.model.program import Binaries, Program
+from hotpave.model.errors import HotpaveError, PassError
+from hotpave.model.program import ADDED, Binaries, Objects, Program
 from hotpave.profile import pgo_values
-from hotpave.toolchain.compile import as_file, c_string, generate_code, optimize, runtime_object
+from hotpave.toolchain.compile import as_file, c_string, runtime_object
 from hotpave.toolchain.link import link
+from hotpave.toolchain.steps import object_of, optimized
 
 NO_COUNTS = ":ir\n"
 SLOWDOWN = 5
@@ -19,16 +20,18 @@ HEAVIEST = 100
 """A workload that does next to nothing must not make start-up code look hot."""
 
 
-def instrument(program: Program, bitcode: bytes, output: Path) -> None:
-    """Builds the binary for `collect`. It writes its counts next to `output`, so it has to stay there."""
-    options = ("-pgo-kind=pgo-instr-gen-pipeline", "-runtime-counter-relocation")
-    instrumented = optimize(bitcode, "thinlto-pre-link<O3>", *options)
-    code = generate_code(instrumented, *program.codegen_flags, level=1)
+def instrumented_object(program: Program, prepared: Path) -> Path:
+    options = ("-pgo-kind=pgo-instr-gen-pipeline", "-runtime-counter-relocation", "-strip-debug")
+    return object_of(optimized(prepared, "thinlto-pre-link<O3>", *options), *program.codegen_flags, level=1)
+
+
+def link_instrumented(program: Program, objects: Objects, output: Path) -> None:
+    """Links the binary for `collect`. It writes its counts next to `output`, so it has to stay there."""
     # In the binary rather than in the environment, which a workload may clear.
     folder = c_string(_counts_folder(output))
     runtime = runtime_object("pgo.c", {"HOTPAVE_FOLDER": folder, "HOTPAVE_ENTRIES": pgo_values.ENTRIES})
-    objects = [as_file(content, output.parent) for content in (code, runtime)]
-    link(program, objects, output, [str(toolchain.find().profile_runtime), *pgo_values.WRAPPED])
+    arguments = ["--strip-debug", str(toolchain.find().profile_runtime), *pgo_values.WRAPPED]
+    link(program, {**objects, ADDED: [as_file(runtime, program.store)]}, output, arguments)
 
 
 def collect(
@@ -65,8 +68,8 @@ def _count(runner: Runner, workload: Workload, instrumented: Binaries, folder: P
         remove(_counts_folder(binary))
         _counts_folder(binary).mkdir()
         pgo_values.empty_table(_counts_folder(binary) / "values")
-    if problem := runner.count(workload, instrumented, slowdown=SLOWDOWN):
-        raise HotpaveError(
+    if problem := runner.count(workload, {**workload.original, **instrumented}, slowdown=SLOWDOWN):
+        raise PassError(
             f"while it was profiled, the workload `{workload.command}` {problem}. "
             "The program may rely on undefined behaviour."
         )
@@ -77,7 +80,7 @@ def _count(runner: Runner, workload: Workload, instrumented: Binaries, folder: P
             profiles[name] = folder / f"{number}.proftext"
             text = toolchain.run("llvm-profdata", "merge", "--text", *raw)
             profiles[name].write_bytes(pgo_values.with_values(text, _counts_folder(binary) / "values"))
-    if not profiles:
+    if not profiles and instrumented.keys() == workload.original.keys():
         raise HotpaveError(
             f"the workload `{workload.command}` never ran or loaded {' or '.join(instrumented)}. "
             "Let it start the program as {bin}; with --build, the path of --binary works too."

@@ -12,6 +12,8 @@ from hotpave.ir.builder import Operand
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.program import Program
 
+COUNTERS = "hotpave_counters"
+
 Reader = Callable[[Sequence[int]], dict[str, object]]
 """From all the words after the runs to the fields of FunctionProfile that a probe fills in."""
 
@@ -19,8 +21,9 @@ Reader = Callable[[Sequence[int]], dict[str, object]]
 class Counters:
     """Hands out the words of `hotpave_counters`, which C code sees as `uint64_t hotpave_counters[]`."""
 
-    def __init__(self, program: Program | None = None) -> None:
+    def __init__(self, program: Program | None = None, module: int = 0) -> None:
         self.size = 0
+        self._module = module
         self.program = program
         """For probes that must know which constants the whole program contains."""
 
@@ -29,12 +32,14 @@ class Counters:
         self.size += words
         return self.size - words
 
+    def label(self, index: int) -> int:
+        """A 32-bit number for a word that no word of another module has. Each module counts its own from 0."""
+        return self._module << 20 | index
+
     @staticmethod
     def address(builder: Builder, index: Operand) -> Value:
         word = builder.context.i64
-        return builder.offset(
-            builder.function.module.runtime_variable("hotpave_counters", word.array(0)), index, word
-        )
+        return builder.offset(builder.function.module.runtime_variable(COUNTERS, word.array(0)), index, word)
 
     def add(self, builder: Builder, index: Operand, amount: Operand = 1) -> None:
         """Threads may lose a few counts to each other, which is cheaper than locking."""

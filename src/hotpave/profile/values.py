@@ -9,7 +9,6 @@ from hotpave.analysis.loops import Loops
 from hotpave.ir import Builder, Constant, Function, Instruction, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.value_profile import SMALL, Histogram, ValueProfile
-from hotpave.profile.constants import large_constants
 from hotpave.profile.probe import Counters, Probe, Reader
 from hotpave.rewrite.distances import expose_distances
 from hotpave.rewrite.edges import can_redirect, ensure_preheader
@@ -60,7 +59,7 @@ def instrument(function: Function, profile: FunctionProfile, counters: Counters)
         return None
 
     def is_public(value: int) -> bool:
-        return abs(value) < SMALL or bool(counters.program and value in large_constants(counters.program))
+        return abs(value) < SMALL or bool(counters.program and value in counters.program.constants)
 
     def read(words: Sequence[int]) -> dict[str, object]:
         def seen(index: int) -> Histogram:

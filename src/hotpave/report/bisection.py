@@ -19,8 +19,8 @@ def _verdict(found: Bisection) -> list[str]:
     match found.blamed:
         case "nothing":
             return [
-                "Nothing fails: every workload gives the same as with plain clang -O3.",
-                "To compare that with your own build, give it as --baseline.",
+                "Nothing fails: every workload gives the same as with the original.",
+                "To compare with a binary that was built in another way, give it as --baseline.",
             ]
         case "clang":
             return [

@@ -16,6 +16,7 @@ def summary(result: Result) -> str:
     lines += [f"  {words.outcome(result)}", *_changes(result)]
     lines += [layout.verdict(result.layout)] if result.layout and result.written == "hotpave" else []
     lines += memory_lines(result)
+    lines += (f"Left as built: {line}" for line in words.as_built(result))
     lines.append(words.verification(result))
     lines += (f"  {each.command}: {words.comparison(each)}" for each in result.compared)
     lines += (f"Note: {note}" for note in result.notes)

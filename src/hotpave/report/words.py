@@ -3,7 +3,8 @@
 from hotpave.model.result import Result
 from hotpave.model.timing import Compared, Interval
 
-RIVALS = {"O3": "clang -O3", "pgo": "clang's PGO", "baseline": "your baseline"}
+RIVALS = {"original": "your build", "O3": "clang -O3", "pgo": "clang's PGO", "baseline": "your baseline"}
+_MOST_FILES = 5
 
 
 def ratio(interval: Interval) -> str:
@@ -25,6 +26,8 @@ def speedups(result: Result) -> list[tuple[str, Interval]]:
 
 
 def outcome(result: Result) -> str:
+    if result.forced and result.written != "hotpave":
+        return "No file was left to optimize, so this is the original."
     if result.forced:
         return "The passes were forced, so nothing was timed."
     timed_on = (
@@ -35,11 +38,26 @@ def outcome(result: Result) -> str:
     method = f"95% intervals, timed on {timed_on}."
     if result.written == "hotpave":
         return method
+    if result.written == "original" or (result.written == "O3" and "original" not in result.speedups):
+        return f"Nothing was faster than the original, so this is the original, by {RIVALS[result.written]}. {method}"
     return f"hotpave's own build did not win, so this is the build of {RIVALS[result.written]}. {method}"
 
 
 def applied(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items()) or "no pass"
+
+
+def as_built(result: Result) -> list[str]:
+    """A line for each reason that files stay as built, with the first few of them."""
+    files: dict[str, list[str]] = {}
+    for file, reason in result.as_built.items():
+        files.setdefault(reason, []).append(file)
+    return [
+        ", ".join(names[:_MOST_FILES])
+        + f" and {len(names) - _MOST_FILES} more" * (len(names) > _MOST_FILES)
+        + f": {reason}"
+        for reason, names in files.items()
+    ]
 
 
 def comparison(compared: Compared) -> str:
@@ -54,7 +72,7 @@ def verification(result: Result) -> str:
         return "NOT VERIFIED: the workloads leave no stable output to compare."
     levels = f" at the CPU levels {', '.join(result.levels_run)}" if len(result.levels_run) > 1 else ""
     unseen = f" This CPU cannot run {', '.join(result.levels_not_run)}." if result.levels_not_run else ""
-    return f"Verified: same results as the -O3 build{levels}.{unseen}"
+    return f"Verified: same results as the original{levels}.{unseen}"
 
 
 def count(number: float) -> str:

@@ -1,7 +1,7 @@
 /* Lets a load tell whose value it reads. See profile/aliases.py. */
 #include "last_writes.h"
 
-/* `store` is the index of its function's words, plus its number there. */
+/* `store` is the label of its function's words, plus its number there. */
 void hotpave_watch_store(uint64_t address, uint64_t size, uint32_t store) {
     if (is_sampled()) note_write(address, size, store);
 }

@@ -14,8 +14,8 @@ from hotpave.model.errors import HotpaveError
 
 VERSION = 22
 TOOLS = (
-    "clang", "clang++", "ld.lld", "opt", "llc", "llvm-ar", "llvm-cxxfilt", "llvm-extract", "llvm-mc",
-    "llvm-nm", "llvm-objcopy", "llvm-profdata", "llvm-ranlib",
+    "clang", "clang++", "ld.lld", "opt", "llc", "llvm-ar", "llvm-cxxfilt", "llvm-extract", "llvm-link",
+    "llvm-mc", "llvm-nm", "llvm-objcopy", "llvm-profdata",
 )  # fmt: skip
 DEBIAN_PACKAGES = f"clang-{VERSION} lld-{VERSION} llvm-{VERSION} libclang-rt-{VERSION}-dev"
 

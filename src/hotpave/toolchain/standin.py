@@ -1,15 +1,21 @@
-"""Stands in for the compiler, the linker and the object tools while a build is captured.
+"""Stands in for the compiler or the linker during a build: runs the real one, and records what it did.
 
-Objects become unoptimized bitcode. Each link is recorded with all its inputs, and gives a quickly built
-program, so that the build can run its own tools. This runs as a script, without hotpave on its path:
+Builds delete and rewrite their files, so a record holds all that a later compilation or link needs: a
+compilation its preprocessed source, and a link every file of the build that it read. An object is known by the
+digest of its content. This runs as a script, without hotpave on its path:
 
-    standin.py SETTINGS ROLE ARGUMENTS...
+    standin.py FOLDER ROLE REAL ARGUMENTS...
 """
 
+import hashlib
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
@@ -19,159 +25,192 @@ else:
     sys.path.append(str(Path(__file__).parent))
     import flags
 
-BITCODE_MAGIC = b"BC\xc0\xde"
-# lld keeps the names of values only while it saves temporary files, of which this is the smallest.
-MERGE_ONLY = ["--lto-newpm-passes=verify", "--lto-emit-llvm", "--save-temps=resolution"]
-# As GNU ld: a version script may name missing symbols, and __start_NAME keeps its section.
-LIKE_GNU = ["--undefined-version", "-z", "nostart-stop-gc"]
-QUICK = ["--lto-newpm-passes=default<O0>", "--lto-O0", "--lto-CGO0"]
-OPTIMIZED = ["--lto-newpm-passes=default<O3>", "--lto-O3"]
+THIN_ARCHIVE = b"!<thin>\n"
+_DRIVER = "HOTPAVE_DRIVER"
+"""The variable in which the compiler's stand-in tells the linker's how it was called."""
 
 
 class Settings(TypedDict):
     llvm: str
+    clang_flags: list[str]
+    added: list[str]
+    """The flags that the build's own compiler gets as well."""
+    began: int
+    """The files whose status has changed since this time are the build's own."""
+
+
+class Compilation(TypedDict):
     folder: str
-    """Holds the stand-ins and the recorded links."""
-    first: list[str]
-    last: list[str]
-    """Flags before and after the build's own."""
-    runnable: bool
-    """Whether links have to give programs, or only merged bitcode."""
+    source: str
+    language: str
+    given: list[str]
+    """The build's flags for this file."""
+    flags: list[str]
+    """What clang takes in their place."""
+    complaints: str
+    """Clang's, if it could not preprocess the file."""
+    output: str
 
 
-def quietly(options: list[str]) -> list[str]:
-    return ["--start-no-unused-arguments", *options, "--end-no-unused-arguments"]
+class LinkLine(TypedDict):
+    folder: str
+    linker: str
+    arguments: list[str]
+    inputs: dict[str, str]
+    """For each file that was read, where its content is kept."""
+    output: str
+    """Where the content of the output is kept."""
 
 
-def attempt(command: list[str]) -> tuple[int, bytes]:
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def run_real(command: list[str], env: dict[str, str]) -> int:
     # The descriptors of make's job server, and files such as /dev/fd/63, stay open.
-    done = subprocess.run(command, stderr=subprocess.PIPE, close_fds=False)
-    return done.returncode, done.stderr
+    return subprocess.call(command, env={**os.environ, **env}, close_fds=False)
 
 
-def compile_or_link(settings: Settings, driver: str, arguments: list[str]) -> int:
-    clang = [f"{settings['llvm']}/{driver}", *quietly(settings["first"])]
-    if flags.is_feature_check(str(Path.cwd()), arguments):
-        linker = quietly(["-fuse-ld=lld", "-Wl,--undefined-version"] if flags.makes_code(arguments) else [])
-        return run_clang([*clang, *quietly(flags.LENIENT), *arguments, *linker])
-    first, last = ["-O3", *flags.LENIENT], settings["last"]
-    if flags.makes_code(arguments):
-        if flags.debug_level([*arguments, *last]) == 1:
-            Path(settings["folder"], "asked-for-lines").touch()
-        first.append("-gline-tables-only")
-        last = [*last, *flags.BITCODE, "-fuse-ld=lld", f"--ld-path={settings['folder']}/record-link"]
+def capture_output(command: list[str]) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+
+
+def new_record(folder: Path, kind: str) -> Path:
+    return Path(tempfile.mkdtemp(dir=folder / kind))
+
+
+def compile_or_link(folder: Path, settings: Settings, real: str, given: list[str], *, cxx: bool) -> int:
+    arguments = flags.expand(given)
+    sources = flags.sources(arguments, cxx=cxx)
+    records = [new_record(folder, "compilations") for _ in sources]
+    added, outputs, env = list(settings["added"]), [""] * len(sources), {}
+    # An object that has to stay as it is needs machine code, beside what GCC keeps for its own LTO.
+    if sources and flags.lto_choice(arguments).startswith("-flto") and not is_clang(real):
+        added.append("-ffat-lto-objects")
+    if "-c" in arguments:
+        outputs = [flags.value_of("-o", arguments) or Path(name).stem + ".o" for name, _ in sources]
     else:
-        # The GNU assembler may get the listing.
-        first.append("-fno-addrsig")
-    return run_clang([*clang, *quietly(first), *flags.without_overruled(arguments), *quietly(last)])
-
-
-def run_clang(command: list[str]) -> int:
-    status, complaints = attempt(command)
-    if status and (unknown := flags.gcc_tuning(complaints.decode(errors="replace"))):
-        status, complaints = attempt([argument for argument in command if argument not in unknown])
-    sys.stderr.buffer.write(complaints)
-    if lost := flags.lost_meaning(command, complaints.decode(errors="replace")):
-        sys.stderr.buffer.write(f"error: clang would ignore GCC's {lost}\n".encode())
-        return 1
-    return status
-
-
-def magic(path: str) -> bytes:
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(4)
-    except OSError:
-        return b""
-
-
-def split_output(arguments: list[str]) -> tuple[list[str], str]:
-    """A linker's arguments without the output, and the output."""
-    rest, output = list(arguments), "a.out"
-    while "-o" in rest[:-1]:
-        index = rest.index("-o")
-        output = rest[index + 1]
-        del rest[index : index + 2]
-    return rest, output
-
-
-def record_link(settings: Settings, arguments: list[str]) -> int:
-    import shutil
-    import tempfile
-
-    if is_partial(arguments):
-        return link_partially(settings, arguments)
-    arguments, output = split_output([*LIKE_GNU, *arguments])
-    # The build ID tells later which link made a file, even if that was copied or stripped.
-    lld = [f"{settings['llvm']}/ld.lld", *arguments, "-o", output, "--build-id=sha1"]
-    folder = Path(settings["folder"])
-    record = Path(tempfile.mkdtemp(dir=folder / "links")) if (folder / "recording").exists() else None
-    if record:
-        lld.append(f"--reproduce={record}/inputs.tar")
-    if settings["runnable"]:
-        status, complaints = link_runnably(lld)
-    else:
-        status, complaints = attempt([*lld, *MERGE_ONLY, "-o", f"{record}/whole.bc"])
-    sys.stderr.buffer.write(complaints)
-    if record and not status:
+        chosen = [word.partition("=")[2] for word in arguments if re.match(r"--ld-path=|-fuse-ld=/", word)]
+        added += [f"--ld-path={folder}/linkers/ld"] * bool(chosen)
+        asking = [real, *(word for word in arguments if word.startswith(("-B", "--target=")))]
+        env = {
+            "COMPILER_PATH": ":".join(filter(None, (f"{folder}/linkers", os.environ.get("COMPILER_PATH")))),
+            "TMPDIR": str(new_record(folder, "temporaries")),
+            _DRIVER: json.dumps([asking, chosen[-1:], list(map(str, records))]),
+        }
+    if status := run_real([real, *given, *added], env):
+        return status
+    for record, (source, language), output in zip(records, sources, outputs, strict=True):
         if Path(output).is_file():
-            shutil.copyfile(output, record / "output")
-        line = {"folder": str(Path.cwd()), "arguments": arguments, "output": output}
-        (record / "line.json").write_text(json.dumps(line))
-    return status
+            (record / "object").write_text(digest_of(Path(output).read_bytes()))
+        own = flags.for_one_file(arguments)
+        taken, complaints = preprocess(settings, real, source, language, own, record)
+        compilation = Compilation(
+            folder=str(Path.cwd()),
+            source=source,
+            language=language,
+            given=own,
+            flags=flags.after_preprocessing(taken),
+            complaints=complaints,
+            output=output,
+        )
+        (record / "compilation.json").write_text(json.dumps(compilation))
+    return 0
 
 
-def link_runnably(lld: list[str]) -> tuple[int, bytes]:
-    status, complaints = attempt([*lld, *QUICK, "--no-demangle", "--error-limit=0"])
-    if not status:
-        return status, complaints
-    # Some programs link only once calls are inlined or dead code is gone, and a function that only
-    # inline assembly calls has to be asked for.
-    missing = re.findall(r"error: undefined (?:hidden )?symbol: (\w+)", complaints.decode(errors="replace"))
-    return attempt([*lld, *OPTIMIZED, *(f"--undefined={name}" for name in missing)])
+def is_clang(real: str) -> bool:
+    return "clang" in Path(real).resolve().name
 
 
-def is_partial(arguments: list[str]) -> bool:
-    return any(argument in ("-r", "-i", "--relocatable") for argument in arguments)
+def preprocess(
+    settings: Settings, real: str, source: str, language: str, given: list[str], record: Path
+) -> tuple[list[str], str]:
+    """Keeps the file as clang sees it, and as the build's compiler does. Returns clang's flags and complaints."""
+    clang, own = f"{settings['llvm']}/clang", flags.for_clang(given)
+    if language == "ir":
+        (record / "ours").write_bytes(zlib.compress(Path(source).read_bytes(), 1))
+    if language not in ("c", "c++") or source == "-":
+        return own, "error: the source came through a pipe" * (source == "-")
+    file = [*settings["added"], "-E", "-x", language, source]
+    if Path(real).resolve() != Path(clang).resolve():
+        theirs = capture_output([real, *given, "-dD", *file]).stdout
+        (record / "theirs").write_bytes(zlib.compress(theirs, 1))
+        predefined = theirs.partition(b'\n# 1 "%b"' % os.fsencode(source))[0]
+        own = [*flags.implied_flags(predefined.decode(errors="replace")), *own]
+    while True:
+        done = capture_output([clang, *settings["clang_flags"], "-Qunused-arguments", "-O3", *own, *file])
+        complaints = done.stderr.decode(errors="replace")
+        if not done.returncode:
+            (record / "ours").write_bytes(zlib.compress(done.stdout, 1))
+            return own, ""
+        if not (refused := flags.gcc_tuning(own, complaints)):
+            return own, complaints or "error: clang failed"
+        own = [flag for flag in own if flag not in refused]
 
 
-def link_partially(settings: Settings, arguments: list[str]) -> int:
-    """`ld -r` gives bitcode if all its inputs are; otherwise its result is final, so it is optimized now."""
-    only_bitcode = {magic(argument) for argument in split_output(arguments)[0]} - {b""} == {BITCODE_MAGIC}
-    status = subprocess.call(
-        [f"{settings['llvm']}/ld.lld", *arguments, *(MERGE_ONLY if only_bitcode else OPTIMIZED)]
+def link(folder: Path, settings: Settings, real: str, given: list[str]) -> int:
+    """`real` is a path if the build has called the linker itself, and a name if a compiler has."""
+    asking, chosen, compilations = json.loads(os.environ.pop(_DRIVER, "[[], [], []]"))
+    if "/" not in real:
+        os.environ.pop("COMPILER_PATH", None)
+        named = chosen[0] if chosen else capture_output([*asking, f"-print-prog-name={real}"]).stdout.strip()
+        real = shutil.which(os.fsdecode(named)) or real
+    arguments = flags.expand(given)
+    line, output = flags.for_lld(arguments)
+    if (status := run_real([real, *given], {})) or not Path(output).is_file():
+        return status
+    temporaries = [word for word in line if word.startswith(f"{folder}/temporaries/") and word.endswith(".o")]
+    if len(temporaries) == len(compilations):
+        for record, path in zip(compilations, temporaries, strict=True):
+            Path(record, "object").write_text(digest_of(Path(path).read_bytes()))
+    inputs = {path: keep(folder, settings, Path(path)) for path in files_read(settings, line)}
+    made = LinkLine(
+        folder=str(Path.cwd()),
+        linker=real,
+        arguments=arguments,
+        inputs=inputs,
+        output=keep(folder, settings, Path(output)),
     )
-    Path(f"{split_output(arguments)[1]}.resolution.txt").unlink(missing_ok=True)
-    return status
+    (new_record(folder, "links") / "line.json").write_text(json.dumps(made))
+    return 0
 
 
-def link_directly(settings: Settings, real: str, arguments: list[str]) -> int:
-    inputs = {magic(argument) for argument in split_output(arguments)[0]}
-    if inputs.isdisjoint((BITCODE_MAGIC, b"!<ar", b"!<th")):
-        return subprocess.call([real, *arguments])
-    return record_link(settings, arguments)
+def files_read(settings: Settings, line: list[str]) -> list[str]:
+    """lld names each file as it opens it, and a last input that is missing keeps it from linking."""
+    lld = [f"{settings['llvm']}/ld.lld", "--verbose", "--error-limit=0", *line, "/dev/null/stop"]
+    named = re.findall(r"^ld\.lld: (.*)", os.fsdecode(capture_output(lld).stderr), re.MULTILINE)
+    files = [path for path in dict.fromkeys(named) if os.access(path, os.R_OK)]
+    for path in list(files):
+        with Path(path).open("rb") as file:
+            if file.read(len(THIN_ARCHIVE)) == THIN_ARCHIVE:
+                files += os.fsdecode(
+                    capture_output([f"{settings['llvm']}/llvm-ar", "t", path]).stdout
+                ).splitlines()
+    return files
 
 
-def edit_objects(settings: Settings, real: str, arguments: list[str]) -> int:
-    """objcopy and strip work on machine code, so the objects that they are given become that first."""
-    for path in arguments:
-        if magic(path) == BITCODE_MAGIC:
-            clang = [f"{settings['llvm']}/clang", "-w", "-O3", "-fPIC", "-c", "-x", "ir", path, "-o", path]
-            if status := subprocess.call(clang):
-                return status
-    return subprocess.call([real, *arguments])
+def keep(folder: Path, settings: Settings, path: Path) -> str:
+    """Copies a file of the build once, however many links read it. The system's files stay where they are."""
+    status = path.stat()
+    if status.st_ctime_ns < settings["began"]:
+        return str(path.resolve())
+    copy = folder / "files" / f"{status.st_ino}-{status.st_ctime_ns}-{status.st_size}"
+    if not copy.exists():
+        Path(shutil.copy(path, copy.with_suffix(f".{os.getpid()}"))).replace(copy)
+    return str(copy)
 
 
-def main(settings_file: str, role: str, *given: str) -> int:
-    settings: Settings = json.loads(Path(settings_file).read_bytes())
-    arguments = flags.expand(list(given))
-    if role == "record-link":
-        return record_link(settings, arguments)
+def main(name: str, role: str, real: str, *given: str) -> int:
+    folder, arguments = Path(name), flags.expand(list(given))
+    # A wrapper such as ccache looks for the compiler on PATH, and would find this stand-in again.
+    os.environ["PATH"] = ":".join(each for each in os.get_exec_path() if each != f"{folder}/bin")
+    is_dull = flags.is_feature_check(str(Path.cwd()), arguments) or not flags.makes_code(arguments)
+    if "/" in real and (is_dull or not (folder / "recording").exists()):
+        os.execv(real, [real, *given])
+    settings: Settings = json.loads((folder / "settings.json").read_bytes())
     if role == "ld":
-        return link_directly(settings, arguments[0], arguments[1:])
-    if role == "edit":
-        return edit_objects(settings, arguments[0], arguments[1:])
-    return compile_or_link(settings, role, arguments)
+        return link(folder, settings, real, list(given))
+    return compile_or_link(folder, settings, real, list(given), cxx=role == "c++")
 
 
 if __name__ == "__main__":

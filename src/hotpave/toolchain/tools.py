@@ -12,11 +12,19 @@ _TIED = (path, "--pdeathsig", "KILL") if (path := shutil.which("setpriv")) else 
 """Makes a tool end with hotpave, even if that is killed."""
 
 
+def attempt(
+    tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Runs one of LLVM's programs, whether or not it succeeds."""
+    with waiting():
+        return subprocess.run(
+            [*_TIED, find().path(tool), *arguments], input=stdin, capture_output=True, cwd=cwd
+        )
+
+
 def run(tool: str, *arguments: str | Path, stdin: bytes = b"", cwd: Path | None = None) -> bytes:
     """Runs one of LLVM's programs and returns its stdout."""
-    command = [*_TIED, find().path(tool), *arguments]
-    with waiting():
-        done = subprocess.run(command, input=stdin, capture_output=True, cwd=cwd)
+    done = attempt(tool, *arguments, stdin=stdin, cwd=cwd)
     if done.returncode:
         # After a crash the cause comes first and a long stack dump follows.
         cause = done.stderr.partition(b"PLEASE submit a bug report")[0]

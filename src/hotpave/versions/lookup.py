@@ -15,7 +15,7 @@ class Directory:
     def __init__(self, spellings: Mapping[Function, set[str]]) -> None:
         self._named: dict[str, list[Function]] = {}
         for function, names in spellings.items():
-            for name in sorted(names | {short for long in names for short in _shorter(long)}):
+            for name in sorted(with_shorter(names)):
                 self._named.setdefault(name, []).append(function)
 
     def named(self, name: str) -> list[Function]:
@@ -35,6 +35,10 @@ class Directory:
 
 def readable_name(function: Function) -> str:
     return demangle([function.name.partition(".")[0]])[0]
+
+
+def with_shorter(names: set[str]) -> set[str]:
+    return names | {short for long in names for short in _shorter(long)}
 
 
 def _shorter(name: str) -> set[str]:

@@ -74,16 +74,22 @@ def _stays_inside(user: Instruction) -> bool:
     return user.opcode not in ("store", "ret", "cmpxchg", "atomicrmw")
 
 
+def naming_symbols(module: Module) -> set[Function]:
+    """The functions whose inline assembly needs the rest of its file. LLVM does not see names in there."""
+    calls = [call for function in module.definitions for call in function.calls if call.asm]
+    known = _known_to_assembly(module) if calls else set()
+    return {call.function for call in calls if call.asm and not known.isdisjoint(_words(call.asm.template))}
+
+
 def _asm_names_a_symbol(function: Function) -> bool:
-    """LLVM does not see such names, so they would not follow the function into another object."""
-    templates = [call.asm.template for call in function.calls if call.asm]
-    if not any(templates):
-        return False
-    module = function.module
+    words = _words(" ".join(call.asm.template for call in function.calls if call.asm))
+    return bool(words) and not words.isdisjoint(_known_to_assembly(function.module))
+
+
+def _known_to_assembly(module: Module) -> set[str]:
     known = {symbol.name for symbol in module.globals if symbol.is_local}
-    known |= set(re.findall(r"([A-Za-z_.][\w.$]*):", module.asm))
-    known |= {".globl", ".global", *re.findall(r"\.macro\s+(\w+)", module.asm)}
-    return not known.isdisjoint(_words(" ".join(templates)))
+    known |= set(re.findall(r"([A-Za-z_.][\w.$]*)\s*[:=]", module.asm))
+    return known | {".globl", ".global", *re.findall(r"\.(?:macro|set|equ|equiv)\s+([\w.$]+)", module.asm)}
 
 
 def _words(assembly: str) -> set[str]:

@@ -1,0 +1,61 @@
+"""LLVM's profile of one program, in its text form."""
+
+import base64
+import binascii
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from hotpave.model.errors import HotpaveError
+from hotpave.toolchain import run
+from hotpave.toolchain.cache import cached, digest
+from hotpave.toolchain.compile import as_file
+from hotpave.toolchain.steps import optimized
+
+_RECORD = re.compile(
+    r"^(.+)\n# Func Hash:\n\d+\n# Num Counters:\n\d+\n# Counter Values:\n((?:\d+\n)+)", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Counts:
+    indexed: Path | None = None
+    """The counts as `opt` reads them, in a file that is named after their digest."""
+
+    @staticmethod
+    def of(text: str, store: Path) -> "Counts":
+        if not _RECORD.search(text):
+            return Counts()
+        indexed = store / f"{digest(text)}.profdata"
+        if not indexed.exists():
+            source = as_file(text.encode(errors="surrogateescape"), store, ".proftext")
+            run("llvm-profdata", "merge", source, "-o", indexed)
+        return Counts(indexed)
+
+    def optimized(self, source: Path, pipeline: str) -> Path:
+        """Runs one of LLVM's pre-link pipelines with them."""
+        if not self.indexed:
+            return optimized(source, pipeline)
+        options = (f"-passes={pipeline}", "-pgo-kind=pgo-instr-use-pipeline", f"-profile-file={self.indexed}")
+        made = cached(
+            lambda: run("opt", *options, stdin=source.read_bytes()), source.name, self.indexed.name, pipeline
+        )
+        return as_file(made, source.parent, ".bc")
+
+
+def functions_that_ran(text: str) -> list[tuple[str, str]]:
+    """Each as its file and its name. Only a static function has a file."""
+    names = (name.rpartition(";") for name, values in _RECORD.findall(text) if values.strip("0\n"))
+    return [(file, name) for file, _, name in names]
+
+
+def pack_counts(counts: str) -> str:
+    return base64.b64encode(zlib.compress(counts.encode(errors="surrogateescape"), 9)).decode()
+
+
+def unpack_counts(packed: str) -> str:
+    try:
+        return zlib.decompress(base64.b64decode(packed)).decode(errors="surrogateescape") if packed else ""
+    except (binascii.Error, zlib.error) as error:
+        raise HotpaveError(f"the recipe's 'pgo' counts are damaged: {error}") from error
