@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loops
 from hotpave.analysis.sites import assign_sites
 from hotpave.analysis.traces import select_traces
@@ -38,7 +37,7 @@ def loop_of(**edges):
 
 def traces(function, threshold=0.7):
     loops = Loops(function)
-    found = [t for loop in loops.innermost for t in select_traces(loop, Frequencies(loops.cfg), threshold)]
+    found = [t for loop in loops.innermost for t in select_traces(loop, threshold)]
     return [" ".join(block.name for block in trace) for trace in found]
 
 
@@ -111,7 +110,7 @@ def test_random_graphs_keep_their_results_and_lose_their_side_entrances(tmp_path
     for function in module.definitions:
         remove_unreachable(function)
         loops, before = Loops(function), function.blocks
-        selected = [t for loop in loops.innermost for t in select_traces(loop, Frequencies(loops.cfg))]
+        selected = [t for loop in loops.innermost for t in select_traces(loop)]
         cloned = form(function)
         changed += cloned > 0
         assert not any(map(tail, selected))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from hotpave.analysis.cursors import fastest_cursor, largest_value
 from hotpave.analysis.effects import BLOCK_MOVES, is_barrier
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Affine, CountedExit, Induction
 from hotpave.analysis.linear import Linear, linear
 from hotpave.analysis.loops import Loop
@@ -122,11 +121,13 @@ def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach
     return reached if counted or not reached.moves else None
 
 
-def likeliest_exit(loop: Loop, induction: Induction, frequencies: Frequencies) -> CountedExit | None:
+def likeliest_exit(loop: Loop, induction: Induction) -> CountedExit | None:
     """A bound that the loop was never seen to reach may be huge, and ranges based on it would overlap."""
 
     def taken(exit_: CountedExit) -> float:
-        return sum(frequencies.probability(source, to) for source, to in loop.exits if source is exit_.block)
+        return sum(
+            loop.frequencies.probability(source, to) for source, to in loop.exits if source is exit_.block
+        )
 
     best = max(induction.counted_exits(), key=taken, default=None)
     only_one = len({source for source, _ in loop.exits}) == 1

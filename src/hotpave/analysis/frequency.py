@@ -1,10 +1,15 @@
 """Edge probabilities and block counts, from the branch weights and the entry count in the IR."""
 
+from __future__ import annotations
+
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from hotpave.analysis.cfg import ControlFlow, closure
-from hotpave.analysis.loops import Loop
 from hotpave.ir import Block
+
+if TYPE_CHECKING:
+    from hotpave.analysis.loops import Loop
 
 
 class Frequencies:

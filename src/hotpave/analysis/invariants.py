@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from hotpave.analysis.effects import BLOCK_MOVES, DIVISIONS, is_pure
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.migration import plan_migration
@@ -91,7 +90,7 @@ def may_be_secret(value: Value, user: Instruction, secret: Callable[[Value], boo
 class Invariants:
     def __init__(self, loops: Loops) -> None:
         self.loops = loops
-        self.frequencies = Frequencies(loops.cfg)
+        self.frequencies = loops.frequencies
         self._sizes = {loop: len(loop.instructions) for loop in loops}
         self._reloads: dict[Loop, dict[Value, Value]] = {}
 
@@ -156,7 +155,7 @@ class Invariants:
         """The reads of each cell that the loop does not write, with the root that migration would leave."""
         if loop not in self._reloads:
             small = self._sizes[loop] <= LARGEST_SCOPE
-            migration = plan_migration(loop, self.frequencies, defers=False) if small else None
+            migration = plan_migration(loop, defers=False) if small else None
             reads: dict[Value, Value] = {}
             for cell in (cell for cell in (migration.cells if migration else ()) if not cell.stores):
                 first: Value = cell.loads[0]

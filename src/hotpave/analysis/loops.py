@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from hotpave.analysis.cfg import ControlFlow, closure
+from hotpave.analysis.frequency import Frequencies
 from hotpave.ir import Block, Function, Instruction, Value
 
 
 class Loop:
-    def __init__(self, cfg: ControlFlow, header: Block, latches: list[Block]) -> None:
-        self.cfg = cfg
+    def __init__(self, loops: Loops, header: Block, latches: list[Block]) -> None:
+        self.loops = loops
+        self.cfg = cfg = loops.cfg
         self.header = header
         self.latches = latches
         self.parent: Loop | None = None
@@ -33,6 +35,33 @@ class Loop:
     @property
     def function(self) -> Function:
         return self.cfg.function
+
+    @property
+    def frequencies(self) -> Frequencies:
+        return self.loops.frequencies
+
+    @property
+    def iterations(self) -> float:
+        """How many it ran over the whole profile."""
+        return self.frequencies.count(self.header)
+
+    @property
+    def visits(self) -> float:
+        """How often it was entered."""
+        return self.frequencies.entries(self)
+
+    def count(self, block: Block) -> float:
+        """How often a block of its function ran."""
+        return self.frequencies.count(block)
+
+    @property
+    def trips(self) -> float:
+        """The mean number of its iterations."""
+        return self.frequencies.trips(self)
+
+    def anew(self) -> Loop:
+        """The same loop, analysed again after edges have changed."""
+        return Loops(self.function).headed_by(self.header)
 
     @property
     def is_innermost(self) -> bool:
@@ -82,7 +111,7 @@ class Loops:
                 block for block in cfg.predecessors[header] if cfg.order[block] >= cfg.order[header]
             ]
             if latches := retreating and [block for block in retreating if cfg.dominates(header, block)]:
-                loop = Loop(cfg, header, latches)
+                loop = Loop(self, header, latches)
                 loop.parent = self._innermost.get(header)
                 if loop.parent:
                     loop.parent.children.append(loop)
@@ -96,6 +125,10 @@ class Loops:
     def innermost(self) -> list[Loop]:
         return [loop for loop in self._loops if loop.is_innermost]
 
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        return Frequencies(self.cfg)
+
     def around(self, block: Block) -> Loop | None:
         """The innermost loop that contains the block."""
         return self._innermost.get(block)
@@ -104,3 +137,8 @@ class Loops:
         loop = self._innermost[header]
         assert loop.header is header
         return loop
+
+
+def hottest(loops: Iterable[Loop]) -> list[Loop]:
+    """The loops by their iterations, the most first."""
+    return sorted(loops, key=lambda loop: -loop.iterations)

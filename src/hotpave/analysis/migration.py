@@ -8,7 +8,6 @@ from hotpave.analysis.aliasing import is_constant, may_access_errno, may_conflic
 from hotpave.analysis.cells import Cell, CellFinder
 from hotpave.analysis.effects import is_barrier, is_hint, may_not_return, may_write
 from hotpave.analysis.footprints import Footprint, footprints
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction, conjuncts
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.regions import region_avoiding
@@ -60,14 +59,12 @@ class Migration:
                 yield cell, [other for other in others if _may_overlap(cell.stores, other, self.defers)]
 
 
-def plan_migration(
-    loop: Loop, frequencies: Frequencies, *, defers: bool, staying: Collection[int] = ()
-) -> Migration | None:
+def plan_migration(loop: Loop, *, defers: bool, staying: Collection[int] = ()) -> Migration | None:
     """None if every way round the loop meets a barrier. `staying` are sites of accesses to leave alone."""
-    iterations = frequencies.count(loop.header)
+    iterations = loop.iterations
 
     def share(block: Block) -> float:
-        return frequencies.count(block) / iterations if iterations else 1.0
+        return loop.count(block) / iterations if iterations else 1.0
 
     def is_avoided(block: Block) -> bool:
         # A store that is never seen to run would still make its cell look variable.
@@ -84,18 +81,16 @@ def plan_migration(
         saved = [access for access in accesses if defers or access.opcode == "load"]
         return (
             bool(saved)
-            and sum(frequencies.count(access.block) for access in saved) >= frequencies.entries(loop)
+            and sum(loop.count(access.block) for access in saved) >= loop.visits
             and (not iterations or sum(share(access.block) for access in saved) >= RARE_SHARE)
             and not any(access.site in staying for access in accesses)
             and not any(_may_touch(call, access, defers) for call in calls for access in accesses)  # type: ignore[arg-type]
         )
 
     finder, awaited = CellFinder(loop, region, is_wanted), None
-    if block := max((access.block for access in finder.unreadable), key=frequencies.count, default=None):
+    if block := max((access.block for access in finder.unreadable), key=loop.count, default=None):
         patient = CellFinder(loop, region, is_wanted, block)
-        if len(patient.cells) > len(finder.cells) and (
-            not iterations or frequencies.trips(loop) >= _WARM_UP_TRIPS
-        ):
+        if len(patient.cells) > len(finder.cells) and (not iterations or loop.trips >= _WARM_UP_TRIPS):
             finder, awaited = patient, block
     induction = Induction(loop, assume=True, is_invariant=finder.is_invariant)
 

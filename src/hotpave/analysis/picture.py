@@ -20,9 +20,7 @@ def graph_of(function: Function, most_blocks: int, threshold: float = DEFAULT_TH
     loops = Loops(function)
     cfg = loops.cfg
     frequencies = Frequencies(cfg)
-    traces = [
-        t for loop in loops.innermost for t in select_traces(loop, frequencies, threshold) if len(t) > 1
-    ]
+    traces = [t for loop in loops.innermost for t in select_traces(loop, threshold) if len(t) > 1]
     trace_of = {block: number for number, trace in enumerate(traces, 1) for block in trace}
     steps = {step for trace in traces for step in pairwise(trace)}
     drawn = set(sorted(cfg.blocks, key=frequencies.count, reverse=True)[:most_blocks])

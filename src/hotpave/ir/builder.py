@@ -241,6 +241,12 @@ class Builder:
                     copy.set_operand(index, values[operand])
         return copy
 
+    def speculate(self, original: Instruction, values: Mapping[Value, Value]) -> Instruction:
+        """A copy for an earlier place or for other operands, where the original's promises need not hold."""
+        copy = self.copy(original, values)
+        copy.drop_promises()
+        return copy
+
     def move(self, instruction: Instruction) -> Instruction:
         assert instruction is not self.place
         name = instruction.name

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 from pydantic import Field
 
 from hotpave.analysis.choices import EXTREMA, SATURATIONS, choice_kind, on_recurrences
-from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.sites import by_site
 from hotpave.ir import Builder, Function, Instruction, Value
@@ -36,12 +35,11 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
-    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
-        yield from _offers(loop, profile, frequencies)
+    for loop in hottest(loops):
+        yield from _offers(loop, profile)
 
 
-def _offers(loop: Loop, profile: FunctionProfile, frequencies: Frequencies) -> Iterator[Finding]:
+def _offers(loop: Loop, profile: FunctionProfile) -> Iterator[Finding]:
     choices = [each for block in loop.own_blocks for each in block if each.site and _can_branch(each)]
     if not choices:
         return
@@ -62,15 +60,14 @@ def _offers(loop: Loop, profile: FunctionProfile, frequencies: Frequencies) -> I
             for key, usual in (("taken", True), ("not-taken", False))
         }
         saving = sum(
-            frequencies.count(each.block)
-            * (_CYCLES_ON_RECURRENCE if each in recurring else _CYCLES_ELSEWHERE)
+            loop.count(each.block) * (_CYCLES_ON_RECURRENCE if each in recurring else _CYCLES_ELSEWHERE)
             for each in chosen
         )
         return Finding(site, parameters, saving, doubt=doubt)
 
     steady = [each for each in public if min(rates[each], 1 - rates[each]) <= _RARELY]
     worthwhile = [each for each in steady if each in recurring]
-    if not worthwhile or not frequencies.count(loop.header):
+    if not worthwhile or not loop.iterations:
         doubt = "no choice on a recurrence was seen to go nearly always one way"
         yield offer([each for each in public if each in recurring], doubt)
         return

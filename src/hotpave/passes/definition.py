@@ -29,6 +29,10 @@ class Schema(BaseModel):
         return cls.model_validate(change.parameters)
 
 
+class Refusal(Exception):
+    """Ends the analysis of a place. The message is the obstacle, in words for the report."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """A place that a pass looked at. Several findings for one site are alternatives, the likeliest first."""

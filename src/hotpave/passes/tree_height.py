@@ -17,7 +17,6 @@ from hotpave.analysis.expressions import (
     may_reassociate,
     operation_of,
 )
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.latency import Arrivals
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Block, Builder, Function, Instruction
@@ -46,7 +45,7 @@ class Region:
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
+    frequencies = loops.frequencies
     savings: dict[int, float] = {}
     strict = []
     for region in _regions(loops):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from hotpave.analysis.cfg import ControlFlow
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Builder, Function, Instruction, Phi, Value
 
 
@@ -102,7 +102,7 @@ def ensure_preheader(loop: Loop) -> Loop:
     if len(loop.entries) == 1 and len(loop.entries[0].terminator.successors) == 1:
         return loop
     merge_edges(loop.entries, loop.header, f"{loop.header.name}.preheader")
-    return Loops(loop.function).headed_by(loop.header)
+    return loop.anew()
 
 
 def remove_unreachable(function: Function) -> None:

@@ -60,7 +60,7 @@ def unroll(loop: Loop, factor: int) -> Unrolled:
     _continue_in(cloner, loop, original, copies[0].blocks[loop.header])
     _continue_in(cloner, loop, copies[-1], loop.header)
     cloner.finish()
-    return Unrolled(Loops(loop.function).headed_by(loop.header), [original, *copies])
+    return Unrolled(loop.anew(), [original, *copies])
 
 
 def unroll_counted(loop: Loop, factor: int, exit_: CountedExit, mean_trips: float = 64.0) -> Unrolled:

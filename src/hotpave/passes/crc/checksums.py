@@ -23,6 +23,7 @@ from hotpave.ir import Instruction, Phi, Value
 from hotpave.passes.crc.bit_forms import BitForms, Form
 from hotpave.passes.crc.gf2 import Basis, Matrix, annihilator, image, ones, remainder
 from hotpave.passes.crc.standards import Standard
+from hotpave.passes.definition import Refusal
 
 COMPARED_BYTES = 32
 _DEGREES = range(5, 73)
@@ -32,10 +33,6 @@ _LARGEST_BODY = 1000
 _SPARE_DEGREES = 24
 # A load must not follow so closely on the stores that it reads that it has to wait for them.
 _NEAREST_ALIGNED, _NEAREST_UNALIGNED = 4, 10
-
-
-class NoChecksum(Exception):
-    """Says why a loop that looks like a CRC is not one."""
 
 
 class Expected(NamedTuple):
@@ -86,7 +83,7 @@ class Folding(NamedTuple):
 
 
 def find_checksum(loop: Loop, standard: Standard | None = None) -> Checksum | None:
-    """For a loop with a preheader. None if it is nothing like one. Raises NoChecksum.
+    """For a loop with a preheader. None if it is nothing like one. Raises Refusal.
 
     Tables that may change are taken to be the standard's.
     """
@@ -109,12 +106,12 @@ def find_checksum(loop: Loop, standard: Standard | None = None) -> Checksum | No
     following = [forms.of(phi.value_from(header)) for phi in state]
     if not all(following):
         if any(each.opcode == "load" and each not in loads for each in body):
-            raise NoChecksum("its state is not an xor of bits and of entries of constant, linear tables")
+            raise Refusal("its state is not an xor of bits and of entries of constant, linear tables")
         return None
     stores = list(filter(has_side_effects, body))
     only_sums = _only_keeps_up_to_date(loop, stores, {*loads, *forms.lookups})
     if not only_sums or [each.test for each in counts] != [header.terminator.condition]:
-        raise NoChecksum("it does more than sum up a known number of bytes")
+        raise Refusal("it does more than sum up a known number of bytes")
     rows = [row for form in following for row in form or ()]
     constant, *columns = _columns(rows, 1 + bits + 8 * block.step.constant)
     polynomial = annihilator(columns[:bits], columns[bits:], _DEGREES[-1]) or 0

@@ -11,15 +11,14 @@ from dataclasses import replace
 from typing import Literal
 
 from hotpave.analysis.cpu import is_x86_or_aarch64, vector_bytes
-from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.loops import Loop
+from hotpave.analysis.loops import Loop, hottest
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
-from hotpave.passes.crc.checksums import Checksum, Folding, NoChecksum, find_checksum, plan_folding
+from hotpave.passes.crc.checksums import Checksum, Folding, find_checksum, plan_folding
 from hotpave.passes.crc.folding import fold, shortest_input
 from hotpave.passes.crc.standards import STANDARDS
-from hotpave.passes.definition import Finding, Pass, Schema
+from hotpave.passes.definition import Finding, Pass, Refusal, Schema
 from hotpave.passes.places import named_loops
 from hotpave.rewrite.preheaders import innermost_with_preheaders, with_preheader
 
@@ -35,40 +34,37 @@ class _Schema(Schema):
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-    loops, innermost = innermost_with_preheaders(function)
-    frequencies = Frequencies(loops.cfg)
-    for loop in sorted(innermost, key=lambda loop: -frequencies.count(loop.header)):
+    _, innermost = innermost_with_preheaders(function)
+    for loop in hottest(innermost):
         if (site := loop.site) and _suits(function):
             try:
                 if checksum := find_checksum(loop):
-                    yield from _alternatives(site, checksum, frequencies)
-            except NoChecksum as reason:
-                yield from _bets(site, loop, frequencies) or [Finding(site, obstacle=str(reason))]
+                    yield from _alternatives(site, checksum)
+            except Refusal as reason:
+                yield from _bets(site, loop) or [Finding(site, obstacle=str(reason))]
 
 
-def _bets(site: int, loop: Loop, frequencies: Frequencies) -> list[Finding]:
+def _bets(site: int, loop: Loop) -> list[Finding]:
     """One for each standard that fits the loop's shape. Only timing tells which table the program makes."""
     findings = []
     for name, standard in STANDARDS.items():
-        with suppress(NoChecksum):
+        with suppress(Refusal):
             if checksum := find_checksum(loop, standard):
-                best = _alternatives(site, checksum, frequencies)[:1]
+                best = _alternatives(site, checksum)[:1]
                 findings += [replace(each, parameters={**each.parameters, "standard": name}) for each in best]
     return findings
 
 
-def _alternatives(site: int, checksum: Checksum, frequencies: Frequencies) -> list[Finding]:
+def _alternatives(site: int, checksum: Checksum) -> list[Finding]:
     loop, findings = checksum.loop, []
-    length = frequencies.trips(loop) * checksum.size
+    length = loop.trips * checksum.size
     per_byte = max(len(loop.instructions) / 4, _LOOKUP_CYCLES) / checksum.size
     for width in _WIDTHS:
         folding = plan_folding(checksum, width)
         saving = (length - folding.rest) * per_byte - length / width * (len(folding.taps) + 1) / 2
         doubt = "its buffers are mostly too short" if length < shortest_input(folding) else None
         if folding.rest <= _LONGEST_REST:
-            findings.append(
-                Finding(site, {"bytes": width}, max(saving, 0) * frequencies.entries(loop), doubt=doubt)
-            )
+            findings.append(Finding(site, {"bytes": width}, max(saving, 0) * loop.visits, doubt=doubt))
     return sorted(findings, key=lambda each: (bool(each.doubt), -each.saving))[:2]
 
 
@@ -86,7 +82,7 @@ def _folding(checksum: Checksum, wanted: int) -> Folding | None:
 def apply(function: Function, changes: Sequence[Change]) -> int:
     folded = 0
     for named, change in named_loops(function, changes if _suits(function) else ()):
-        with suppress(NoChecksum):
+        with suppress(Refusal):
             given = _Schema.of(change)
             checksum = (
                 find_checksum(loop, STANDARDS.get(given.standard or ""))

@@ -190,6 +190,4 @@ def _copy(builder: Builder, checksum: Checksum, original: Instruction, copies: d
             builder.resize(copies[index], builder.context.i64, signed=table.signed), table.scale
         )
         return builder.load(table.kind, builder.offset(Guard(builder).pointer(table.origin), offset))
-    copy = builder.copy(original, copies)
-    copy.drop_promises()
-    return copy
+    return builder.speculate(original, copies)

@@ -4,7 +4,6 @@ import math
 from itertools import takewhile
 
 from hotpave.analysis.effects import DIVISIONS
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat, instruction_heat
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Instruction
@@ -37,26 +36,26 @@ def serial_part(plan: Lockstep) -> set[Instruction]:
     return {each for cycle in cycles if cycle and not is_overwritten(plan.flow, cycle) for each in cycle}
 
 
-def scalar_cycles(loop: Loop, frequencies: Frequencies) -> float:
-    return sum(frequencies.count(block) * block_heat(block) for block in loop.blocks) / _PER_CYCLE
+def scalar_cycles(loop: Loop) -> float:
+    return sum(loop.count(block) * block_heat(block) for block in loop.blocks) / _PER_CYCLE
 
 
-def prefix_share(loop: Loop, frequencies: Frequencies) -> float:
+def prefix_share(loop: Loop) -> float:
     end = end_of_prefix(loop)
     prefix = takewhile(lambda instruction: instruction is not end, loop.instructions)
-    heat = sum(frequencies.count(each.block) * instruction_heat(each) for each in prefix)
-    return heat / _PER_CYCLE / max(scalar_cycles(loop, frequencies), 1)
+    heat = sum(loop.count(each.block) * instruction_heat(each) for each in prefix)
+    return heat / _PER_CYCLE / max(scalar_cycles(loop), 1)
 
 
-def saved_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
+def saved_cycles(plan: Lockstep) -> float:
     flow, serial = plan.flow, serial_part(plan)
     width = min(plan.lanes, _VECTOR_BYTES // widest_bytes(plan))
-    iterations, trips = frequencies.count(flow.loop.header), max(frequencies.trips(flow.loop), 1)
+    iterations, trips = flow.loop.iterations, max(flow.loop.trips, 1)
     before = after = 0.0
     for block in flow.blocks:
-        before += frequencies.count(block) * block_heat(block)
+        before += flow.loop.count(block) * block_heat(block)
         # A block runs whenever any lane needs it.
-        runs = min(frequencies.count(block) * plan.lanes, frequencies.count(flow.around(block).header))
+        runs = min(flow.loop.count(block) * plan.lanes, flow.loop.count(flow.around(block).header))
         after += runs * sum(_share(plan, each, width, each in serial) for each in block)
     after *= math.ceil(trips / plan.lanes) * plan.lanes / trips
     after += iterations * (_ENTRY / trips + _REPLAY * flow.is_prefix)
@@ -64,7 +63,9 @@ def saved_cycles(plan: Lockstep, frequencies: Frequencies) -> float:
         return (before - after) / _PER_CYCLE
     # Neither runs faster than its chain of additions, and an abandoned step runs twice.
     chain = iterations * _longest_chain(plan) * _PER_CYCLE
-    detours = sum(frequencies.edge_count(block, to) for block in flow.blocks for to in flow.detours(block))
+    detours = sum(
+        flow.loop.frequencies.edge_count(block, to) for block in flow.blocks for to in flow.detours(block)
+    )
     kept = max(1 - detours / max(iterations, 1), 0) ** plan.lanes
     return (kept * max(before, chain) - max(after, chain)) / _PER_CYCLE
 

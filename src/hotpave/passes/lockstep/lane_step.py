@@ -7,7 +7,6 @@ gives the target's phis their values in its lanes. An inner loop goes round whil
 from contextlib import nullcontext
 
 from hotpave.analysis.effects import is_hint, is_speculatable
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.secrecy import mark_secret, secrets
 from hotpave.ir import Block, Instruction, Phi, Value
@@ -24,11 +23,11 @@ _NAN_OR_MINUS_ZERO = 0b100011
 
 
 class Step:
-    def __init__(self, values: LaneValues, frequencies: Frequencies, mask: Mask) -> None:
+    def __init__(self, values: LaneValues, mask: Mask) -> None:
         """`mask` has the lanes that hold an iteration."""
         self._values, self._builder, self._slots = values, values.builder, values.slots
         self._plan, self._flow, self._divergence = values.plan, values.plan.flow, values.plan.divergence
-        self._frequencies, self._mask = frequencies, mask
+        self._mask = mask
         self._accesses, self._secrets = LaneAccesses(values), secrets(self._flow.loop.function)
 
     def write(self, states: dict[Phi, Value]) -> None:
@@ -116,14 +115,14 @@ class Step:
         outside = dict(values.known)
         self._iteration(loop)
         values.known = outside
-        builder.branch(slots[loop, "reached"], head, done, [max(self._frequencies.trips(loop) - 1, 0.5), 1.0])
+        builder.branch(slots[loop, "reached"], head, done, [max(loop.trips - 1, 0.5), 1.0])
         builder.place = done
 
     def _block(self, block: Block, loop: Loop) -> None:
         values, slots, twin = self._values, self._slots, self._flow.twins.get(block, block)
         self._set_lanes(block, slots[twin, "mask"], slots[twin, "reached"])
         whole = self._divergence.has_all_lanes(block)
-        share = self._frequencies.count(block) / max(self._frequencies.count(loop.header), 1e-9)
+        share = loop.count(block) / max(loop.iterations, 1e-9)
         share = share if whole else 1 - (1 - min(share, 1)) ** values.count
         skips = twin is not loop.header and (whole or share < _USUALLY or any(map(self._needs_lane, block)))
         with values.only_if(slots[block, "reached"], share) if skips else nullcontext():

@@ -18,7 +18,7 @@ from hotpave.analysis.effects import (
     only_sets_errno,
 )
 from hotpave.analysis.library import library_obstacle
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Call, Instruction, Type
 from hotpave.passes.lockstep.carried import Carried, sort_carried
 from hotpave.passes.lockstep.divergence import Divergence
@@ -45,9 +45,9 @@ class Lockstep:
     """Blocks that may lead out of the loop. No lane's condition may say so, whether it gets there or not."""
 
 
-def plan_lockstep(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
+def plan_lockstep(loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
     """Raises NoLockstep. Steps that reach a `rare` block are left to the original loop."""
-    flow = StepFlow(loops, loop, rare)
+    flow = StepFlow(loop, rare)
     for instruction in flow.instructions:
         if may_end_loop(instruction):
             raise NoLockstep("it has a call, an atomic or a volatile access")

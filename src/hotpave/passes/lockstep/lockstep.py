@@ -15,7 +15,6 @@ from functools import cache, partial
 from itertools import islice
 
 from hotpave.analysis.cpu import has_masks, vector_bytes
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function, Module
 from hotpave.model.profile import FunctionProfile
@@ -71,20 +70,18 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     settings = cache(lambda: list(specialize.find(copy(), profile)))
     compute_cursors(function)
     loops = simplified(function)
-    frequencies = Frequencies(loops.cfg)
     ranked = sorted((loop for loop in loops if loop.site in shares), key=lambda loop: -shares[loop.site])
     refused: dict[int, NoLockstep] = {}
     rewritings: list[Change] = []
     for loop in ranked[:_MOST_LOOPS]:
         site = loop.site or 0
         try:
-            yield from _findings(site, loops, loop, frequencies, {})
+            yield from _findings(site, loop, {})
         except NoLockstep as reason:
             refused[site] = reason
         if shares[site] >= _LEAST_REWRITTEN_SHARE:
             ways = _ways(
                 loop,
-                frequencies,
                 refused.get(site),
                 settings if profile.values.invariants.get(site) else list,
             )
@@ -102,12 +99,10 @@ def _promising(function: Function) -> dict[int | None, float]:
     loops = Loops(function)
     if not any(loops):
         return {}
-    frequencies = Frequencies(loops.cfg)
-    sizes = {block: len(block.instructions) for block in loops.cfg.blocks}
-    work = {block: frequencies.count(block) * size for block, size in sizes.items()}
+    work = {block: loops.frequencies.count(block) * len(block.instructions) for block in loops.cfg.blocks}
     total = max(sum(work.values()), 1)
-    small = (loop for loop in loops if sum(map(sizes.__getitem__, loop.blocks)) <= LARGEST_LOOP)
-    shares = {loop.site: sum(map(work.__getitem__, loop.blocks)) / total for loop in small if loop.site}
+    small = (loop for loop in loops if loop.site and len(loop.instructions) <= LARGEST_LOOP)
+    shares = {loop.site: sum(map(work.__getitem__, loop.blocks)) / total for loop in small}
     return {site: share for site, share in shares.items() if share >= _LEAST_SHARE}
 
 
@@ -116,19 +111,17 @@ def _reopen(bitcode: bytes, name: str) -> Function:
 
 
 def _ways(
-    loop: Loop, frequencies: Frequencies, refusal: NoLockstep | None, settings: Callable[[], list[Finding]]
+    loop: Loop, refusal: NoLockstep | None, settings: Callable[[], list[Finding]]
 ) -> Iterator[Parameters]:
     """The rewritings that are worth a look. `settings` gives the findings of `specialize`."""
-    if not may_be_counted(loop) or frequencies.trips(loop) < _FEWEST_REWRITTEN_TRIPS:
+    if not may_be_counted(loop) or loop.trips < _FEWEST_REWRITTEN_TRIPS:
         return
-    if (loop.children or refusal) and all(
-        frequencies.trips(each) <= _LONGEST_UNROLLED for each in loop.children
-    ):
+    if (loop.children or refusal) and all(each.trips <= _LONGEST_UNROLLED for each in loop.children):
         own = (each.parameters for each in settings() if each.site == loop.site)
         yield from islice((each for each in own if each.get("scope") == "loop"), 1)
     if refusal and refusal.remedy:
         yield {refusal.remedy: True}
-    if refusal and prefix_share(loop, frequencies) > _LEAST_GAIN:
+    if refusal and prefix_share(loop) > _LEAST_GAIN:
         yield {"prefix": True}
 
 
@@ -142,28 +135,23 @@ def _after_rewriting(function: Function, change: Change) -> list[Finding]:
     for loop in copies(loops, change)[:1]:
         for way in ways:
             with suppress(NoLockstep):
-                findings = _findings(change.site, loops, loop, Frequencies(loops.cfg), way)
+                findings = _findings(change.site, loop, way)
                 return [each for each in findings if not each.doubt]
     return []
 
 
-def _planner(loops: Loops, loop: Loop, frequencies: Frequencies, given: Parameters) -> partial[Lockstep]:
-    """Makes a plan for a number of lanes."""
+def _planner(loop: Loop, given: Parameters) -> partial[Lockstep]:
+    """Returns a function that makes a plan for a number of lanes."""
     if not given.get("prefix"):
-        return partial(plan, loops, loop, frequencies)
+        return partial(plan, loop)
     last = cut_after_prefix(loop)
-    loops = Loops(loop.function)
-    return partial(plan, loops, loops.headed_by(loop.header), Frequencies(loops.cfg), last=last)
+    return partial(plan, loop.anew(), last=last)
 
 
-def _findings(
-    site: int, loops: Loops, loop: Loop, frequencies: Frequencies, given: Parameters
-) -> list[Finding]:
-    planner = _planner(loops, loop, frequencies, given)
+def _findings(site: int, loop: Loop, given: Parameters) -> list[Finding]:
+    planner = _planner(loop, given)
     first = planner(_USUAL_LANES)
-    if given.get("prefix"):
-        frequencies, loop = Frequencies(first.flow.cfg), first.flow.loop
-    trips = frequencies.trips(loop)
+    loop, trips = first.flow.loop, first.flow.loop.trips
     most = max(
         lanes for lanes in _LANES if lanes <= max(trips * (1 if first.flow.is_prefix else 1.4), _USUAL_LANES)
     )
@@ -171,10 +159,8 @@ def _findings(
     for lanes in dict.fromkeys(min(wish, most) for wish in _wishes(first)):
         with suppress(NoLockstep):
             found = planner(lanes)
-            saving = saved_cycles(found, frequencies)
-            doubt = _doubt(
-                found, trips, saving / max(scalar_cycles(loop, frequencies), 1), rewritten=bool(given)
-            )
+            saving = saved_cycles(found)
+            doubt = _doubt(found, trips, saving / max(scalar_cycles(loop), 1), rewritten=bool(given))
             saving = max(saving, 0) / (1 + len(findings))
             findings.append(Finding(site, given | {"lanes": lanes}, saving, doubt=doubt))
     return findings or [
@@ -218,9 +204,9 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
 
 def _rewrite_copies(function: Function, change: Change) -> Iterator[None]:
     refused = 0
-    while loop := next(iter(copies(loops := simplified(function), change)[refused:]), None):
+    while loop := next(iter(copies(simplified(function), change)[refused:]), None):
         try:
-            planner = _planner(loops, loop, Frequencies(loops.cfg), change.parameters)
+            planner = _planner(loop, change.parameters)
             found = planner(LockstepSchema.of(change).lanes)
             fitting = _MOST_REGISTERS * vector_bytes(function) // widest_bytes(found)
             _rewrite(found if found.lanes <= fitting else planner(fitting))

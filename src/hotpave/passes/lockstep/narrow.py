@@ -9,7 +9,6 @@ Three kinds of place:
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.invariants import Invariants, Scope, Use, name_of, roots_of
@@ -40,7 +39,8 @@ from hotpave.passes.specialize.scopes import (
     scope_region,
 )
 from hotpave.passes.specialize.substitution import add_version, guard_builder
-from hotpave.rewrite.edges import can_redirect, ensure_preheader
+from hotpave.rewrite.edges import ensure_preheader
+from hotpave.rewrite.preheaders import can_have_preheader
 
 _LEAST_FITTING = 0.9
 _WIDTHS = (16, 32)
@@ -54,7 +54,7 @@ class _Schema(ReductionSchema, ScopeSchema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
+    frequencies = loops.frequencies
     for block in loops.cfg.blocks:
         for dot in _dot_products(block, loops):
             yield from _dot_findings(dot, loops.around(block), frequencies)
@@ -67,11 +67,10 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 
 def _reduction_findings(function: Function) -> Iterator[Finding]:
     candidates = reduction_loops(function)
-    frequencies = Frequencies(ControlFlow(function))
     for loop, found in candidates:
         if isinstance(found, ReductionLoop):
             if found.is_checked or multiplies_narrow_values(found):
-                yield from reduction_findings(loop, frequencies)
+                yield from reduction_findings(loop)
         elif _looks_like_dot_product(loop):
             yield Finding(loop.site or 0, obstacle=f"its sum of products cannot run in vectors: {found}")
 
@@ -84,7 +83,7 @@ def _looks_like_dot_product(loop: Loop) -> bool:
 
 def _dot_products(block: Block, loops: Loops) -> list[DotProduct]:
     loop = loops.around(block)
-    if loop and not all(can_redirect(entry, loop.header) for entry in loop.entries):
+    if loop and not can_have_preheader(loop):
         return []
     return [dot for dot in dot_products(block, loop, vector_bytes(block.function) // 2) if dot.site]
 

@@ -4,11 +4,10 @@ from contextlib import suppress
 from typing import Literal
 
 from hotpave.analysis.cpu import vector_bytes
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loop_body import LoopBody
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Block, Builder, Function, Instruction, Value
 from hotpave.model.recipe import Change
 from hotpave.passes.lockstep.feedback import carry_feedback
@@ -50,11 +49,9 @@ def simplified(function: Function) -> Loops:
 
 def copies(loops: Loops, change: Change) -> list[Loop]:
     """Those that are frequent and have no steps yet, the most frequent first."""
-    frequencies = Frequencies(loops.cfg)
-    counts = {loops.headed_by(header): frequencies.count(header) for header in named_headers(loops, [change])}
-    least = _LEAST_COPY_SHARE * max(counts.values(), default=0)
-    ranked = sorted((loop for loop in counts if counts[loop] >= least), key=lambda loop: -counts[loop])
-    return [loop for loop in ranked if not any(each.metadata(DONE) for each in loop.instructions)]
+    ranked = hottest(map(loops.headed_by, named_headers(loops, [change])))
+    frequent = (loop for loop in ranked if loop.iterations >= _LEAST_COPY_SHARE * ranked[0].iterations)
+    return [loop for loop in frequent if not any(each.metadata(DONE) for each in loop.instructions)]
 
 
 def may_be_counted(loop: Loop) -> bool:
@@ -92,8 +89,7 @@ def prepare(function: Function, change: Change) -> None:
 
 def _has_plan(loop: Loop) -> bool:
     with suppress(NoLockstep):
-        loops = Loops(loop.function)
-        return bool(plan(loops, loops.headed_by(loop.header), Frequencies(loops.cfg), 2))
+        return bool(plan(loop.anew(), 2))
     return False
 
 
@@ -142,20 +138,18 @@ def cut_after_prefix(loop: Loop) -> Block:
     return last
 
 
-def plan(
-    loops: Loops, loop: Loop, frequencies: Frequencies, lanes: int, last: Block | None = None
-) -> Lockstep:
+def plan(loop: Loop, lanes: int, last: Block | None = None) -> Lockstep:
     """For the whole loop, or for the prefix that ends with `last`. Raises NoLockstep."""
     if not vector_bytes(loop.function) or "noimplicitfloat" in loop.function.attributes:
         raise NoLockstep("the build's flags allow no vector instructions")
     if len(loop.instructions) > LARGEST_LOOP:
         raise NoLockstep("it is too large")
-    iterations = frequencies.count(loop.header)
-    choices = [tuple(b for b in loop.blocks if frequencies.count(b) < s * iterations) for s in _RARE_SHARES]
+    iterations = loop.iterations
+    choices = [tuple(b for b in loop.blocks if loop.count(b) < s * iterations) for s in _RARE_SHARES]
     if last:
-        return plan_prefix(loops, loop, lanes, choices[0], last)
+        return plan_prefix(loop, lanes, choices[0], last)
     *earlier, widest = dict.fromkeys(choices)
     for rare in earlier:
         with suppress(NoLockstep):
-            return plan_lockstep(loops, loop, lanes, rare)
-    return plan_lockstep(loops, loop, lanes, widest)
+            return plan_lockstep(loop, lanes, rare)
+    return plan_lockstep(loop, lanes, widest)

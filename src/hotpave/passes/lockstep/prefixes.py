@@ -8,7 +8,7 @@ from collections.abc import Collection
 from hotpave.analysis.aliasing import may_clobber, objects
 from hotpave.analysis.effects import may_write
 from hotpave.analysis.loop_body import LoopBody
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Instruction, Value
 from hotpave.passes.lockstep.carried import Carried, steps_of
 from hotpave.passes.lockstep.divergence import Divergence
@@ -50,10 +50,10 @@ def _may_run_ahead(loop: Loop, instruction: Instruction, stored: set[Value]) -> 
     return instruction.opcode != "store" and has_vector_form(instruction)
 
 
-def plan_prefix(loops: Loops, loop: Loop, lanes: int, rare: Collection[Block], last: Block) -> Lockstep:
+def plan_prefix(loop: Loop, lanes: int, rare: Collection[Block], last: Block) -> Lockstep:
     """`last` is the prefix's last block. Raises NoLockstep."""
     rest = [block for block in loop.blocks if block is not last and loop.cfg.dominates(last, block)]
-    flow = StepFlow(loops, loop, {*rare, *rest}, last)
+    flow = StepFlow(loop, {*rare, *rest}, last)
     carried = Carried(steps_of(flow))
     divergence = Divergence(flow, carried.steps)
     plan = Lockstep(flow, lanes, carried, divergence, LaneMemory(flow, divergence, lanes))

@@ -3,22 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.effects import may_write
 from hotpave.analysis.expressions import operation_of
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.heat import block_heat
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Function
 from hotpave.model.recipe import Change
-from hotpave.passes.definition import Finding, Schema
-from hotpave.passes.lockstep.reductions import NoReduction, ReductionLoop
+from hotpave.passes.definition import Finding, Refusal, Schema
+from hotpave.passes.lockstep.reductions import ReductionLoop
 from hotpave.passes.lockstep.vector_loops import DONE, vectorize
 from hotpave.passes.lockstep.vector_steps import parts_of
 from hotpave.passes.migrate.migrate import migrate_first
 from hotpave.passes.places import named_headers, named_loops
-from hotpave.rewrite.edges import can_redirect, ensure_preheader
+from hotpave.rewrite.edges import ensure_preheader
+from hotpave.rewrite.preheaders import can_have_preheader, innermost_with_preheaders
 
 _FEWEST_TRIPS = 8
 _MOST_MIGRATED = 6
@@ -32,15 +31,8 @@ class ReductionSchema(Schema):
 
 def reduction_loops(function: Function) -> list[tuple[Loop, ReductionLoop | str]]:
     """Each innermost loop, as a reduction or with the reason why it is none."""
-    loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
-    hottest = sorted(loops.innermost, key=lambda loop: -frequencies.count(loop.header))
-    _migrate_accumulators(function, hottest[:_MOST_MIGRATED])
-    entered = [loop for loop in Loops(function).innermost if loop.site and _can_enter(loop)]
-    for loop in entered:
-        ensure_preheader(loop)
-    loops = Loops(function)
-    found = [(loop, _reduction(loop)) for loop in (loops.headed_by(each.header) for each in entered)]
+    _migrate_accumulators(function, hottest(Loops(function).innermost)[:_MOST_MIGRATED])
+    found = [(loop, _reduction(loop)) for loop in innermost_with_preheaders(function)[1] if loop.site]
     reduced = {loop.site for loop, each in found if isinstance(each, ReductionLoop)}
     return [
         (loop, each) for loop, each in found if isinstance(each, ReductionLoop) or loop.site not in reduced
@@ -59,10 +51,6 @@ def _migrate_accumulators(function: Function, loops: Sequence[Loop]) -> None:
             migrate_first(function, loop, stores=True)
 
 
-def _can_enter(loop: Loop) -> bool:
-    return all(can_redirect(entry, loop.header) for entry in loop.entries)
-
-
 def _reduction(loop: Loop) -> ReductionLoop | str:
     if not vector_bytes(loop.function):
         return "the build's flags allow no vector instructions"
@@ -71,7 +59,7 @@ def _reduction(loop: Loop) -> ReductionLoop | str:
             phi.erase()
     try:
         return ReductionLoop(loop)
-    except NoReduction as reason:
+    except Refusal as reason:
         return str(reason)
 
 
@@ -79,11 +67,11 @@ def multiplies_narrow_values(found: ReductionLoop) -> bool:
     return any(part.product and part.product.right.integer is None for part in parts_of(found))
 
 
-def reduction_findings(loop: Loop, frequencies: Frequencies, doubt: str | None = None) -> Iterator[Finding]:
-    trips = frequencies.trips(loop)
+def reduction_findings(loop: Loop, doubt: str | None = None) -> Iterator[Finding]:
+    trips = loop.trips
     if trips < _FEWEST_TRIPS:
         doubt = "its loop is too short for vectors"
-    heat = sum(frequencies.count(block) * block_heat(block) for block in loop.blocks)
+    heat = sum(loop.count(block) * block_heat(block) for block in loop.blocks)
     saving = heat / 4 * max(1 - _FEWEST_TRIPS / 2 / max(trips, 1), 0)
     # Vectors much wider than the loop is long only add to the cost of combining their lanes.
     choices = [16, 32] if trips < 24 else [32, 16] if trips < 64 else [32]
@@ -97,10 +85,9 @@ def vectorize_reductions(function: Function, changes: Sequence[Change]) -> int:
     loops = Loops(function)
     _migrate_accumulators(function, [loops.headed_by(header) for header in named_headers(loops, own)])
     for loop, change in named_loops(function, own):
-        if loop.is_innermost and _can_enter(loop) and not loop.latches[0].terminator.metadata(DONE):
+        if loop.is_innermost and can_have_preheader(loop) and not loop.latches[0].terminator.metadata(DONE):
             found = _reduction(ensure_preheader(loop))
             if isinstance(found, ReductionLoop):
-                trips = Frequencies(ControlFlow(function)).trips(found.loop)
-                vectorize(found, trips, ReductionSchema.of(change).lanes)
+                vectorize(found, ReductionSchema.of(change).lanes)
                 count += 1
     return count

@@ -26,16 +26,13 @@ from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range, value_range
 from hotpave.analysis.secrecy import is_secret
 from hotpave.ir import Block, Instruction, Phi, Value
+from hotpave.passes.definition import Refusal
 from hotpave.passes.lockstep.partial_sums import PartialSum, PartialSums
 
 _LARGEST_LOOP = 300
 _RARE = 0.002
 _WIDEST_CHECKED_TERM = 40
 _MOST_CHECKED_TERMS = 8
-
-
-class NoReduction(Exception):
-    """Its message says why, in words for the report."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Reduction:
 
 
 class ReductionLoop(Bundler):
-    """An innermost loop with a preheader, whose iterations become the lanes of vectors. Raises NoReduction."""
+    """An innermost loop with a preheader, whose iterations become the lanes of vectors. Raises Refusal."""
 
     operations = (*INTEGER_OPERATIONS, *SLOWER_OPERATIONS)
     depth_limit = 100
@@ -56,7 +53,7 @@ class ReductionLoop(Bundler):
     def __init__(self, loop: Loop) -> None:
         super().__init__()
         if len(loop.latches) > 1 or len(loop.instructions) > _LARGEST_LOOP:
-            raise NoReduction("it is too large")
+            raise Refusal("it is too large")
         path, checks = _usual_path(LoopBody(loop))
         self.loop, self._induction = loop, Induction(loop, assume=True)
         self.body = body = LoopBody(loop, path)
@@ -76,12 +73,12 @@ class ReductionLoop(Bundler):
         for value in (*(term.value for each in self.reductions for term in each.terms), *dict(self.bets)):
             self.lanes_of(value)
         if not self.elements:
-            raise NoReduction("it reads no array")
+            raise Refusal("it reads no array")
 
     def lanes_of(self, value: Value) -> Bundle:
         if bundle := self.bundle([value]):
             return bundle
-        raise NoReduction("it reads other memory than consecutive elements, or calls a function")
+        raise Refusal("it reads other memory than consecutive elements, or calls a function")
 
     def is_known(self, value: Value) -> bool:
         return value not in self.loop
@@ -100,7 +97,7 @@ class ReductionLoop(Bundler):
 
     def make(self, values: tuple[Value, ...]) -> Bundle | None:
         if not values[0].type.is_integer or values[0].type.bits > 64:
-            raise NoReduction("it computes with more than integers")
+            raise Refusal("it computes with more than integers")
         return super().make(values)
 
     @property
@@ -131,16 +128,16 @@ def _usual_path(body: LoopBody) -> tuple[list[Block], list[tuple[Value, bool]]]:
         branch = path[-1].terminator
         staying = [block for block in branch.successors if block in loop]
         if branch.opcode != "br":
-            raise NoReduction("it has a switch, or a call that may throw")
+            raise Refusal("it has a switch, or a call that may throw")
         following = staying[0]
         if branch.condition and len(staying) == 2:
             weights = branch.weights or [1, 0]
             if min(weights) > _RARE * sum(weights):
-                raise NoReduction("it has a branch that goes both ways")
+                raise Refusal("it has a branch that goes both ways")
             following = staying[weights[1] > weights[0]]
             checks.append((branch.condition, following is staying[0]))
         elif path[-1] in body.side_exits:
-            raise NoReduction("its iterations cannot be counted in advance")
+            raise Refusal("its iterations cannot be counted in advance")
         if following in path:
             break
         path.append(following)
@@ -152,9 +149,9 @@ def _usual_path(body: LoopBody) -> tuple[list[Block], list[tuple[Value, bool]]]:
         or leaves
         or any(map(may_not_return, loop.instructions))
     ):
-        raise NoReduction("it may end early")
+        raise Refusal("it may end early")
     if any(has_side_effects(each) and not is_hint(each) for block in path for each in block):
-        raise NoReduction("it writes to memory")
+        raise Refusal("it writes to memory")
     return path, checks
 
 
@@ -196,7 +193,7 @@ def _reductions(
     sums, tests = PartialSums(carried, found.joins), []
     for condition, outcome in checks:
         if not (ensuring := sums.ensuring(condition, outcome)):
-            raise NoReduction("it branches on more than the size of a sum")
+            raise Refusal("it branches on more than the size of a sum")
         tests += ensuring
     reductions = []
     for phi in phis:
@@ -207,9 +204,9 @@ def _reductions(
         elif not own and (other := _other_reduction(phi, result, carried)):
             reductions.append(other)
         else:
-            raise NoReduction("it carries a value that is no sum, minimum, maximum or bitwise combination")
+            raise Refusal("it carries a value that is no sum, minimum, maximum or bitwise combination")
     if not any(reduction.terms for reduction in reductions):
-        raise NoReduction("it accumulates nothing")
+        raise Refusal("it accumulates nothing")
     return reductions
 
 
@@ -220,11 +217,11 @@ def _sum(total: PartialSum, tests: list[PartialSum], result: Value) -> Reduction
         return Reduction(total.phi, "add", total.terms)
     # A loop that branches on its sum has already given that away.
     if not tests and is_secret(result):
-        raise NoReduction("it may be constant-time on purpose, and a range guard would branch on its data")
+        raise Refusal("it may be constant-time on purpose, and a range guard would branch on its data")
     small = all(value_range(term.value).fits(_WIDEST_CHECKED_TERM) for term in total.terms)
     bounded = small and len(total.terms) <= _MOST_CHECKED_TERMS and total.window.low < total.window.high
     if not bounded or not total.covers_tests:
-        raise NoReduction("its partial sums cannot be bounded")
+        raise Refusal("its partial sums cannot be bounded")
     return Reduction(total.phi, "add", total.terms, total.window)
 
 

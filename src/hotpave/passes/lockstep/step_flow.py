@@ -11,13 +11,14 @@ from functools import cached_property
 from hotpave.analysis.cfg import closure
 from hotpave.analysis.effects import is_barrier, may_not_return, only_sets_errno
 from hotpave.analysis.loop_body import LoopBody
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Instruction
+from hotpave.passes.definition import Refusal
 
 UNCOUNTED = "its number of iterations is not known when it begins"
 
 
-class NoLockstep(Exception):
+class NoLockstep(Refusal):
     """Why a loop's iterations cannot run side by side, in words for the report."""
 
     def __init__(self, reason: str, *, remedy: str | None = None) -> None:
@@ -29,7 +30,7 @@ class NoLockstep(Exception):
 class StepFlow(LoopBody):
     """The loops must be in LLVM's simplified and loop-closed form."""
 
-    def __init__(self, loops: Loops, loop: Loop, rare: Collection[Block], last: Block | None = None) -> None:
+    def __init__(self, loop: Loop, rare: Collection[Block], last: Block | None = None) -> None:
         """With `last`, the steps end there, and that block stands for the latch."""
         latch, allowed = last or loop.latches[0], set(loop.blocks).difference(rare)
         forward = closure([loop.header], lambda block: allowed.intersection(loop.cfg.successors[block]))
@@ -37,12 +38,11 @@ class StepFlow(LoopBody):
         super().__init__(
             loop, [block for block in loop.blocks if block in forward and block in backward], latch
         )
-        self.loops = loops
         if not self.counted or loop.latches[0] in self.side_exits:
             raise NoLockstep(UNCOUNTED, remedy="migrate")
         if latch not in forward:
             raise NoLockstep("none of its paths is frequent")
-        self.inner = [each for each in loops if each is not loop and each.header in self]
+        self.inner = [each for each in loop.loops if each is not loop and each.header in self]
         for each in (loop, *self.inner):
             if len(each.latches) > 1 or len(each.entries) > 1 or len(each.entries[0].successors) > 1:
                 raise NoLockstep("it has a computed goto")
@@ -75,7 +75,7 @@ class StepFlow(LoopBody):
         return [block for block in self.loop.blocks if block not in self]
 
     def around(self, block: Block) -> Loop:
-        return self.loops.around(block) or self.loop
+        return self.loop.loops.around(block) or self.loop
 
     def successors(self, block: Block) -> list[Block]:
         """Within one iteration."""

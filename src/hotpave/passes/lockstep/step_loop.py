@@ -9,7 +9,6 @@ a partial step, or else ---------'    |
 exit <--------------------------------'
 """
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.ir import Block, Builder, Phi, Value
 from hotpave.passes.lockstep.carried import FLOAT_EXTREMES
 from hotpave.passes.lockstep.lane_step import Step
@@ -36,8 +35,7 @@ def whole_iterations(plan: Lockstep, guard: Guard) -> Value:
 class _Writer:
     def __init__(self, plan: Lockstep) -> None:
         self._plan, self._loop = plan, plan.flow.loop
-        self._frequencies = Frequencies(self._loop.cfg)
-        self._trips = self._frequencies.trips(self._loop)
+        self._trips = self._loop.trips
         (self._preheader,) = self._loop.entries
         self._phis = self._loop.header.phis
         self._setup = Guard(Builder(self._preheader.terminator))
@@ -86,7 +84,7 @@ class _Writer:
         values = LaneValues(self._plan, self._builder, self._setup, abandoned)
         totals = self._plan.carried.totals
         states = {phi: self._slots[(phi, "lanes") if phi in totals else phi] for phi in self._phis}
-        Step(values, self._frequencies, mask).write(states)
+        Step(values, mask).write(states)
         for phi in totals:
             after = values.vector(self._plan.flow.following(phi))
             self._slots[phi, "lanes"] = self._builder.select(mask, after, states[phi]) if mask else after

@@ -35,9 +35,8 @@ _VECTORS_PER_BET = 6
 _USUALLY = (0.9, 0.1)
 
 
-def vectorize(found: ReductionLoop, trips: float, most_lanes: int) -> None:
-    """`trips` is the mean number of iterations."""
-    loop, function = found.loop, found.loop.function
+def vectorize(found: ReductionLoop, most_lanes: int) -> None:
+    loop, function, trips = found.loop, found.loop.function, found.loop.trips
     (preheader,) = loop.entries
     results = found.results
     guard = Guard(Builder(preheader.terminator))

@@ -7,8 +7,6 @@ while (p >= first && q <= last)          n = min(p - first, last - q)
 from collections.abc import Iterator
 from typing import Literal
 
-from hotpave.analysis.cfg import ControlFlow
-from hotpave.analysis.frequency import Frequencies
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes.definition import Finding, Pass
@@ -28,13 +26,10 @@ class _Schema(ReductionSchema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     candidates = [found for _, found in reduction_loops(function) if isinstance(found, ReductionLoop)]
-    frequencies = Frequencies(ControlFlow(function))
     for found in candidates:
         if found.is_irregular:
             covered = found.is_checked or multiplies_narrow_values(found)
-            yield from reduction_findings(
-                found.loop, frequencies, "narrow does the same here" if covered else None
-            )
+            yield from reduction_findings(found.loop, "narrow does the same here" if covered else None)
 
 
 PASS = Pass(

@@ -13,9 +13,8 @@ bails out. So it holds no call that can throw, longjmp or look at them.
 from collections.abc import Iterator, Sequence
 
 from hotpave.analysis.footprints import reach
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.analysis.migration import RARE_SHARE, Migration, plan_migration
 from hotpave.ir import Function, Instruction
 from hotpave.model.alias_profile import AliasProfile
@@ -47,19 +46,18 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
-    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
+    for loop in hottest(loops):
         if loop.site and len(loop.instructions) <= _LARGEST_LOOP:
-            yield from _alternatives(loop.site, loop, frequencies, profile.aliases)
+            yield from _alternatives(loop.site, loop, profile.aliases)
 
 
-def _alternatives(site: int, loop: Loop, frequencies: Frequencies, aliases: AliasProfile) -> list[Finding]:
+def _alternatives(site: int, loop: Loop, aliases: AliasProfile) -> list[Finding]:
     findings: list[Finding] = []
     obstacle = None
     for defers in (True, False):
-        migration = plan_migration(loop, frequencies, defers=defers)
+        migration = plan_migration(loop, defers=defers)
         if staying := _seen_to_overlap(migration, aliases) if migration else ():
-            migration = plan_migration(loop, frequencies, defers=defers, staying=staying)
+            migration = plan_migration(loop, defers=defers, staying=staying)
         if not migration:
             obstacle = "every iteration has a call, an atomic or a volatile access that may change any memory"
             continue
@@ -69,8 +67,8 @@ def _alternatives(site: int, loop: Loop, frequencies: Frequencies, aliases: Alia
         if obstacle := _obstacle(migration):
             break
         usual: Parameters = {"defer": defers} | ({"stay": staying} if staying else {})
-        for parameters in _choices(migration, frequencies)[: 1 if findings else None]:
-            saving = _saving(migration, frequencies, bounds_cursors=bool(parameters.get("bound", True)))
+        for parameters in _choices(migration)[: 1 if findings else None]:
+            saving = _saving(migration, bounds_cursors=bool(parameters.get("bound", True)))
             doubt = None if saving > 0 else "the tests would cost more than the registers save"
             findings.append(Finding(site, usual | parameters, max(saving, 0.0), doubt=doubt))
         if not any(cell.stores for cell in migration.cells):
@@ -78,21 +76,21 @@ def _alternatives(site: int, loop: Loop, frequencies: Frequencies, aliases: Alia
     return findings or ([Finding(site, obstacle=obstacle)] if obstacle else [])
 
 
-def _choices(migration: Migration, frequencies: Frequencies) -> list[Parameters]:
+def _choices(migration: Migration) -> list[Parameters]:
     """The likeliest parameters, and then each of them the other way."""
     likeliest: Parameters = {}
     if any(not each.is_regular and each.share >= RARE_SHARE for each in migration.suspects):
         # A rare path often empties a buffer, and then a cursor's range over the whole loop is far too wide.
-        likeliest["bound"] = not _detours(migration, frequencies)
+        likeliest["bound"] = not _detours(migration)
     if migration.bets:
         likeliest["unswitch"] = True
     return [likeliest, *(likeliest | {name: not value} for name, value in likeliest.items())]
 
 
-def _detours(migration: Migration, frequencies: Frequencies) -> float:
+def _detours(migration: Migration) -> float:
     outside = set(migration.loop.blocks) - set(migration.region)
     edges = ((block, to) for block in migration.region for to in block.successors if to in outside)
-    return sum(frequencies.edge_count(*edge) for edge in edges)
+    return sum(migration.loop.frequencies.edge_count(*edge) for edge in edges)
 
 
 def _seen_to_overlap(migration: Migration, aliases: AliasProfile) -> tuple[int, ...]:
@@ -128,12 +126,12 @@ def _copied(migration: Migration) -> int:
     return fast + whole * (bails_out + bool(migration.awaited))
 
 
-def _saving(migration: Migration, frequencies: Frequencies, *, bounds_cursors: bool) -> float:
+def _saving(migration: Migration, *, bounds_cursors: bool) -> float:
     loop, cells = migration.loop, migration.cells
     gain = 0.0
     for cell in cells:
-        gain += sum(frequencies.count(load.block) for load in cell.loads) * _LOAD
-        stores = sum(frequencies.count(store.block) for store in cell.stores)
+        gain += sum(loop.count(load.block) for load in cell.loads) * _LOAD
+        stores = sum(loop.count(store.block) for store in cell.stores)
         gain += stores * (_STORE * migration.defers + _ROUND_TRIP * bool(cell.loads))
     # This takes an index that is kept in a cell to be an induction variable, which it may not be.
     held = {value for cell in cells for value in (*cell.loads, cell.carrier)}
@@ -143,22 +141,21 @@ def _saving(migration: Migration, frequencies: Frequencies, *, bounds_cursors: b
         for each in migration.suspects
         if not each.is_regular and not (bounds_cursors and reach(each.footprint, induction, counted=True))
     ]
-    checks = sum(frequencies.count(each.footprint.instruction.block) for each in checked)
-    starts = frequencies.entries(loop) + _detours(migration, frequencies)
+    checks = sum(loop.count(each.footprint.instruction.block) for each in checked)
+    starts = loop.visits + _detours(migration)
     guard = len(cells) * _STORE + (1 + len(migration.suspects) - len(checked)) * _RANGE_TEST
     if migration.awaited:
-        gain *= 1 - starts / max(frequencies.count(loop.header), 1)
+        gain *= 1 - starts / max(loop.iterations, 1)
     return gain - checks * _CHECK - starts * guard
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
     migrated = 0
     for loop, change in named_loops(function, _one_for_each_nest(function, changes)):
-        frequencies = Frequencies(loop.cfg)
         given = _Schema.of(change)
-        migration = plan_migration(loop, frequencies, defers=given.defer, staying=given.stay)
+        migration = plan_migration(loop, defers=given.defer, staying=given.stay)
         if migration and migration.cells and not _obstacle(migration):
-            _migrate(migration, frequencies.trips(loop), given)
+            _migrate(migration, loop.trips, given)
             migrated += len(migration.cells)
     return migrated
 
@@ -171,9 +168,8 @@ def migrate_first(function: Function, loop: Loop, *, stores: bool = False) -> No
 def _one_for_each_nest(function: Function, changes: Sequence[Change]) -> list[Change]:
     """A long inner loop does better with its own range guard than with the outer loop's tests at each access."""
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
     named = {loops.headed_by(header): change for header, change in named_headers(loops, changes).items()}
-    long = [loop for loop in named if frequencies.trips(loop) >= _LONG_LOOP]
+    long = [loop for loop in named if loop.trips >= _LONG_LOOP]
     kept = [loop for loop in named if not any(each is not loop and each.header in loop for each in long)]
     return [
         named[loop] for loop in kept if not any(each is not loop and loop.header in each for each in kept)

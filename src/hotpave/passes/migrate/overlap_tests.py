@@ -5,7 +5,6 @@ from functools import partial, reduce
 
 from hotpave.analysis.cells import Cell
 from hotpave.analysis.footprints import Extent, Footprint, Reach, clusters, likeliest_exit, reach
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.linear import Linear
 from hotpave.analysis.migration import RARE_SHARE, Migration, Suspect
@@ -22,7 +21,7 @@ class OverlapTests:
         self._versions = versions
         self._guard = guard
         self._induction = Induction(versions.fast, assume=True)
-        self._exit = likeliest_exit(versions.fast, self._induction, Frequencies(versions.fast.cfg))
+        self._exit = likeliest_exit(versions.fast, self._induction)
         self._last: Value | None = None
         self._spans: dict[Extent | Reach, Span] = {}
         self._tested: set[frozenset[Extent | Reach]] = set()

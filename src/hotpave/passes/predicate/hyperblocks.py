@@ -12,6 +12,7 @@ from hotpave.analysis.effects import (
     is_speculatable,
     may_write,
 )
+from hotpave.analysis.footprints import footprints
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loops import Loops
@@ -45,14 +46,14 @@ def has_conditional_move(kind: Type) -> bool:
     return kind.is_integer or kind.is_pointer or (kind.is_float and kind.bits in (32, 64))
 
 
-def form_hyperblock(head: Block, loops: Loops, frequencies: Frequencies) -> Hyperblock | str | None:
+def form_hyperblock(head: Block, loops: Loops) -> Hyperblock | str | None:
     """The region that does away with the head's branch, or what stands in its way, or None if no ways meet."""
     if not head.terminator.condition or len(head.successors) < 2 or _terminator_obstacle(head.terminator):
         return None
     cfg, shares, room = loops.cfg, {head: 1.0}, _MOST_INSTRUCTIONS
     refused: dict[Block, str | None] = {head: None}
     while True:
-        exits = _exits(shares, frequencies)
+        exits = _exits(shares, loops.frequencies)
         ready = [
             block
             for block in exits
@@ -69,7 +70,7 @@ def form_hyperblock(head: Block, loops: Loops, frequencies: Frequencies) -> Hype
         else:
             shares[block], room = exits[block], room - size
     _trim(shares)
-    exits = _exits(shares, frequencies)
+    exits = _exits(shares, loops.frequencies)
     if not _ways_meet(shares):
         return next(filter(None, refused.values()), None)
     if not all(has_conditional_move(phi.type) for phi in _choosing_phis(shares, exits)):
@@ -115,15 +116,16 @@ def _instruction_obstacle(instruction: Instruction) -> str | None:
     if is_pure(instruction) and all(has_conditional_move(each.type) for each in instruction.inputs):
         # It becomes a call of libm, and gets harmless operands where its arm is idle.
         return None
-    if not (size := access_size(instruction)):
+    if size := access_size(instruction):
+        return None if size <= WIDEST_ACCESS else "an arm has an access that the stack cannot stand in for"
+    if instruction.operation in ("load", "store", *BLOCK_MOVES) and is_barrier(instruction):
+        spaces = {each.type for each in instruction.inputs if each.type.is_pointer} - {
+            instruction.context.ptr
+        }
         return (
-            "an arm makes a call" if isinstance(instruction, Call) else f"an arm has a {instruction.opcode}"
+            f"an arm has {'an access to another address space' if spaces else 'a volatile or atomic access'}"
         )
-    if any(instruction.operands[at].type != instruction.context.ptr for at in pointer_operands(instruction)):
-        return "an arm has an access to another address space"
-    if is_barrier(instruction):
-        return "an arm has a volatile or atomic access"
-    return None if size <= WIDEST_ACCESS else "an arm has an access that the stack cannot stand in for"
+    return "an arm makes a call" if isinstance(instruction, Call) else f"an arm has a {instruction.opcode}"
 
 
 def is_opaque_copy(instruction: Instruction) -> bool:
@@ -132,19 +134,8 @@ def is_opaque_copy(instruction: Instruction) -> bool:
 
 
 def access_size(instruction: Instruction) -> int | None:
-    """The bytes that a load, a store or a block move of constant length touches."""
-    if instruction.opcode in ("load", "store"):
-        return instruction.accessed_type.size
-    if isinstance(instruction, Call) and instruction.intrinsic in BLOCK_MOVES:
-        return instruction.arguments[2].unsigned
-    return None
-
-
-def pointer_operands(access: Instruction) -> dict[int, bool]:
-    """The positions of its addresses, each with whether it is written to."""
-    if isinstance(access, Call):
-        return {0: True} if access.intrinsic == "memset" else {0: True, 1: False}
-    return {1: True} if access.opcode == "store" else {0: False}
+    """The bytes that a plain load or store, or a block move of constant length, touches."""
+    return next((each.length.unsigned for each in footprints(instruction)), None)
 
 
 def _trim(shares: dict[Block, float]) -> None:

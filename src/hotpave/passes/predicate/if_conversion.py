@@ -10,13 +10,13 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from hotpave.analysis.effects import DIVISIONS, becomes_libm_call, is_hint, is_speculatable
+from hotpave.analysis.footprints import footprints
 from hotpave.ir import Block, Builder, Call, Instruction, Phi, Value
 from hotpave.passes.predicate.hyperblocks import (
     WIDEST_ACCESS,
     Hyperblock,
     access_size,
     has_conditional_move,
-    pointer_operands,
     safe_loads,
 )
 from hotpave.rewrite.selects import firm_select
@@ -138,7 +138,7 @@ class _Conversion:
             if instruction in self._safe:
                 instruction.address, instruction.alignment = self._builder.offset(*self._safe[instruction]), 1
             elif predicate is not self._always:
-                for index, written in pointer_operands(instruction).items():
+                for _, index, written in footprints(instruction):
                     unless_idle(index, self._converter.scratch(written))
                 if not isinstance(instruction, Call):
                     instruction.alignment = min(instruction.alignment, _SCRATCH_ALIGNMENT)

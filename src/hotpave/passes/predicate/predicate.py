@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from hotpave.analysis.choices import choice_kind
 from hotpave.analysis.effects import DIVISIONS, becomes_libm_call
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Block, Function, Instruction, Module
 from hotpave.model.profile import FunctionProfile
@@ -49,12 +48,12 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
+    frequencies = loops.frequencies
     tried: dict[Change, bool] = {}
     for block in sorted(loops.cfg.blocks, key=frequencies.count, reverse=True):
         if not (site := next(filter(None, (each.site for each in reversed(block.instructions))), None)):
             continue
-        region, runs = form_hyperblock(block, loops, frequencies), frequencies.count(block)
+        region, runs = form_hyperblock(block, loops), frequencies.count(block)
         if isinstance(region, Hyperblock):
             yield from _with_preloading(_offer(site, region, runs, profile), block, loops, runs, tried)
         elif region and runs and _miss_rate(block.terminator, profile) >= 5 * _PREDICTABLE:
@@ -145,16 +144,15 @@ def _predicate(function: Function, changes: Sequence[Change]) -> _Counts:
         instruction.block: _Schema.of(change) for instruction, change in named_instructions(function, changes)
     }
     loops = Loops(function)
-    frequencies, converter, changed = Frequencies(loops.cfg), IfConverter(function.entry), 0
+    converter, changed = IfConverter(function.entry), 0
     # Outer regions come first, and take the inner ones with them.
     for block in [block for block in loops.cfg.blocks if block in named]:
         if block not in loops.cfg.order:
             continue
-        region = None if named[block].selects else form_hyperblock(block, loops, frequencies)
+        region = None if named[block].selects else form_hyperblock(block, loops)
         if isinstance(region, Hyperblock):
             converter.convert(region)
             loops = Loops(function)
-            frequencies = Frequencies(loops.cfg)
         selects = _loose_selects(block)
         for select in selects:
             make_firm(select)

@@ -10,9 +10,8 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field, StrictInt
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import linear
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Builder, Function, Value
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
@@ -33,8 +32,7 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
-    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
+    for loop in hottest(loops):
         if not (site := loop.site):
             continue
         chains = list(pointer_chains(loop))
@@ -42,27 +40,27 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
         if (chains or targets) and (obstacle := speculation_obstacle(function)):
             yield Finding(site, obstacle=obstacle)
         elif chains:
-            saving = frequencies.count(loop.header) * _CYCLES_SAVED * sum(len(each.links) for each in chains)
+            saving = loop.iterations * _CYCLES_SAVED * sum(len(each.links) for each in chains)
             is_bare = all(len(each.links) == 1 for each in chains) and _is_predictable(loop)
             doubt = "the processor already runs ahead to the only link" if is_bare else None
             yield Finding(site, saving=saving, doubt=doubt)
         elif targets:
-            saving = sum(frequencies.count(each.target.block) for each in targets) * _CYCLES_SAVED
-            trips = _run_length(loop, frequencies)
+            saving = sum(loop.count(each.target.block) for each in targets) * _CYCLES_SAVED
+            trips = _run_length(loop)
             for distance in sorted(_DISTANCES, key=lambda distance: 2 * distance > trips):
                 doubt = "the loop ends too soon" if 2 * distance > trips else None
                 yield Finding(site, {"distance": distance}, saving, doubt=doubt)
 
 
-def _run_length(loop: Loop, frequencies: Frequencies) -> float:
+def _run_length(loop: Loop) -> float:
     """The iterations in a row, where an inner loop may go on from the place at which it last stopped."""
     outer = loop.parent
     starts = [value for phi in loop.header.phis for value, source in phi.incoming if source not in loop]
     cursors = [start for start in starts if start.type.is_pointer or start.type.is_integer]
     origins = [term.value for start in cursors if start.type.bits <= 64 for term in linear(start).terms]
-    if outer and any(each in outer.header.phis for each in origins) and frequencies.entries(outer):
-        return frequencies.count(loop.header) / frequencies.entries(outer)
-    return frequencies.trips(loop)
+    if outer and any(each in outer.header.phis for each in origins) and outer.visits:
+        return loop.iterations / outer.visits
+    return loop.trips
 
 
 def _is_predictable(loop: Loop) -> bool:
@@ -105,9 +103,8 @@ def _prefetch_ahead(indirection: Indirection, distance: int) -> None:
     later |= {phi: later[load] for phi, load in indirection.carried.items()}
     builder = Builder(place)
     for instruction in indirection.computation:
-        copy = later[instruction] = builder.copy(instruction, later)
+        copy = later[instruction] = builder.speculate(instruction, later)
         copy.site = None
-        copy.drop_promises()
     _prefetch(builder, later[indirection.target.address])
 
 

@@ -14,10 +14,9 @@ from typing import Literal
 from pydantic import Field, StrictInt
 
 from hotpave.analysis.expressions import STRICT_FLOATS
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.analysis.latency import latency
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
@@ -50,16 +49,13 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
     # LLVM's remainder loops share the site of the loop that does the work, which speaks for them.
-    hottest_first = sorted(loops.innermost, key=lambda loop: -frequencies.count(loop.header))
+    hottest_first = hottest(loops.innermost)
     findings: dict[int, list[Finding]] = {}
     for loop in hottest_first:
         site = loop.site or UNNAMED
         if not findings.get(site) and len(loop.instructions) <= LARGEST_BODY:
-            findings[site] = list(
-                _offers(loop, site, frequencies.count(loop.header), frequencies.trips(loop))
-            )
+            findings[site] = list(_offers(loop, site, loop.iterations, loop.trips))
     for own in findings.values():
         yield from own
 
@@ -101,7 +97,7 @@ def _obstacle(loop: Loop) -> str | None:
 
 
 def _expand(loop: Loop, factor: int, form: Callable[[Unrolled, InductionVariable], None]) -> bool:
-    trips = Frequencies(loop.cfg).trips(loop)
+    trips = loop.trips
     loop = simplify_loop(loop)
     sums = [each for each in accumulators(loop) if each.may_reassociate]
     inductions = induction_variables(loop)
@@ -112,7 +108,7 @@ def _expand(loop: Loop, factor: int, form: Callable[[Unrolled, InductionVariable
     if exits := Induction(loop, assume=True).counted_exits():
         unrolled = unroll_counted(loop, factor, exits[0], trips)
         between = split_edge(unrolled.loop.latches[0], loop.header, f"{loop.header.name}.rest")
-        remainder = Loops(loop.function).headed_by(loop.header)
+        remainder = loop.anew()
         for accumulator, own in zip(sums, spares, strict=True):
             collect_before(remainder, between, accumulator, own)
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hotpave.analysis.expressions import Expression, Term, is_number
 from hotpave.analysis.loop_body import Accumulator, LoopBody
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.rewrite.edges import split_edge
 from hotpave.rewrite.ssa import Variable
@@ -54,7 +54,7 @@ def separate_exits(loop: Loop) -> Loop:
     """The same loop, with a block of its own on each exit."""
     for source, target in loop.exits:
         split_edge(source, target, f"{loop.header.name}.exit")
-    return Loops(loop.function).headed_by(loop.header)
+    return loop.anew()
 
 
 def rotate_accumulator(loop: Loop, accumulator: Accumulator, count: int) -> list[Phi]:

@@ -14,7 +14,6 @@ from typing import Literal
 
 from hotpave.analysis.cpu import vector_bytes
 from hotpave.analysis.effects import has_side_effects
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import CountedExit, Induction
 from hotpave.analysis.invariants import may_be_secret
 from hotpave.analysis.loops import Loop, Loops
@@ -42,12 +41,11 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
     for original in loops.innermost:
         site, size = original.site, len(original.instructions)
         if not site or size > LARGEST_BODY or unrolling_obstacle(original):
             continue
-        count, trips = frequencies.count(original.header), frequencies.trips(original)
+        count, trips = original.iterations, original.trips
         loop = simplify_loop(original)
         recurrences, refusals = _recurrences(loop)
         if not (chains := [each for each in recurrences if not each.only_accumulates]):
@@ -102,7 +100,7 @@ def _unproved_starts(loop: Loop, recurrence: Recurrence) -> list[Value]:
 
 
 def _advance(loop: Loop, steps: int, vectors: int) -> bool:
-    trips = Frequencies(loop.cfg).trips(loop)
+    trips = loop.trips
     loop = simplify_loop(loop)
     recurrences, _ = _recurrences(loop)
     if all(each.only_accumulates for each in recurrences):
@@ -116,7 +114,7 @@ def _advance(loop: Loop, steps: int, vectors: int) -> bool:
         for recurrence in recurrences:
             spread_over_lanes(unrolled, recurrence, lanes)
         # The original loop is left with up to a round of iterations.
-        loop, trips = simplify_loop(Loops(loop.function).headed_by(loop.header)), lanes / 2
+        loop, trips = simplify_loop(loop.anew()), lanes / 2
     look_ahead(unroll_in_rounds(loop, steps, trips), recurrences)
     return True
 

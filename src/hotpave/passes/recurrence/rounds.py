@@ -1,7 +1,7 @@
 """Prepares a loop for the passes that rewrite several iterations, a round, as a whole."""
 
 from hotpave.analysis.induction import Induction
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop
 from hotpave.rewrite.edges import ensure_preheader, merge_edges
 from hotpave.rewrite.unrolling import Unrolled, unroll, unroll_counted
 
@@ -11,11 +11,11 @@ LARGEST_BODY = 200
 
 def simplify_loop(loop: Loop) -> Loop:
     """The same loop, analysed anew, with a preheader and a single latch."""
-    loop = ensure_preheader(Loops(loop.function).headed_by(loop.header))
+    loop = ensure_preheader(loop.anew())
     if len(loop.latches) == 1:
         return loop
     merge_edges(loop.latches, loop.header, f"{loop.header.name}.latch")
-    return Loops(loop.function).headed_by(loop.header)
+    return loop.anew()
 
 
 def unroll_in_rounds(loop: Loop, factor: int, mean_trips: float) -> Unrolled:

@@ -62,6 +62,4 @@ def keep_in_registers(loop: Loop, cells: Cells) -> None:
 def _at_top(builder: Builder, value: Value, inside: set[Instruction]) -> Value:
     if not isinstance(value, Instruction) or value not in inside or value.opcode == "phi":
         return value
-    copy = builder.copy(value, {each: _at_top(builder, each, inside) for each in value.operands})
-    copy.drop_promises()
-    return copy
+    return builder.speculate(value, {each: _at_top(builder, each, inside) for each in value.operands})

@@ -111,8 +111,7 @@ def _mixed_test(builder: Builder, head: Head, run: Run, windows: Sequence[Window
         if instruction.opcode == "load":
             early[instruction] = _early_load(builder, head, instruction, windows)
         else:
-            early[instruction] = copy = builder.copy(instruction, early)
-            copy.drop_promises()
+            early[instruction] = builder.speculate(instruction, early)
     outcomes = [
         Outcome(early.get(condition, condition), holds) for condition, holds in (t.outcome for t in run.tests)
     ]

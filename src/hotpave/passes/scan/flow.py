@@ -11,13 +11,10 @@ from hotpave.analysis.loops import Loop
 from hotpave.analysis.streams import stride
 from hotpave.analysis.tables import as_lookup
 from hotpave.ir import Block, Instruction, Phi, Value
+from hotpave.passes.definition import Refusal
 from hotpave.passes.scan.exit_runs import Test, is_two_way, tests_of
 
 NOT_LANEWISE = "it uses more than arithmetic on consecutive elements and tests of bytes in tables"
-
-
-class NoScan(Exception):
-    """Says why a loop that tests array elements cannot be widened."""
 
 
 class ScanFlow(Bundler):
@@ -143,7 +140,7 @@ class ScanFlow(Bundler):
     @staticmethod
     def _or_refuse(bundle: Bundle | None) -> Bundle:
         if not bundle:
-            raise NoScan(NOT_LANEWISE)
+            raise Refusal(NOT_LANEWISE)
         return bundle
 
     def _not(self, bundle: Bundle) -> Bundle:

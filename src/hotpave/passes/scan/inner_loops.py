@@ -9,7 +9,6 @@ while (p < end) {                     for (;;) {
 
 from collections.abc import Collection, Iterator, Sequence
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Builder, Function, Instruction
 from hotpave.passes.scan.cell_forwarding import keep_in_registers
@@ -31,10 +30,9 @@ def nest(function: Function, loops: Sequence[Loop]) -> dict[str, Loop]:
     """
     if not loops:
         return {}
-    frequencies = Frequencies(loops[0].cfg)
     chosen: dict[Loop, UsualPaths] = {}
     for loop in loops:
-        paths = usual_paths(loop, frequencies) if len(chosen) < _MOST_LOOPS else None
+        paths = usual_paths(loop) if len(chosen) < _MOST_LOOPS else None
         if paths and all(set(paths.blocks).isdisjoint(each.blocks) for each in chosen.values()):
             chosen[loop] = paths
     names = {name: loop for loop, paths in chosen.items() if (name := _nested(paths))}

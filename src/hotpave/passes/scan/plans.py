@@ -9,9 +9,9 @@ from hotpave.analysis.effects import is_movable
 from hotpave.analysis.linear import NoWrap
 from hotpave.analysis.streams import Counter, Position, Window, no_wrap, stride
 from hotpave.ir import Block, Instruction, Value
+from hotpave.passes.definition import Refusal
 from hotpave.passes.scan.exit_merging import MergedExit
 from hotpave.passes.scan.exit_runs import Head, is_two_way, may_reveal_secret
-from hotpave.passes.scan.flow import NoScan
 from hotpave.passes.scan.scans import Scan, Scanner
 
 
@@ -43,10 +43,10 @@ class Plan:
 
 
 def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: bool) -> Plan:
-    """Takes a narrower step if the windows of this one would not fit a granule. Raises NoScan."""
+    """Takes a narrower step if the windows of this one would not fit a granule. Raises Refusal."""
     lanes = max(step_bytes // scan.element_size, 2)
     if lanes < scan.unrolled:
-        raise NoScan("one iteration already covers more than a vector")
+        raise Refusal("one iteration already covers more than a vector")
     uses_steady = any(user in scan.loop for value in scanner.steady for user in value.users)
     _check_tables(scan)
     after_first = (
@@ -56,11 +56,11 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
         or _windows(scanner, scan, lanes, after_first=False) is None
     )
     if (windows := _windows(scanner, scan, lanes, after_first=after_first)) is None:
-        raise NoScan("it reads one of its arrays in some iterations only")
+        raise Refusal("it reads one of its arrays in some iterations only")
     if not all(window.fits(scan.loop.function) for window in windows):
         if lanes > max(scan.unrolled, 2):
             return make_plan(scanner, scan, step_bytes // 2, after_first=after_first)
-        raise NoScan("a step would often reach into memory that may not be readable")
+        raise Refusal("a step would often reach into memory that may not be readable")
     written = [scan.output.position] if scan.output else []
     stores = [each for at in written for each in no_wrap(at, [], _wrapping(scanner, [at]), range(lanes))]
     hazards, merged = _hazards(scanner, scan, lanes), _merged(scanner, scan)
@@ -69,10 +69,10 @@ def make_plan(scanner: Scanner, scan: Scan, step_bytes: int, *, after_first: boo
 
 def _check_tables(scan: Scan) -> None:
     if not all(scan.loop.runs_every_iteration(each.load.block) for each in scan.tables):
-        raise NoScan("it reads a table in some iterations only")
+        raise Refusal("it reads a table in some iterations only")
     granule = protection_granule(scan.loop.function)
     if any(each.size > granule and not each.always_exists for each in scan.tables):
-        raise NoScan("a table would often reach into memory that may not be readable")
+        raise Refusal("a table would often reach into memory that may not be readable")
 
 
 def _windows(scanner: Scanner, scan: Scan, lanes: int, *, after_first: bool) -> list[Window] | None:
@@ -117,7 +117,7 @@ def _hazards(scanner: Scanner, scan: Scan, lanes: int) -> list[tuple[Instruction
     if not (output := scan.output):
         return []
     if any(each.step != output.step for each in scan.elements):
-        raise NoScan("it reads and writes at different paces")
+        raise Refusal("it reads and writes at different paces")
     size, found = abs(output.step), []
     for load in dict.fromkeys(each.loads[0] for each in scan.elements):
         reads_first = scan.loop.cfg.is_available(load, output.store)
@@ -127,7 +127,7 @@ def _hazards(scanner: Scanner, scan: Scan, lanes: int) -> list[tuple[Instruction
         if apart is None:
             found.append((load, distances))
         elif apart in distances:
-            raise NoScan("it reads elements that it has just written")
+            raise Refusal("it reads elements that it has just written")
     return found
 
 

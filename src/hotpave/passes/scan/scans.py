@@ -26,9 +26,10 @@ from hotpave.analysis.ranges import runs_of
 from hotpave.analysis.secrecy import is_secret
 from hotpave.analysis.streams import Position
 from hotpave.ir import Instruction, Phi, Value
+from hotpave.passes.definition import Refusal
 from hotpave.passes.scan.byte_classes import ASCII, Classifier, Entries, LiveClass
 from hotpave.passes.scan.exit_runs import MOST_GROUPS, Test, is_two_way
-from hotpave.passes.scan.flow import NOT_LANEWISE, NoScan, ScanFlow
+from hotpave.passes.scan.flow import NOT_LANEWISE, ScanFlow
 
 _MOST_BLOCKS = 40
 _MOST_RUNS = 40
@@ -140,22 +141,22 @@ class Scanner(ScanFlow):
         return bool(self.counts) and len(self.counts) + len(self.effects) > 2
 
     def scan(self) -> Scan:
-        """Raises NoScan."""
+        """Raises Refusal."""
         loop, order = self.loop, self.loop.cfg.order
         for block in loop.blocks:
             inside = [to for to in block.successors if to in loop and to is not loop.header]
             if block.terminator.opcode not in ("br", "switch") or any(
                 order[to] <= order[block] for to in inside
             ):
-                raise NoScan("its control flow is too irregular")
+                raise Refusal("its control flow is too irregular")
         scan = _with_classes(self._scan())
         operations = [each for each in parts(scan.bundles) if isinstance(each, Operation)]
         if any(each.table for each in operations):
-            raise NoScan(NOT_LANEWISE)
+            raise Refusal(NOT_LANEWISE)
         if any(len(runs_of(each.members)) > _MOST_RUNS for each in operations):
-            raise NoScan("it tells too many values apart")
+            raise Refusal("it tells too many values apart")
         if not elements_of([scan.passing]) and not self._is_checked_move():
-            raise NoScan("its exits do not depend on the elements that it reads")
+            raise Refusal("its exits do not depend on the elements that it reads")
         return scan
 
     def _scan(self) -> Scan:
@@ -175,7 +176,7 @@ class Scanner(ScanFlow):
 
     def _stores(self) -> tuple[Output | None, list[Mirror]]:
         if any(each.opcode != "store" or not is_movable(each) for each in self.effects):
-            raise NoScan("it makes a call, or a volatile or atomic access")
+            raise Refusal("it makes a call, or a volatile or atomic access")
         output, mirrors = None, []
         for store in self.effects:
             step, counter = self.step([store], None), self.induction.modular(store.operands[0])
@@ -185,7 +186,7 @@ class Scanner(ScanFlow):
             elif every_time and step and abs(step) == store.accessed_type.size and not output:
                 output = Output(store, self.position(store), step, self._required(store.operands[:1]))
             else:
-                raise NoScan("it stores something other than a counter or the next element of one array")
+                raise Refusal("it stores something other than a counter or the next element of one array")
         return output, mirrors
 
     def _variable(self, phi: Phi, *, is_unrolled: bool) -> Variable:
@@ -199,7 +200,7 @@ class Scanner(ScanFlow):
                 return carried
             if stepping := self._usual_step(phi, following, _MOST_CHOICES):
                 return stepping
-        raise NoScan("it computes something besides its position, such as a sum")
+        raise Refusal("it computes something besides its position, such as a sum")
 
     def _usual_step(self, phi: Phi, following: Value, choices: int) -> Stepping | None:
         """LLVM writes `if (c == '\\n') line++, column = 0` with selects and with sums of conditions."""

@@ -11,7 +11,6 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from hotpave.analysis.effects import has_side_effects, is_barrier
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import Decomposer, Linear
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Call, Instruction, Value
@@ -36,10 +35,10 @@ class _Path(NamedTuple):
     share: float
 
 
-def usual_paths(loop: Loop, frequencies: Frequencies) -> UsualPaths | None:
+def usual_paths(loop: Loop) -> UsualPaths | None:
     """None if they are too few, if a copy would be no simpler than the loop, or if they read no array."""
     forms, groups = Decomposer(), dict[object, list[_Path]]()
-    for path in islice(_walk(loop, frequencies, _Path((loop.header,), 1.0)), _MOST_STEPS):
+    for path in islice(_walk(loop, _Path((loop.header,), 1.0)), _MOST_STEPS):
         if len(path.blocks) > 1 and path.blocks[-1] is loop.header:
             groups.setdefault(_outcome(path, loop, forms), []).append(path)
     group = max(groups.values(), key=lambda paths: sum(path.share for path in paths), default=[])
@@ -58,16 +57,16 @@ def usual_paths(loop: Loop, frequencies: Frequencies) -> UsualPaths | None:
     return UsualPaths([block for block in loop.blocks if block in sources], edges)
 
 
-def _walk(loop: Loop, frequencies: Frequencies, path: _Path) -> Iterator[_Path]:
+def _walk(loop: Loop, path: _Path) -> Iterator[_Path]:
     """The likeliest first, and each with all its beginnings, so that the search can be cut short."""
     yield path
     block = path.blocks[-1]
     if block in path.blocks[:-1] or len(path.blocks) > _LONGEST or not _is_quiet(block):
         return
-    for to in sorted(block.successors, key=lambda to: -frequencies.probability(block, to)):
+    for to in sorted(block.successors, key=lambda to: -loop.frequencies.probability(block, to)):
         if to in loop:
-            longer = _Path((*path.blocks, to), path.share * frequencies.probability(block, to))
-            yield from _walk(loop, frequencies, longer)
+            longer = _Path((*path.blocks, to), path.share * loop.frequencies.probability(block, to))
+            yield from _walk(loop, longer)
 
 
 def _is_quiet(block: Block) -> bool:

@@ -10,16 +10,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Function
 from hotpave.model.control_profile import TripCounts
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
-from hotpave.passes.definition import Finding, Pass, Schema
+from hotpave.passes.definition import Finding, Pass, Refusal, Schema
 from hotpave.passes.places import named_headers, named_loops
 from hotpave.passes.scan.class_tests import has_shuffles
-from hotpave.passes.scan.flow import NoScan
 from hotpave.passes.scan.inner_loops import nest
 from hotpave.passes.scan.plans import make_plan
 from hotpave.passes.scan.scans import Scan, Scanner
@@ -42,19 +40,19 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops, innermost = innermost_with_preheaders(function)
-    frequencies, refused, others = Frequencies(loops.cfg), dict[int, Finding](), dict[Loop, int]()
-    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
+    refused, others = dict[int, Finding](), dict[Loop, int]()
+    for loop in hottest(loops):
         if site := loop.site:
             seen = profile.control.trips.get(site)
-            findings = _findings(site, loop, frequencies, seen) if loop in innermost else []
+            findings = _findings(site, loop, seen) if loop in innermost else []
             if findings and not findings[0].obstacle:
                 yield from findings
             else:
                 refused |= {each.site: each for each in findings}
                 others[loop] = site
     # Nesting a loop takes time in proportion to the whole function.
-    least = max(map(frequencies.count, loops.cfg.blocks)) * _LEAST_HEAT
-    hot = [loop for loop in others if frequencies.count(loop.header) > least]
+    least = max(map(loops.frequencies.count, loops.cfg.blocks)) * _LEAST_HEAT
+    hot = [loop for loop in others if loop.iterations > least]
     for finding in _in_part({name: others[loop] for name, loop in nest(function, hot).items()}, function):
         if finding.obstacle:
             refused[finding.site] = finding
@@ -66,28 +64,25 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 
 def _in_part(sites: dict[str, int], function: Function) -> Iterator[Finding]:
     if sites:
-        loops, innermost = innermost_with_preheaders(function)
-        frequencies = Frequencies(loops.cfg)
+        _, innermost = innermost_with_preheaders(function)
         for loop in innermost:
             if site := sites.get(loop.header.name):
-                yield from _findings(site, loop, frequencies, None)
+                yield from _findings(site, loop, None)
 
 
-def _findings(site: int, loop: Loop, frequencies: Frequencies, seen: TripCounts | None) -> list[Finding]:
+def _findings(site: int, loop: Loop, seen: TripCounts | None) -> list[Finding]:
     scanner = Scanner(loop)
     try:
-        return _alternatives(site, scanner, frequencies, seen) if scanner.looks_like_scan() else []
-    except NoScan as reason:
+        return _alternatives(site, scanner, seen) if scanner.looks_like_scan() else []
+    except Refusal as reason:
         return [Finding(site, obstacle=str(reason))]
 
 
-def _alternatives(
-    site: int, scanner: Scanner, frequencies: Frequencies, seen: TripCounts | None
-) -> list[Finding]:
+def _alternatives(site: int, scanner: Scanner, seen: TripCounts | None) -> list[Finding]:
     scan, loop = scanner.scan(), scanner.loop
     if reason := speculation_obstacle(loop.function):
-        raise NoScan(reason)
-    visits, trips = frequencies.entries(loop), frequencies.trips(loop)
+        raise Refusal(reason)
+    visits, trips = loop.visits, loop.trips
     usual, reach = _default_bytes(scan), trips * scan.unrolled * scan.element_size
     plan = make_plan(scanner, scan, usual, after_first=False)
     choices: list[Parameters] = [{"bytes": usual}]
@@ -135,11 +130,11 @@ def _widen(named: Loop | None, change: Change) -> bool:
     try:
         scan, given = scanner.scan(), _Schema.of(change)
         plan = make_plan(scanner, scan, given.bytes or _default_bytes(scan), after_first=given.after_first)
-    except NoScan:
+    except Refusal:
         return False
     if scan.tables and not has_shuffles(loop.function):
         return False
-    widen(plan, Frequencies(loop.cfg).trips(loop))
+    widen(plan)
     return True
 
 

@@ -33,8 +33,8 @@ from hotpave.rewrite.moves import Lengths, masked_store, write_copy
 from hotpave.rewrite.selects import firm_select
 
 
-def widen(plan: Plan, trips: float) -> None:
-    _Widening(plan).write(trips)
+def widen(plan: Plan) -> None:
+    _Widening(plan).write(plan.scan.loop.trips)
 
 
 class _Widening:
@@ -142,8 +142,7 @@ class _Widening:
         if value not in self._now:
             operands = {operand: self._current(operand) for operand in value.operands}
             place = self._top if self._builder.block is self._top else self._top.terminator
-            self._now[value] = copy = Builder(place).copy(value, operands)
-            copy.drop_promises()
+            self._now[value] = Builder(place).speculate(value, operands)
         return self._now[value]
 
     def _step(self) -> None:

@@ -12,9 +12,8 @@ from typing import Literal
 
 from hotpave.analysis.cpu import has_masks, vector_bytes
 from hotpave.analysis.effects import BLOCK_MOVES, is_barrier
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.linear import linear
-from hotpave.analysis.loops import Loop
+from hotpave.analysis.loops import Loop, hottest
 from hotpave.ir import Call, Function, Instruction
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
@@ -38,25 +37,25 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops, innermost = innermost_with_preheaders(function)
-    frequencies = Frequencies(loops.cfg)
+    frequencies = loops.frequencies
     for call in function.calls:
         if call.site and _is_varying_move(call):
             saving = frequencies.count(call.block) * _CALL_CYCLES
             yield from (Finding(call.site, {"limit": limit}, saving) for limit in (_USUAL_LIMIT, 32))
-    for loop in sorted(innermost, key=lambda loop: -frequencies.count(loop.header)):
+    for loop in hottest(innermost):
         if (site := loop.site) and looks_like_move(loop):
-            yield from _loop_findings(site, loop, frequencies)
+            yield from _loop_findings(site, loop)
 
 
-def _loop_findings(site: int, loop: Loop, frequencies: Frequencies) -> Iterator[Finding]:
+def _loop_findings(site: int, loop: Loop) -> Iterator[Finding]:
     move = find_move(loop, _USUAL_LIMIT)
     if reason := obstacle(move):
         yield Finding(site, obstacle=reason)
         return
     stored = sum(each.accessed_type.size for each in loop.instructions if each.opcode == "store")
-    trips = frequencies.trips(loop)
+    trips = loop.trips
     doubt = "it mostly moves more than a few vectors" if trips * stored > 2 * _USUAL_LIMIT else None
-    saving = frequencies.entries(loop) * (_MISS_CYCLES / 2 + trips * len(loop.instructions) / 4)
+    saving = loop.visits * (_MISS_CYCLES / 2 + trips * len(loop.instructions) / 4)
     choices: list[Parameters] = [{"limit": _USUAL_LIMIT}, {"limit": 32}]
     yield from (Finding(site, parameters, saving, doubt=doubt) for parameters in choices)
 

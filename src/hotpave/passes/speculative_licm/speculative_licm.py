@@ -12,8 +12,7 @@ path then gets a loop of its own, without the test.
 
 from collections.abc import Iterator, Sequence
 
-from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Builder, Call, Function
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
@@ -42,14 +41,13 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
-    for loop in sorted(loops, key=lambda loop: -frequencies.count(loop.header)):
+    for loop in hottest(loops):
         if not (site := loop.site) or len(loop.instructions) > _LARGEST_LOOP:
             continue
-        steadiness = Steadiness(loop, frequencies)
+        steadiness = Steadiness(loop)
         varying = _seen_to_vary(steadiness, profile)
         if varying:
-            steadiness = Steadiness(loop, frequencies, varying)
+            steadiness = Steadiness(loop, varying)
         if not (chains := ChainFinder(steadiness).chains()):
             continue
         if obstacle := _obstacle(loop):
@@ -60,7 +58,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
                 site, obstacle="it would branch on data in code that may be constant-time on purpose"
             )
             continue
-        saving = sum(_saving(chain, loop, frequencies) for chain in chains if not chain.is_secret)
+        saving = sum(_saving(chain, loop) for chain in chains if not chain.is_secret)
         parameters: Parameters = {"varying": varying} if varying else {}
         doubt = None if saving > 0 else "it would be recomputed too often"
         yield Finding(site, parameters, max(saving, 0.0), doubt=doubt)
@@ -83,14 +81,14 @@ def _obstacle(loop: Loop) -> str | None:
     return None
 
 
-def _misses(chain: Chain, loop: Loop, frequencies: Frequencies) -> float:
+def _misses(chain: Chain, loop: Loop) -> float:
     spoiled = dict.fromkeys(spoiler.block for spoiler in chain.spoilers)
-    return frequencies.entries(loop) + sum(map(frequencies.count, spoiled))
+    return loop.visits + sum(map(loop.count, spoiled))
 
 
-def _saving(chain: Chain, loop: Loop, frequencies: Frequencies) -> float:
+def _saving(chain: Chain, loop: Loop) -> float:
     # A miss is likely to be mispredicted too, which is taken to cost as much as the chain.
-    return chain.gain * (chain.runs - 2 * _misses(chain, loop, frequencies))
+    return chain.gain * (chain.runs - 2 * _misses(chain, loop))
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
@@ -102,10 +100,9 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
 
 
 def _cache_chains(loop: Loop, varying: Sequence[int]) -> int:
-    frequencies = Frequencies(loop.cfg)
-    finder = ChainFinder(Steadiness(loop, frequencies, varying))
+    finder = ChainFinder(Steadiness(loop, varying))
     chains = [chain for chain in finder.chains() if not chain.is_secret]
-    rates = [_misses(c, loop, frequencies) / max(c.runs, 1) for c in chains]
+    rates = [_misses(c, loop) / max(c.runs, 1) for c in chains]
 
     (preheader,) = loop.entries
     guard = Guard(Builder(preheader.terminator))

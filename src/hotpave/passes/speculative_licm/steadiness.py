@@ -10,7 +10,6 @@ from typing import TypeVar
 from hotpave.analysis.aliasing import distance, may_clobber
 from hotpave.analysis.cfg import closure
 from hotpave.analysis.effects import is_function_of_inputs, may_change_rounding, may_read, may_write
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Call, Instruction, Phi, Value
 
@@ -26,9 +25,9 @@ T = TypeVar("T")
 class Steadiness:
     """`varying` are the sites of loads that were seen to change often."""
 
-    def __init__(self, loop: Loop, frequencies: Frequencies, varying: Collection[int] = ()) -> None:
+    def __init__(self, loop: Loop, varying: Collection[int] = ()) -> None:
         self.loop = loop
-        self.frequencies = frequencies
+        self.frequencies = loop.frequencies
         self.writers = [each for each in loop.instructions if may_write(each) or may_change_rounding(each)]
         self._rounding_changes = list(filter(may_change_rounding, self.writers))
         self._clobberers: dict[Instruction, list[Instruction]] = {}

@@ -69,13 +69,11 @@ class ChainFinder:
         self._steadiness = steadiness
         self._loop = steadiness.loop
         self._induction = Induction(self._loop, assume=True)
-        self.exit = likeliest_exit(self._loop, self._induction, steadiness.frequencies)
+        self.exit = likeliest_exit(self._loop, self._induction)
 
     def chains(self) -> list[Chain]:
         """Those that save something, in the blocks that run at least once each time the loop does."""
-        frequencies = self._steadiness.frequencies
-        entries = frequencies.entries(self._loop)
-        blocks = [block for block in self._loop.blocks if frequencies.count(block) >= entries * 0.99]
+        blocks = [block for block in self._loop.blocks if self._loop.count(block) >= self._loop.visits * 0.99]
         whole = [inner for inner in self._steadiness.inner_loops if self._can_skip_loop(inner)]
         blocks = [block for block in blocks if not any(block in inner for inner in whole)]
         chains = [chain for block in blocks for chain in self._gather(block)]
@@ -142,16 +140,11 @@ class ChainFinder:
     def _chain(
         self, members: list[Instruction], followers: list[Instruction], place: Instruction | Loop
     ) -> Chain:
-        steadiness, frequencies, cycles = (
-            self._steadiness,
-            self._steadiness.frequencies,
-            float(_cycles(members)),
-        )
+        steadiness, cycles = self._steadiness, float(_cycles(members))
         if isinstance(place, Loop):
-            block, runs = place.entries[0], frequencies.entries(place)
-            cycles *= max(frequencies.trips(place), 2)
+            block, runs, cycles = place.entries[0], place.visits, cycles * max(place.trips, 2)
         else:
-            block, runs = place.block, frequencies.count(place.block)
+            block, runs = place.block, self._loop.count(place.block)
         spoilers: list[Instruction] = []
         suspects: dict[Reach, list[Instruction]] = {}
         for member in members:

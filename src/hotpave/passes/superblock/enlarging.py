@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from hotpave.analysis.frequency import Frequencies
-from hotpave.analysis.loops import Loop, Loops
+from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Function
 from hotpave.model.control_profile import TripCounts
 from hotpave.model.profile import FunctionProfile
@@ -19,12 +18,11 @@ def profiled_loops(function: Function, profile: FunctionProfile) -> Iterator[tup
     Where the profile has no histogram, or LLVM has changed what an iteration is, the mean stands in for it.
     """
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
-    for loop in sorted(loops.innermost, key=lambda loop: -frequencies.count(loop.header)):
+    for loop in hottest(loops.innermost):
         seen = profile.control.trips_among(block.terminator.site for block in loop.blocks)
         if not seen or is_reshaped(loop):
-            seen = TripCounts(counts={max(round(frequencies.trips(loop)), 1): 1})
-        yield loop, frequencies.count(loop.header), seen
+            seen = TripCounts(counts={max(round(loop.trips), 1): 1})
+        yield loop, loop.iterations, seen
 
 
 def is_reshaped(loop: Loop) -> bool:

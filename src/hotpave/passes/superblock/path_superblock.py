@@ -6,7 +6,6 @@ where `superblock` stops, and the second branch then folds in both the trace and
 
 from collections.abc import Iterator, Sequence
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.analysis.traces import select_traces, trace_along
 from hotpave.ir import Function
@@ -27,11 +26,10 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
     for loop in loops.innermost:
         paths = _paths_round(loop, profile)
         sites = set(paths[0].sites if paths else ())
-        trace = trace_along(loop, sites, frequencies)
+        trace = trace_along(loop, sites)
         if not loop.site or not tail(trace):
             continue
         if obstacle := tail_obstacle(trace):
@@ -40,12 +38,12 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
         share = paths[0].count / sum(path.count for path in paths) if paths else 0.0
         if share < _LEAST_SHARE:
             doubt = "no path through the loop stands out"
-        elif trace in select_traces(loop, frequencies):
+        elif trace in select_traces(loop):
             doubt = "the edge counts lead to the same trace"
         else:
             doubt = None
         landmarks = (next((each.site for each in block if each.site in sites), None) for block in trace[1:])
-        saving = frequencies.count(loop.header) * share * len(tail(trace)) / 3
+        saving = loop.iterations * share * len(tail(trace)) / 3
         yield Finding(loop.site, {"through": tuple(filter(None, landmarks))}, saving, doubt=doubt)
 
 
@@ -56,9 +54,8 @@ def _paths_round(loop: Loop, profile: FunctionProfile) -> list[Path]:
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
     traces = [
-        trace_along(loop, _Schema.of(change).through, frequencies)
+        trace_along(loop, _Schema.of(change).through)
         for header, change in named_headers(loops, changes).items()
         if (loop := loops.headed_by(header)).is_innermost
     ]

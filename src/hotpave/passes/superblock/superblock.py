@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.loops import Loops
 from hotpave.analysis.traces import DEFAULT_THRESHOLD, select_traces
 from hotpave.ir import Function
@@ -27,14 +26,13 @@ class _Schema(Schema):
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
     for loop in loops.innermost:
         if not loop.site or len(loop.blocks) == 1:
             continue
-        entered = [trace for trace in select_traces(loop, frequencies) if tail(trace)]
+        entered = [trace for trace in select_traces(loop) if tail(trace)]
         legal = [trace for trace in entered if not tail_obstacle(trace)]
         if legal:
-            yield Finding(loop.site, saving=sum(frequencies.count(tail(trace)[0]) for trace in legal) / 4)
+            yield Finding(loop.site, saving=sum(loop.count(tail(trace)[0]) for trace in legal) / 4)
         elif entered:
             yield Finding(loop.site, obstacle=f"the trace cannot be copied: {tail_obstacle(entered[0])}")
         else:
@@ -44,11 +42,10 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
     loops = Loops(function)
-    frequencies = Frequencies(loops.cfg)
     traces = []
     for header, change in named_headers(loops, changes).items():
         if (loop := loops.headed_by(header)).is_innermost:
-            traces += select_traces(loop, frequencies, _Schema.of(change).threshold)
+            traces += select_traces(loop, _Schema.of(change).threshold)
     return duplicate_tails(function, traces)
 
 

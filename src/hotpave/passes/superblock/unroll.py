@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field, StrictInt
 
-from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.induction import Induction
 from hotpave.ir import Function
 from hotpave.model.profile import FunctionProfile
@@ -67,10 +66,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
         given = _Schema.of(change)
         factor = min(given.factor, room_for(loop))
         exits = Induction(loop, assume=True).counted_exits() if given.counted else []
-        if exits:
-            unrolled = unroll_counted(loop, factor, exits[-1], Frequencies(loop.cfg).trips(loop))
-        else:
-            unrolled = unroll(loop, factor)
+        unrolled = unroll_counted(loop, factor, exits[-1], loop.trips) if exits else unroll(loop, factor)
         straighten(unrolled.loop.blocks)
         changed += 1
     return changed
