@@ -70,7 +70,7 @@ def is_constant(address: Value) -> bool:
 
 
 def may_access_errno(instruction: Instruction) -> bool:
-    """Errno is an int of its own, and part of no object that the program defines."""
+    """Whether the instruction may touch errno, an int that is part of no object that the program defines."""
     if isinstance(instruction, Call) and instruction.memory & ~ARGUMENT_MEMORY:
         return may_read(instruction) or may_write(instruction)
     if instruction.opcode in ("load", "store"):
@@ -137,7 +137,7 @@ def _is_private(value: Value) -> bool:
 
 
 def _types_differ(first: Node | None, second: Node | None) -> bool:
-    """Type-based alias analysis as LLVM does it. Builds without strict aliasing have no tags."""
+    """Whether two alias tags name types that cannot alias, by LLVM's rules. Only strict aliasing gives tags."""
     if not first or not second:
         return False
     ones, others = _ancestors(first), _ancestors(second)

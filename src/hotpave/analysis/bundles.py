@@ -27,7 +27,7 @@ SHIFTS = ("shl", "lshr", "ashr")
 INTEGER_OPERATIONS = (
     "add", "sub", "mul", "and", "or", "xor", "select", "icmp", "freeze", "abs", *EXTREMES, *CASTS, *SHIFTS,
 )  # fmt: skip
-"""Those that every vector unit has."""
+"""The operations that every vector unit has."""
 SLOWER_OPERATIONS = (*DIVISIONS, *SATURATIONS, "ctpop", "bswap", "fshl", "fshr")
 FLAGGED_INTRINSICS = ("abs", "ctlz", "cttz")
 """The last argument of these only says whether some input gives poison."""
@@ -42,7 +42,7 @@ class Scalars:
 
 @dataclass(frozen=True, eq=False)
 class Elements:
-    """Each lane is `step` bytes after the one before."""
+    """Loads of neighbouring elements: each lane is `step` bytes after the one before."""
 
     loads: tuple[Instruction, ...]
     positions: tuple[Position, ...]
@@ -125,7 +125,7 @@ class Bundler:
         return self._positions[access]
 
     def passing(self, outcomes: Sequence[Outcome]) -> Bundle | None:
-        """True in the lanes whose conditions have these outcomes."""
+        """The bundle that is true in the lanes whose conditions have these outcomes."""
         conditions = [outcome.condition for outcome in outcomes]
         if all(each.opcode == "icmp" for each in conditions):
             return self._comparison(outcomes)

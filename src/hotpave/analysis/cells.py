@@ -25,7 +25,7 @@ class Cell:
     carrier: Phi | None = None
     """A phi of the header in which LLVM already keeps the cell's value."""
     witness: Linear | None = None
-    """If reading the cell before the loop might fault, an address near it that the loop certainly uses."""
+    """An address near the cell that the loop certainly uses, if an early read of the cell might fault."""
 
     @property
     def kind(self) -> Type:
@@ -41,7 +41,7 @@ class Cell:
 
 
 class CellFinder:
-    """The region holds no barriers. `wanted` says from a cell's accesses whether it should be migrated."""
+    """Finds the cells of a region without barriers. `wanted` says from a cell's accesses whether to migrate it."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class CellFinder:
         self._fixed = {phi: value for phi, value in same.items() if value not in loop or value in same}
         """What stands for each value of the region that never changes in it."""
         self.cells: list[Cell] = []
-        """Each after those that its address depends on."""
+        """The cells found, each after those that its address depends on."""
         self.unreadable: list[Instruction] = []
         """Loads that stay in the loop only because they might fault before it."""
         self._seen: set[Footprint] = set()
@@ -69,7 +69,7 @@ class CellFinder:
             pass
 
     def extent(self, footprint: Footprint) -> Extent | None:
-        """Where it lies, if that is the same in every iteration."""
+        """The bytes that the footprint covers, if they are the same in every iteration."""
         form, size = self._forms.exact(footprint.address), footprint.length.unsigned
         start = Linear(constant=form.constant)
         for term, factor in form.terms.items():
@@ -79,7 +79,7 @@ class CellFinder:
         return None if size is None else Extent(start, size)
 
     def is_invariant(self, value: Value, depth: int = 8) -> bool:
-        """Whether it can be computed before the loop, once the cells are in registers."""
+        """Whether the value can be computed before the loop, once the cells are in registers."""
         if not isinstance(value, Instruction) or value not in self._loop or value in self._fixed:
             return True
         return (
@@ -89,7 +89,7 @@ class CellFinder:
         )
 
     def _add_cells(self, wanted: Callable[[list[Instruction]], bool]) -> bool:
-        """Finds those whose addresses are known by now."""
+        """Adds the cells whose addresses are known by now, and says whether there were any."""
         places: dict[Extent, list[Footprint]] = {}
         for footprint in self.footprints:
             if extent := self.extent(footprint):
@@ -210,7 +210,7 @@ def _is_simple(accesses: list[Instruction]) -> bool:
 
 
 def _is_promised(cell: Cell) -> bool:
-    """Whether it is part of what a C++ reference or `this` points to, which must be known to be still alive."""
+    """Whether the cell is part of what a C++ reference or `this` points to. The object must be known to be alive."""
     start, base = cell.extent.start, cell.extent.start.base
     if not isinstance(base, Argument) or len(start.terms) != 1:
         return False

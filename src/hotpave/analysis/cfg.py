@@ -57,7 +57,7 @@ class ControlFlow:
 
     @cached_property
     def immediate_dominator(self) -> dict[Block, Block]:
-        """For every block but the entry."""
+        """The immediate dominator of every block but the entry."""
         parents = rustworkx.immediate_dominators(self._graph, 0)
         return {block: self.blocks[parents[index]] for index, block in enumerate(self.blocks) if index}
 
@@ -93,7 +93,7 @@ class ControlFlow:
         return rustworkx.dominance_frontiers(self._graph, 0)
 
     def iterated_frontier(self, blocks: Iterable[Block]) -> set[Block]:
-        """Where definitions in these blocks meet."""
+        """The iterated dominance frontier: the blocks where definitions in these blocks meet."""
         found: set[int] = set()
         pending = [self.order[block] for block in blocks if block in self.order]
         while pending:

@@ -7,12 +7,12 @@ from hotpave.analysis.loops import Loop
 from hotpave.ir import Instruction, Value
 
 EXTREMA = {"smin": "sle", "smax": "sge", "umin": "ule", "umax": "uge"}
-"""With the comparison that holds if the first operand is chosen."""
+"""The minima and maxima, each with the comparison that holds if its first operand is chosen."""
 SATURATIONS = ("sadd.sat", "ssub.sat", "uadd.sat", "usub.sat")
 
 
 def choice_kind(value: Value) -> str | None:
-    """`select`, or the name of the intrinsic. Choices between vectors or truth values do not count."""
+    """The kind of a choice: `select`, or an intrinsic's name. Choices of vectors or truth values do not count."""
     kind = value.operation
     if kind != "select" and kind not in EXTREMA and kind not in SATURATIONS:
         return None

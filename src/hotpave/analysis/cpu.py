@@ -3,12 +3,12 @@
 from hotpave.ir import Function
 
 PAGE = 4096
-"""No unreadable bytes lie between two bytes of one object that are readable and at most this far apart."""
+"""The size of a page. If two bytes of one object are readable and no further apart, so are all between them."""
 _TAG_GRANULE = 16
 
 
 def is_x86_or_aarch64(function: Function) -> bool:
-    """In their usual forms: little-endian, with 64-bit pointers."""
+    """Whether the target is x86-64 or AArch64 in its usual form: little-endian, with 64-bit pointers."""
     return function.module.triple.startswith(("x86_64-", "aarch64-")) and function.context.ptr.size == 8
 
 

@@ -11,7 +11,7 @@ _LONGEST_STEP = 64
 
 
 class Fastest(NamedTuple):
-    """An address never lies before `address.start`, nor more than `lead` bytes beyond `address`."""
+    """Bounds on a cursor's address: not before `address.start`, nor more than `lead` bytes beyond `address`."""
 
     address: Affine
     lead: int

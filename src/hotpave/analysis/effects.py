@@ -49,12 +49,15 @@ def is_barrier(instruction: Instruction) -> bool:
 
 
 def only_sets_errno(instruction: Instruction) -> bool:
-    """Whether it is a call such as libm's, which writes errno and no other memory."""
+    """Whether the instruction is a call such as libm's, which writes errno and no other memory."""
     return isinstance(instruction, Call) and instruction.memory & WRITES == ERRNO_MEMORY & WRITES
 
 
 def may_change_rounding(instruction: Instruction) -> bool:
-    """LLVM counts the floating-point environment as memory that the program cannot address."""
+    """Whether the instruction may change the rounding mode.
+
+    LLVM counts the floating-point environment as memory that the program cannot address.
+    """
     if not isinstance(instruction, Call) or is_hint(instruction):
         return False
     if instruction.asm and instruction.asm.has_side_effects:
@@ -63,7 +66,7 @@ def may_change_rounding(instruction: Instruction) -> bool:
 
 
 def may_not_return(instruction: Instruction) -> bool:
-    """Whether it may throw, exit, longjmp or hang, so that what follows it need not run."""
+    """Whether the instruction may throw, exit, longjmp or hang, so that what follows it need not run."""
     return isinstance(instruction, Call) and not (
         instruction.promises("nounwind") and instruction.promises("willreturn")
     )
@@ -74,7 +77,7 @@ def has_side_effects(instruction: Instruction) -> bool:
 
 
 def is_speculatable(instruction: Instruction) -> bool:
-    """Whether it may run where the source would not have, once its promises are dropped. No load may."""
+    """Whether the instruction may run where the source would not, once its promises are dropped. No load may."""
     return is_pure(instruction) and not becomes_libm_call(instruction)
 
 
@@ -126,7 +129,7 @@ def is_lane_type(kind: Type) -> bool:
 
 
 def is_movable(access: Instruction) -> bool:
-    """Whether it is an ordinary load or store of something that fits a lane."""
+    """Whether the instruction is a plain load or store of something that fits a lane."""
     kind = access.accessed_type if access.is_plain_access else None
     return bool(kind and is_lane_type(kind) and kind.bits > 1)
 

@@ -20,18 +20,18 @@ _OPERATIONS = {
 _MOST_TERMS = 256
 
 
-class Term(NamedTuple):
+class Multiple(NamedTuple):
     value: Value
     factor: int = 1
-    """Other than 1 only in sums."""
+    """What the value is multiplied by. Only the terms of a sum have a factor other than 1."""
 
 
 @dataclass(frozen=True)
 class Expression:
     operation: str
-    terms: list[Term]
+    terms: list[Multiple]
     substituted: list[Instruction]
-    """The instructions that it stands for, the root first."""
+    """The instructions that the expression stands for, the root first."""
 
 
 def operation_of(value: Value) -> str | None:
@@ -41,7 +41,7 @@ def operation_of(value: Value) -> str | None:
 
 
 def is_number(value: Value) -> bool:
-    """Or a fixed number of them. The lanes of a scalable vector, as SVE has, cannot be looked into."""
+    """Whether the value is a number, or a vector of a fixed number of them, unlike the scalable ones of SVE."""
     return value.type.scalar.kind in ("integer", "float")
 
 
@@ -49,12 +49,12 @@ def may_reassociate(instruction: Instruction) -> bool:
     return instruction.type.scalar.is_integer or instruction.has("reassoc")
 
 
-def terms_of(instruction: Instruction) -> list[Term]:
+def terms_of(instruction: Instruction) -> list[Multiple]:
     left, right = instruction.operands[:2]
-    return [Term(left), Term(right, -1 if instruction.opcode in ("sub", "fsub") else 1)]
+    return [Multiple(left), Multiple(right, -1 if instruction.opcode in ("sub", "fsub") else 1)]
 
 
-def as_multiple(instruction: Instruction) -> Term | None:
+def as_multiple(instruction: Instruction) -> Multiple | None:
     """An integer multiplication or left shift by a constant."""
     if instruction.opcode not in ("mul", "shl"):
         return None
@@ -62,17 +62,20 @@ def as_multiple(instruction: Instruction) -> Term | None:
     if (number := amount.integer) is None:
         return None
     if instruction.opcode == "mul":
-        return Term(value, number)
-    return Term(value, 1 << number) if 0 <= number < value.type.bits else None
+        return Multiple(value, number)
+    return Multiple(value, 1 << number) if 0 <= number < value.type.bits else None
 
 
 def back_substitute(
     root: Instruction, may_substitute: Callable[[Instruction], bool], *, distribute: bool = False
 ) -> Expression:
-    """With `distribute`, a sum of integers also takes in multiplications by constants."""
+    """Flattens the chain that ends in `root`.
+
+    With `distribute`, a sum of integers also takes in multiplications by constants.
+    """
     operation = operation_of(root)
     assert operation
-    terms: list[Term] = []
+    terms: list[Multiple] = []
     substituted, pending = [root], terms_of(root)[::-1]
     while pending:
         value, factor = term = pending.pop()
@@ -81,7 +84,7 @@ def back_substitute(
             terms.append(term)
         elif parts := _parts(value, operation, distribute):
             substituted.append(value)
-            pending += (Term(part.value, part.factor * factor) for part in reversed(parts))
+            pending += (Multiple(part.value, part.factor * factor) for part in reversed(parts))
         else:
             terms.append(term)
     if operation == "add" and root.type.is_integer:
@@ -89,14 +92,14 @@ def back_substitute(
     return Expression(operation, terms, list(dict.fromkeys(substituted)))
 
 
-def _parts(instruction: Instruction, operation: str, distribute: bool) -> list[Term]:
+def _parts(instruction: Instruction, operation: str, distribute: bool) -> list[Multiple]:
     if operation_of(instruction) == operation and may_reassociate(instruction):
         return terms_of(instruction)
     multiple = as_multiple(instruction) if distribute and operation == "add" else None
     return [multiple] if multiple else []
 
 
-def _collect(terms: list[Term], root: Instruction) -> list[Term]:
+def _collect(terms: list[Multiple], root: Instruction) -> list[Multiple]:
     """Combines the literals, and the multiples of each value."""
     half = 1 << root.type.bits - 1
     literal, factors = 0, dict[Value, int]()
@@ -105,6 +108,6 @@ def _collect(terms: list[Term], root: Instruction) -> list[Term]:
             factors[value] = (factors.get(value, 0) + factor + half) % (2 * half) - half
         else:
             literal += value.integer * factor
-    collected = [Term(value, factor) for value, factor in factors.items() if factor]
+    collected = [Multiple(value, factor) for value, factor in factors.items() if factor]
     constant = root.type.constant(literal)
-    return [Term(constant), *collected] if constant.integer or not collected else collected
+    return [Multiple(constant), *collected] if constant.integer or not collected else collected

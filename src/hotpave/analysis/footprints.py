@@ -37,7 +37,7 @@ class Footprint(NamedTuple):
 
 
 def footprints(instruction: Instruction) -> list[Footprint]:
-    """All that it touches, or nothing if that is not known."""
+    """All the memory that the instruction touches, or nothing if that is not known."""
     if instruction.is_plain_access:
         writes = instruction.opcode == "store"
         return [Footprint(instruction, int(writes), writes)]
@@ -61,7 +61,7 @@ class Extent(NamedTuple):
         return Linear(self.start.terms)
 
     def overlaps(self, other: Extent) -> bool | None:
-        """None if that is known only at run time."""
+        """Whether two extents share a byte. None if that is known only at run time."""
         apart = (other.start - self.start).number
         return None if apart is None else -other.size < apart < self.size
 
@@ -86,7 +86,7 @@ def clusters(extents: Iterable[Extent], gap: float = _NEIGHBOURLY_GAP) -> list[E
 
 
 class Reach(NamedTuple):
-    """In each iteration, an access stays within `size` bytes from `address`."""
+    """The bytes that an access may touch in each iteration: `size` of them, from `address` on."""
 
     address: Affine
     size: int
@@ -97,7 +97,10 @@ class Reach(NamedTuple):
 
 
 def reach(footprint: Footprint, induction: Induction, *, counted: bool) -> Reach | None:
-    """Without a `counted` exit, only what stays in one place has a reach that a guard can test."""
+    """The reach of an access in its loop, if it has one.
+
+    Without a `counted` exit, only what stays in one place has a reach that a guard can test.
+    """
     if (length := footprint.length.unsigned) is None or length > _LARGEST_TABLE:
         return None
     size = length

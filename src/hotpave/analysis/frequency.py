@@ -18,7 +18,7 @@ class Frequencies:
         self._probabilities = {block: _probabilities(block) for block in cfg.blocks}
 
     def probability(self, source: Block, target: Block) -> float:
-        """Of going to `target`, once in `source`."""
+        """The probability of going to `target`, once in `source`."""
         return self._probabilities[source][target]
 
     def count(self, block: Block) -> float:

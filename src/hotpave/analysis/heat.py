@@ -19,7 +19,7 @@ _DEAR_CALLS = {
     **dict.fromkeys(("pow", "atan2", "sincos"), 100),
     "qsort": 1000,
 }
-"""In instructions. `fast_path` knows the stream and conversion functions."""
+"""The cost of dear library calls, in instructions. `fast_path` knows the stream and conversion functions."""
 
 
 def block_heat(block: Block) -> int:
@@ -27,7 +27,7 @@ def block_heat(block: Block) -> int:
 
 
 def instruction_heat(instruction: Instruction) -> int:
-    """Its cost, roughly in machine instructions. A library call counts for its caller, who alone can avoid it."""
+    """An instruction's cost, roughly in machine instructions. A library call counts for its caller."""
     if not isinstance(instruction, Call):
         return 0 if instruction.opcode in _FREE else 8 if instruction.opcode in _DIVISIONS else 1
     callee = instruction.callee
@@ -43,7 +43,7 @@ def instruction_heat(instruction: Instruction) -> int:
 
 
 def function_heat(function: Function) -> float:
-    """Estimated from the branch weights."""
+    """The function's heat, estimated from the branch weights."""
     if not function.entry_count:
         return 0.0
     frequencies = Frequencies(ControlFlow(function))
@@ -57,6 +57,9 @@ def counted_heat(function: Function, counts: Mapping[str, int]) -> int:
 
 
 def allocating_part(function: Function, counts: Mapping[str, int]) -> float:
-    """Of its counted heat. What the library allocates for it, the function usually frees itself."""
+    """The share of a function's heat that is calls of the allocator.
+
+    What the library allocates for a function, the function usually frees itself.
+    """
     calls = sum(counts.get(call.block.name, 0) for call in function.calls if call.callee_name in _ALLOCATOR)
     return _ALLOCATOR_CALL * calls / counted_heat(function, counts) if calls else 0.0

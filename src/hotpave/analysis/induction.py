@@ -31,7 +31,7 @@ class Affine:
 
 @dataclass(frozen=True)
 class CountedExit:
-    """The loop goes on past `block` only while `counter predicate bound` holds, compared in `bits` bits."""
+    """An exit at a count: the loop goes on past `block` only while `counter predicate bound` holds in `bits` bits."""
 
     block: Block
     counter: Affine
@@ -48,10 +48,11 @@ class CountedExit:
 
 
 class Induction:
-    """With `assume`, forms may rest on assumptions, which `rewrite.guard.Guard` turns into run-time tests.
+    """The scalar evolution of one loop: its values as affine functions of the iteration's number.
 
-    The loop needs a single entry edge (`rewrite.edges.ensure_preheader`), or a phi that starts with the same
-    value on all of them. `is_invariant` names values inside the loop that the caller will compute before it.
+    With `assume`, forms may rest on assumptions, which `rewrite.guard.Guard` turns into run-time tests. The loop
+    needs a single entry edge (`rewrite.edges.ensure_preheader`), or a phi that starts with the same value on all of
+    them. `is_invariant` names values inside the loop that the caller will compute before it.
     """
 
     def __init__(

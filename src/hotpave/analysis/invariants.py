@@ -22,7 +22,7 @@ from hotpave.ir import Argument, Call, Constant, Instruction, Value
 Role = Literal["divisor", "bound", "length", "factor", "stride", "shift", "condition"]
 
 LARGEST_SCOPE = 2000
-"""In instructions. Each guard copies its scope."""
+"""The size of the largest scope, in instructions. Each guard copies its scope."""
 _LARGEST_UNROLLED = 200
 _LARGEST_SLICE = 32
 
@@ -36,7 +36,7 @@ class Use(NamedTuple):
 @dataclass
 class Scope:
     loop: Loop | None
-    """None for the whole function, whose roots are its arguments."""
+    """The loop that the guard covers, or None for the whole function, whose roots are its arguments."""
     uses: list[Use] = field(default_factory=list)
     reloaded: set[Value] = field(default_factory=set)
     """The roots that are invariant only after migration."""
@@ -57,12 +57,12 @@ def name_of(root: Value) -> str:
 
 
 def is_arithmetic(value: Value) -> bool:
-    """Whether it is computed from its operands alone."""
+    """Whether the value is computed from its operands alone."""
     return isinstance(value, Instruction) and (value.opcode in DIVISIONS or is_pure(value))
 
 
 def roots_of(*values: Value) -> tuple[Value, ...] | None:
-    """None if the values take too much arithmetic to tell."""
+    """The roots that the values are computed from, or None if that takes too much arithmetic."""
     roots, seen, pending = [], set(), list(values)
     while pending:
         if (value := pending.pop()) in seen or isinstance(value, Constant):
@@ -78,7 +78,10 @@ def roots_of(*values: Value) -> tuple[Value, ...] | None:
 
 
 def may_be_secret(value: Value, user: Instruction, secret: Callable[[Value], bool] = is_secret) -> bool:
-    """LLVM drops the mark of a load that it merges or makes from a memcpy. What uses it may still tell."""
+    """Whether a value may be secret.
+
+    LLVM drops the mark of a load that it merges or makes from a memcpy. What uses it may still tell.
+    """
     if secret(value):
         return True
     roots = roots_of(value)
@@ -95,7 +98,10 @@ class Invariants:
         self._reloads: dict[Loop, dict[Value, Value]] = {}
 
     def scopes(self) -> list[Scope]:
-        """Each use belongs to the outermost loop, not too large to copy, that its roots do not change in."""
+        """Groups the uses into scopes.
+
+        Each use belongs to the outermost loop, not too large to copy, that its roots do not change in.
+        """
         found: dict[Loop | None, Scope] = {}
         small_function = len(self.loops.cfg.function.instructions) <= LARGEST_SCOPE
         for use in self.uses():

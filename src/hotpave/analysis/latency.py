@@ -45,7 +45,7 @@ def latency(instruction: Instruction) -> int:
 
 
 def scaling_latency(factor: int) -> int:
-    """Of multiplying by a constant, which may take only a shift, or a shift and an addition."""
+    """The latency of multiplying by a constant, which may take only a shift, or a shift and an addition."""
     size = abs(factor)
     if size <= 1:
         return 0
@@ -55,7 +55,7 @@ def scaling_latency(factor: int) -> int:
 
 
 class Arrivals:
-    """When the values of some blocks are ready, if all that comes from elsewhere is ready at 0.
+    """The times at which the values of some blocks are ready, if all that comes from elsewhere is ready at 0.
 
     The blocks are in reverse postorder. Those of a loop are followed for a few iterations, so that what waits for
     the previous iteration arrives late.
@@ -81,7 +81,7 @@ class Arrivals:
         self._times[value] = time
 
     def update(self, instruction: Instruction) -> None:
-        """Takes note that its operands may arrive at other times now."""
+        """Computes an instruction's time again, since its operands may arrive at other times now."""
         self._times[instruction] = max(map(self.of, instruction.operands), default=0) + latency(instruction)
 
     def _carry(self, phis: list[Phi]) -> None:

@@ -33,7 +33,7 @@ class NoWrap(NamedTuple):
     slack: int = 0
     """The form plus anything up to this lies in the range too."""
     step: Linear | None = None
-    """If the form grows by this in each iteration of a loop, the assumption is about all the iterations."""
+    """The form's growth in each iteration of a loop. With one, the assumption is about all the iterations."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Linear:
 
     @property
     def number(self) -> int | None:
-        """Its value, if that is known."""
+        """The form's value, if it is a constant."""
         return None if self.terms else self.constant
 
     @property
@@ -79,7 +79,7 @@ def linear(value: Value, *, signed: bool = False, assume: bool = False) -> Linea
 
 
 class Decomposer:
-    """Remembers its answers, so use one only while the IR stays as it is."""
+    """Finds linear forms. It remembers its answers, so use one only while the IR stays as it is."""
 
     def __init__(self, *, assume: bool = False) -> None:
         self._assume = assume

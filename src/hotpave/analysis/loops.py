@@ -23,7 +23,7 @@ class Loop:
             *closure(latches, lambda block: () if block is header else cfg.predecessors[block]),
         }
         self.blocks = sorted(self._members, key=cfg.order.__getitem__)
-        """In reverse postorder, as LLVM lists them: the header comes first."""
+        """The loop's blocks in reverse postorder, as LLVM lists them: the header comes first."""
 
     def __repr__(self) -> str:
         return f"loop at {self.header!r}"
@@ -42,12 +42,12 @@ class Loop:
 
     @property
     def iterations(self) -> float:
-        """How many it ran over the whole profile."""
+        """The number of the loop's iterations over the whole profile."""
         return self.frequencies.count(self.header)
 
     @property
     def visits(self) -> float:
-        """How often it was entered."""
+        """How often the loop was entered."""
         return self.frequencies.entries(self)
 
     def count(self, block: Block) -> float:
@@ -73,7 +73,7 @@ class Loop:
 
     @cached_property
     def own_blocks(self) -> list[Block]:
-        """Those outside its inner loops."""
+        """The loop's blocks outside its inner loops."""
         return [block for block in self.blocks if not any(block in child for child in self.children)]
 
     @cached_property
@@ -91,7 +91,7 @@ class Loop:
 
     @property
     def site(self) -> int | None:
-        """What names it in a recipe. Branches keep their sites best, so the site of one is preferred."""
+        """The site that names the loop in a recipe. Branches keep their sites best, so that of one is preferred."""
         deciding = [block.terminator for block in self.own_blocks if block.terminator.condition]
         everything = (instruction for block in self.own_blocks for instruction in block)
         return min(filter(None, (branch.site for branch in deciding)), default=None) or min(

@@ -26,9 +26,9 @@ class Suspect(NamedTuple):
     footprint: Footprint
     cells: list[Cell]
     share: float
-    """How often it runs in an iteration."""
+    """How often the access runs in an iteration."""
     is_regular: bool
-    """Whether it stays in place or moves with the loop's own counter, and not with a cell or unevenly."""
+    """Whether the access stays in place or moves with the loop's counter, and not with a cell or unevenly."""
 
 
 class Bet(NamedTuple):
@@ -52,7 +52,7 @@ class Migration:
     unreadable: list[Instruction]
 
     def conflicts(self) -> Iterator[tuple[Cell, list[Cell]]]:
-        """Each written cell, with the cells that it might overlap."""
+        """Yields each written cell, with the cells that it might overlap."""
         for cell in self.cells:
             if cell.stores:
                 others = [other for other in self.cells if other.extent.origin != cell.extent.origin]
@@ -60,7 +60,10 @@ class Migration:
 
 
 def plan_migration(loop: Loop, *, defers: bool, staying: Collection[int] = ()) -> Migration | None:
-    """None if every way round the loop meets a barrier. `staying` are sites of accesses to leave alone."""
+    """Plans a loop's migration, unless every way round it meets a barrier.
+
+    `staying` are the sites of accesses to leave alone.
+    """
     iterations = loop.iterations
 
     def share(block: Block) -> float:

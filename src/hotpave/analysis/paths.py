@@ -35,7 +35,7 @@ class PathNumbers:
 
 
 def has_acyclic_body(loop: Loop) -> bool:
-    """An innermost loop may still hold a cycle with two entries."""
+    """Whether the body has no cycle. Even an innermost loop may hold one with two entries."""
     order = loop.cfg.order
     return all(
         successor is loop.header or successor not in loop or order[successor] > order[block]

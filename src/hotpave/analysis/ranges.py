@@ -12,7 +12,7 @@ _DEPTH_LIMIT = 6
 
 
 class Range(NamedTuple):
-    """Both ends belong to it."""
+    """An interval of integers that includes both its ends."""
 
     low: int
     high: int
@@ -44,7 +44,7 @@ def value_range(value: Value, depth: int = _DEPTH_LIMIT) -> Range:
 
 
 def _unwrapped(value: Instruction, depth: int) -> Range | None:
-    """The range if its type were wide enough."""
+    """The range that the value would have if its type were wide enough."""
     operation = value.operation
     operands = value.inputs
     if operation in ("select", "phi"):

@@ -32,7 +32,10 @@ def mark_secrets(module: Module) -> None:
 
 
 def _mark_parameters(candidates: list[Function], revealed: dict[Function, set[Value]]) -> None:
-    """Such a mark is lost on inlining, so a helper's copies in other callers stay free of it."""
+    """Marks the parameters that secrets are passed to.
+
+    Such a mark is lost on inlining, so a helper's copies in other callers stay free of it.
+    """
     quiet: dict[Value, Function] = {function: function for function in candidates}
     pending = list(candidates)
     while pending:
@@ -51,7 +54,7 @@ def _mark_parameters(candidates: list[Function], revealed: dict[Function, set[Va
 
 
 def mark_secret(instruction: Instruction) -> None:
-    """For an instruction that a pass puts in the place of a secret."""
+    """Marks an instruction that a pass puts in the place of a secret."""
     instruction.mark(_MARK)
 
 
@@ -67,7 +70,7 @@ def secrets(function: Function) -> set[Value]:
 
 
 def _passes_on(value: Value) -> bool:
-    """Whether its operands tell what it is computed from. Loads and calls of other functions hide that."""
+    """Whether a value's operands tell what it is computed from. Loads and calls of other functions hide that."""
     return value.opcode != "load" and not (isinstance(value, Call) and value.callee_name and value.memory)
 
 

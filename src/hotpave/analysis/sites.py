@@ -33,7 +33,7 @@ _DEFINITION = re.compile(r"^(?:;.*\n)*define .*\n(?:.*\n)*?}", re.MULTILINE)
 
 
 def name_blocks(function: Function) -> None:
-    """Edge counts go by these names."""
+    """Gives every block a name, since edge counts go by these names."""
     for index, block in enumerate(function.blocks):
         if not block.name:
             block.name = f"bb{index}"
@@ -65,7 +65,7 @@ def fingerprint(function: Function) -> str:
 
 
 def fingerprints(module: Module) -> dict[str, str]:
-    """Of every definition. LLVM takes as long to print one function as to number the whole module."""
+    """The fingerprint of every definition. LLVM takes as long to print one function as to number the whole module."""
     texts = _DEFINITION.findall(str(module))
     return {function.name: _digest(text) for function, text in zip(module.definitions, texts, strict=True)}
 

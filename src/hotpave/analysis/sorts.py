@@ -13,9 +13,12 @@ from hotpave.model.profile import FunctionProfile
 _STEP_HEAT = 25
 """The library's instructions around one call of the comparator."""
 _LARGEST_MOVED = 32
-"""Larger elements stay in their places while the comparator is asked. runtime/sort.c has the same limit."""
+"""The size of the largest element that the sort moves.
+
+Larger elements stay in their places while the comparator is asked. runtime/sort.c has the same limit.
+"""
 _FEWEST_REORDERED = 6
-"""With fewer elements, every kind of merge asks in the same sequence."""
+"""The fewest elements for which merges differ. With fewer elements, every kind of merge asks in the same sequence."""
 _SMALL_FRAME = 128
 
 
@@ -27,13 +30,16 @@ def comparator_of(call: Call) -> Function | None:
 
 
 def sorts_in(function: Function) -> list[tuple[Call, Function]]:
-    """Each with its comparator, which the module defines."""
+    """The function's calls of `qsort`, each with its comparator, which the module defines."""
     calls = function.calls if function.module.find_function("qsort") else []
     return [(call, each) for call in calls if (each := comparator_of(call)) and not each.is_declaration]
 
 
 def may_be_inlined(comparator: Function) -> bool:
-    """The sort has several copies of it, and is recursive: labels would clash, and its frame would pile up."""
+    """Whether a comparator may be inlined.
+
+    The sort has several copies of it, and is recursive: labels would clash, and its frame would pile up.
+    """
     if comparator.is_interposable or "noinline" in comparator.attributes:
         return False
     if any(call.asm for call in comparator.calls) or any(each.address_is_taken for each in comparator.blocks):

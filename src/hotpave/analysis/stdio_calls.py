@@ -18,7 +18,7 @@ CLASS_TABLES = ("__ctype_b_loc", "__ctype_tolower_loc", "__ctype_toupper_loc")
 class FastPath(NamedTuple):
     file: str
     name: str
-    """Without its "try_"."""
+    """The name of the C function, without its "try_"."""
     signature: str
     cycles: int
     """Roughly what the library takes for a short call."""
@@ -109,12 +109,12 @@ _KNOWN_FIELDS = {
 
 
 def fast_path(call: Call) -> FastPath | None:
-    """By the callee's name alone."""
+    """The fast path for a call, chosen by the callee's name alone."""
     return FAST_PATHS.get(call.callee_name)
 
 
 def fast_path_obstacle(call: Call) -> str | None:
-    """Beyond `library_obstacle`."""
+    """Why the call cannot have its fast path, for reasons beyond those of `library_obstacle`."""
     path = FAST_PATHS[call.callee_name]
     if not call.function.module.triple.endswith("-gnu") or library_of(call.function) == OTHER:
         return "the C library is not glibc"
@@ -138,6 +138,9 @@ def fast_path_obstacle(call: Call) -> str | None:
 
 
 def _may_use_class_tables(function: Function) -> bool:
-    """On AArch64, they are as old as the oldest glibc."""
+    """Whether the fast paths may use glibc's tables of character classes.
+
+    On AArch64, those are as old as the oldest glibc.
+    """
     module = function.module
     return not module.is_x86 or library_of(function) == GLIBC or any(map(module.find_function, CLASS_TABLES))

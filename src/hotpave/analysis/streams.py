@@ -18,7 +18,7 @@ _NARROWEST_MASK = 6
 _WIDEST_WINDOW = 256
 
 
-class Counter(NamedTuple):
+class NarrowIndex(NamedTuple):
     """A narrow integer without its constant part."""
 
     form: Linear
@@ -38,7 +38,7 @@ class Position:
 
     rest: Linear
     constant: int
-    indices: dict[Counter, Index]
+    indices: dict[NarrowIndex, Index]
 
     @property
     def stream(self) -> object:
@@ -46,7 +46,7 @@ class Position:
 
     @property
     def offset(self) -> int:
-        """Its distance from the origin of its stream, if no index wraps on the way."""
+        """The position's distance from the origin of its stream, if no index wraps on the way."""
         return self.constant + sum(index.constant * index.scale for index in self.indices.values())
 
 
@@ -70,7 +70,7 @@ class Window:
 def locate(forms: Decomposer, address: Value) -> Position:
     form = forms.exact(address)
     rest: dict[Term, int] = {}
-    indices: dict[Counter, Index] = {}
+    indices: dict[NarrowIndex, Index] = {}
     for term, scale in form.terms.items():
         narrow = _narrow(forms, term)
         if narrow and narrow[0] not in indices:
@@ -80,7 +80,7 @@ def locate(forms: Decomposer, address: Value) -> Position:
     return Position(Linear(rest), form.constant, indices)
 
 
-def _narrow(forms: Decomposer, term: Term) -> tuple[Counter, int] | None:
+def _narrow(forms: Decomposer, term: Term) -> tuple[NarrowIndex, int] | None:
     value, signed, bits = term.value, term.signed, term.value.type.bits
     mask = (value.operands[1].integer or 0) if value.opcode == "and" else 0
     if mask > 0 and not mask & mask + 1 and mask.bit_length() >= _NARROWEST_MASK:
@@ -88,11 +88,11 @@ def _narrow(forms: Decomposer, term: Term) -> tuple[Counter, int] | None:
     if bits >= 64:
         return None
     form, half = forms.modular(value), 1 << bits - 1
-    return Counter(Linear(form.terms), bits, signed), (form.constant + half) % (2 * half) - half
+    return NarrowIndex(Linear(form.terms), bits, signed), (form.constant + half) % (2 * half) - half
 
 
-def stride(induction: Induction, position: Position) -> tuple[int, dict[Counter, int]] | None:
-    """The bytes that it moves in each iteration, and the steps of those of its indices that may wrap."""
+def stride(induction: Induction, position: Position) -> tuple[int, dict[NarrowIndex, int]] | None:
+    """The bytes that a position moves in each iteration, and the steps of those of its indices that may wrap."""
     rest = induction.evolve(position.rest)
     if not rest or rest.stride is None:
         return None
@@ -109,7 +109,7 @@ def stride(induction: Induction, position: Position) -> tuple[int, dict[Counter,
 
 
 def no_wrap(
-    anchor: Position, members: Iterable[Position], steps: dict[Counter, int], iterations: range = range(1)
+    anchor: Position, members: Iterable[Position], steps: dict[NarrowIndex, int], iterations: range = range(1)
 ) -> tuple[NoWrap, ...]:
     """What keeps the members at their distances from the anchor, in these iterations counted from this one."""
     found, others = [], list(members)

@@ -10,7 +10,7 @@ from hotpave.ir import Constant, Type, Value, Variable
 
 @dataclass(frozen=True)
 class Table:
-    """An entry of type `kind` lies at `origin + index * scale`, with the index extended as `signed` says."""
+    """A table whose entry of type `kind` lies at `origin + index * scale`, the index extended as `signed` says."""
 
     origin: Linear
     scale: int
@@ -26,7 +26,7 @@ class Table:
         return None if base.is_interposable else base.initializer
 
     def entry(self, index: int, bits: int) -> int | None:
-        """For an index of so many bits, both read as unsigned. None if it is not known, or outside the table."""
+        """The entry for an index of so many bits, both unsigned. None if it is not known, or outside the table."""
         return _read(self.content, self.origin.constant + self.offset(index, bits), self.kind)
 
     def offset(self, index: int, bits: int) -> int:

@@ -11,7 +11,10 @@ DEFAULT_THRESHOLD = 0.7
 
 
 def select_traces(loop: Loop, threshold: float = DEFAULT_THRESHOLD) -> list[Trace]:
-    """Every block ends up in one trace. Ties go to the first met, in the order in which LLVM iterates."""
+    """Splits a loop into traces.
+
+    Every block ends up in one trace. Ties go to the first met, in the order in which LLVM iterates.
+    """
     unvisited = set(loop.blocks)
 
     def best_successor(block: Block) -> Block | None:

@@ -7,31 +7,31 @@ from hotpave.ir import Call, Instruction, Value
 
 WORD = 8
 WIDEST = 64
-"""In bytes. Most of a longer copy is too far from any recent store to wait for it."""
+"""The size in bytes of the longest copy that counts. Most of a longer one is too far from any recent store."""
 
 
-class Piece(NamedTuple):
+class Access(NamedTuple):
     address: Value
     size: int
 
 
-def wide_read(instruction: Instruction) -> Piece | None:
+def wide_read(instruction: Instruction) -> Access | None:
     if isinstance(instruction, Call):
         size = _fixed_size(instruction, ("memcpy", "memmove"))
-        return Piece(instruction.arguments[1], size) if size > 1 else None
+        return Access(instruction.arguments[1], size) if size > 1 else None
     if instruction.opcode != "load" or not instruction.is_plain_access:
         return None
     kind = instruction.type
     is_bits = (kind.scalar.is_integer or kind.scalar.is_float) and kind.scalar.bits in (8, 16, 32, 64, 128)
-    return Piece(instruction.address, kind.size) if is_bits and kind.size in (2, 4, 8, 16, 32, 64) else None
+    return Access(instruction.address, kind.size) if is_bits and kind.size in (2, 4, 8, 16, 32, 64) else None
 
 
-def small_write(instruction: Instruction) -> Piece | None:
+def small_write(instruction: Instruction) -> Access | None:
     if isinstance(instruction, Call):
         size = _fixed_size(instruction, ("memcpy", "memmove", "memset"))
-        return Piece(instruction.arguments[0], size) if size else None
+        return Access(instruction.arguments[0], size) if size else None
     is_small = instruction.opcode == "store" and instruction.accessed_type.size <= WIDEST
-    return Piece(instruction.address, instruction.accessed_type.size) if is_small else None
+    return Access(instruction.address, instruction.accessed_type.size) if is_small else None
 
 
 def _fixed_size(call: Call, intrinsics: tuple[str, ...]) -> int:

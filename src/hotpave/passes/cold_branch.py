@@ -141,7 +141,10 @@ def _branch_around_clamp(outer: Instruction, inner: Instruction) -> None:
 
 
 def _branch_around(choice: Instruction, taken: bool) -> None:
-    """A choice may be poison without harm, but a branch may not, so what decides is frozen."""
+    """Turns one choice into a branch.
+
+    A choice may be poison without harm, but a branch may not, so what decides is frozen.
+    """
     builder, kind = Builder(choice), choice_kind(choice)
     for index, operand in enumerate(choice.operands[: 1 if kind == "select" else 2]):
         if operand.integer is None:
@@ -157,7 +160,7 @@ def _branch_around(choice: Instruction, taken: bool) -> None:
 
 
 def _limit_passed(saturation: Instruction, wrapped: Value) -> Value:
-    """From the wrapped result alone, so that the operands need not outlive the addition."""
+    """The limit that a saturation has passed, from the wrapped result, so that the operands need not outlive it."""
     builder, kind, bits = Builder(saturation), choice_kind(saturation) or "", wrapped.type.bits
     if kind[0] == "u":
         return wrapped.type.constant(-1 if kind == "uadd.sat" else 0)
@@ -165,7 +168,10 @@ def _limit_passed(saturation: Instruction, wrapped: Value) -> Value:
 
 
 def _make_cold(steps: list[Instruction], is_usual: Value, usual: Value, rare: Value | None = None) -> None:
-    """The last of the steps is the choice. In the rare case they run as before, unless `rare` is their result."""
+    """Moves a choice to a cold block.
+
+    The last of the steps is the choice. In the rare case they run as before, unless `rare` is their result.
+    """
     choice = steps[-1]
     head = choice.block
     rest, jump = split_block(choice, f"{head.name}.usual"), head.terminator

@@ -11,7 +11,7 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 
 Stage = Literal["early", "late"]
-"""Before LLVM's last pipeline, for what it should fold or vectorize, or after it, for what it would undo."""
+"""When a pass runs: before LLVM's last pipeline, which should fold or vectorize its work, or after it."""
 
 
 Sites = Annotated[tuple[StrictInt, ...], "sites"]
@@ -44,7 +44,7 @@ class Finding:
     obstacle: str | None = None
     """Why the change would not be legal, in words for the report."""
     doubt: str | None = None
-    """Why it is legal but not worth timing. `--force` and `hotpave opt` make it all the same."""
+    """Why the change is legal but not worth timing. `--force` and `hotpave opt` make it all the same."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Pass:
     stage: Stage
     summary: str
     find: Callable[[Function, FunctionProfile], Iterator[Finding]]
-    """May change the function as it looks: it gets a copy of its own. The profile's sites are the base's."""
+    """Looks for places, in a copy of the function that it may change. The profile's sites are the base's."""
     apply: Callable[[Function, Sequence[Change]], int]
     """Checks legality anew and says how many places it changed. Its only profile is the branch weights."""
     schema: type[Schema] = Schema
@@ -61,7 +61,7 @@ class Pass:
     needs: tuple[str, ...] = ()
     """The deeper profiles that `find` reads, by their fields in FunctionProfile."""
     cleanup: str = ""
-    """LLVM passes that follow it in a build, but not in `hotpave opt`."""
+    """The passes of LLVM that follow this one in a build, but not in `hotpave opt`."""
     keeps_tails: bool = False
     """Whether the code generator must be stopped from merging the blocks that it duplicates."""
     llc_flags: tuple[str, ...] = ()

@@ -48,7 +48,7 @@ def check_parameters(pass_: Pass, change: Change) -> None:
 
 
 def check_changes(base: Function, changes: Sequence[Change]) -> None:
-    """Checks their parameters and their sites. Only the base, before any pass, has all the sites."""
+    """Checks the changes' parameters and sites. Only the base, before any pass, has all the sites."""
     known = {UNNAMED, *by_site(base)}
     for change in changes:
         check_parameters(pass_ := lookup(change.name), change)
@@ -72,7 +72,7 @@ def is_off_limits(function: Function) -> bool:
 def find(
     pass_: Pass, function: Function, profile: FunctionProfile, seconds: float = math.inf
 ) -> list[Finding]:
-    """Returns what it has once it has used `seconds` of CPU time. The function may then be left half changed."""
+    """Collects a pass's findings for at most `seconds` of CPU time. The function may then be left half changed."""
     findings: list[Finding] = []
     with _blame(pass_, function), _collector_paused(), _at_most(seconds):
         for finding in () if is_off_limits(function) else pass_.find(function, profile):
@@ -82,7 +82,10 @@ def find(
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """It would take a fifth of a pass's time, and its finalizers would swallow the signal that ends a search."""
+    """Pauses the garbage collector.
+
+    It would take a fifth of a pass's time, and its finalizers would swallow the signal that ends a search.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -98,7 +101,7 @@ class _TimeUpError(Exception):
 
 @contextmanager
 def _at_most(seconds: float) -> Iterator[None]:
-    """Only a main thread gets signals. Any other has no limit."""
+    """Limits the CPU time of a block of code. Only a main thread gets signals, so any other has no limit."""
     if math.isinf(seconds) or threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -18,7 +18,7 @@ from hotpave.analysis.cpu import is_x86_or_aarch64
 from hotpave.analysis.frequency import Frequencies
 from hotpave.analysis.secrecy import is_secret, mark_secret
 from hotpave.analysis.sites import by_site
-from hotpave.analysis.wide_reads import WORD, Piece, wide_read
+from hotpave.analysis.wide_reads import WORD, Access, wide_read
 from hotpave.ir import Builder, Call, Function, Instruction, Value
 from hotpave.model.forwarding_profile import BlockedReads
 from hotpave.model.profile import FunctionProfile
@@ -27,7 +27,7 @@ from hotpave.passes.definition import Finding, Pass, Schema, Sites
 from hotpave.rewrite.lanes import from_scalars
 
 _STALL_CYCLES = 6
-"""About half of a stall is hidden behind other work."""
+"""The cycles that a stall costs. About half of a stall is hidden behind other work."""
 _OFTEN_BLOCKED = 0.1
 _COMMON_EDGE = 0.2
 _MOST_EDGES_IN_A_WORD = 3
@@ -39,7 +39,10 @@ class _Schema(Schema):
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-    """Reads of one kind and size go together: in an interpreter, they are the copies of its values."""
+    """Offers a change for each kind of read.
+
+    Reads of one kind and size go together: in an interpreter, they are the copies of its values.
+    """
     if not is_x86_or_aarch64(function):
         return
     frequencies = Frequencies(ControlFlow(function))
@@ -84,8 +87,8 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     return count
 
 
-def _split(read: Instruction, span: Piece, cuts: Sequence[int]) -> None:
-    """All is loaded before anything is stored, as `memmove` needs."""
+def _split(read: Instruction, span: Access, cuts: Sequence[int]) -> None:
+    """Splits one read. All is loaded before anything is stored, as `memmove` needs."""
     builder = Builder(read)
     words = {start: _load_word(builder, span.address, start, end, cuts) for start, end in _words(span.size)}
     if not isinstance(read, Call):

@@ -32,7 +32,7 @@ _MOST_REPEATED = 16
 
 
 @dataclass(frozen=True)
-class Region:
+class NestLevel:
     """A loop without its inner loops, or the code outside all loops."""
 
     blocks: list[Block]
@@ -72,7 +72,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
     )
 
 
-def reduce_heights(region: Region) -> list[tuple[Block, int]]:
+def reduce_heights(region: NestLevel) -> list[tuple[Block, int]]:
     """Rewrites each expression that can be ready sooner, and says where and by how many cycles."""
     arrivals, gains = Arrivals(region.blocks, region.loop), []
     for block in region.blocks:
@@ -87,9 +87,9 @@ def reduce_heights(region: Region) -> list[tuple[Block, int]]:
     return gains
 
 
-def _regions(loops: Loops) -> list[Region]:
+def _regions(loops: Loops) -> list[NestLevel]:
     outside = [block for block in loops.cfg.blocks if not loops.around(block)]
-    return [Region(outside, None), *(Region(loop.own_blocks, loop) for loop in loops)]
+    return [NestLevel(outside, None), *(NestLevel(loop.own_blocks, loop) for loop in loops)]
 
 
 def _is_root(instruction: Instruction) -> bool:
@@ -105,7 +105,7 @@ def _is_root(instruction: Instruction) -> bool:
     return operation_of(user) != operation or not may_reassociate(user)
 
 
-def _best_tree(root: Instruction, region: Region, arrivals: Arrivals) -> tuple[Expression, Tree]:
+def _best_tree(root: Instruction, region: NestLevel, arrivals: Arrivals) -> tuple[Expression, Tree]:
     def is_private(instruction: Instruction) -> bool:
         return instruction.block is root.block and len(instruction.users) == 1
 
@@ -134,7 +134,7 @@ def _replace(root: Instruction, expression: Expression, tree: Tree, arrivals: Ar
     erase_unused([root])
 
 
-def _has_strict_chain(region: Region) -> bool:
+def _has_strict_chain(region: NestLevel) -> bool:
     def continues(link: Instruction) -> Iterator[Instruction]:
         for operand in link.operands:
             if isinstance(operand, Instruction) and operation_of(operand) == operation_of(link):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hotpave.analysis.wide_reads import Piece, small_write, wide_read
+from hotpave.analysis.wide_reads import Access, small_write, wide_read
 from hotpave.ir import Builder, Function, Instruction, Value
 from hotpave.model.forwarding_profile import BlockedReads
 from hotpave.model.profile import FunctionProfile
@@ -39,7 +39,7 @@ def instrument(function: Function, profile: FunctionProfile, counters: Counters)
     return read_counts if hot else None
 
 
-def _watch(access: Instruction, kind: str, span: Piece, *more: Value) -> None:
+def _watch(access: Instruction, kind: str, span: Access, *more: Value) -> None:
     builder, context = Builder(access), access.context
     values = [builder.resize(span.address, context.i64), context.i64.constant(span.size), *more]
     signature = context.void.function(*(value.type for value in values))

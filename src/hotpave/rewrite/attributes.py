@@ -7,7 +7,7 @@ from hotpave.ir.attributes import INFERRED
 
 
 def forget_inferences(functions: Iterable[Function]) -> None:
-    """Clears them in the functions, in all that call them, and at the calls."""
+    """Clears inferred attributes in the functions, in all that call them, and at the calls."""
     pending, seen = list(functions), set()
     while pending:
         if (function := pending.pop()) in seen:

@@ -28,11 +28,11 @@ from hotpave.rewrite.edges import (
     split_block,
     split_edge,
 )
-from hotpave.rewrite.ssa import Variable
+from hotpave.rewrite.ssa import SsaVariable
 from hotpave.rewrite.versioning import Versions
 
 BAILOUT_COST = 16
-"""In iterations: about as many as it takes to win back what leaving and entering the fast loop costs."""
+"""The cost of a bail-out: the iterations that it takes to win back leaving and entering the fast loop."""
 UNLIKELY = (1, 2000)
 _LIKELY = (15, 1)
 
@@ -42,9 +42,9 @@ class RegionVersions(Versions):
     entry: Block
     """The block before the guard."""
     checkpoints: dict[Instruction, Instruction]
-    """By the original instruction, the branch just before its fast copy that bails out if its condition holds."""
+    """The branch before each checked instruction's fast copy, which bails out if its condition holds."""
     bailout_before: dict[Instruction, Block]
-    """By the original instruction, its checkpoint's departure."""
+    """The departure of each checked instruction's checkpoint."""
     departures: list[Block]
     """An empty block on every edge that leaves the fast loop."""
     detours: list[Block]
@@ -57,7 +57,10 @@ class RegionVersions(Versions):
         _jump(branch.block, branch.successors[1])
 
     def finish(self, retrying: Sequence[Block], credit: int) -> None:
-        """After the departures that are not `retrying`, the original loop takes over at once."""
+        """Decides where the guard is tried again.
+
+        After the departures that are not `retrying`, the original loop takes over at once.
+        """
         function = self.entry.function
         if self.retry and retrying:
             self._keep_credit(self.retry, retrying, credit)
@@ -74,7 +77,7 @@ class RegionVersions(Versions):
         }
         definitions = dict.fromkeys(self.departures, word.constant(-1)) | sums
         definitions[self.entry] = word.constant(credit)
-        variable = Variable(ControlFlow(self.entry.function), definitions, "credit")
+        variable = SsaVariable(ControlFlow(self.entry.function), definitions, "credit")
         for block, total in sums.items():
             assert isinstance(total, Instruction)
             total.set_operand(0, variable.on_entry(block))
@@ -85,7 +88,7 @@ class RegionVersions(Versions):
 def version_region(
     loop: Loop, region: Sequence[Block], checked: Sequence[Instruction], awaited: Block | None, suffix: str
 ) -> RegionVersions:
-    """The region comes from `region_avoiding`. Each checked instruction gets a checkpoint, not yet taken.
+    """Versions a region from `region_avoiding`. Each checked instruction gets a checkpoint, not yet taken.
 
     With an `awaited` block, a plain copy of the loop warms up: the guard is reached only from the end of an
     iteration that has run this block and has stayed in the region since.
@@ -154,7 +157,9 @@ def version_region(
 def _end_warm_up(latch: Block, states: Mapping[Block, bool]) -> None:
     truth = latch.context.i1
     definitions = {block: truth.constant(state) for block, state in states.items()}
-    latch.terminator.set_operand(0, Variable(ControlFlow(latch.function), definitions, "warm").at_end(latch))
+    latch.terminator.set_operand(
+        0, SsaVariable(ControlFlow(latch.function), definitions, "warm").at_end(latch)
+    )
     latch.terminator.set_weights(_LIKELY)
 
 
@@ -194,7 +199,7 @@ def _single_latch(loop: Loop) -> Block:
 
 
 def _add_way_back(latch: Block, header: Block) -> Block:
-    """Only one copy will keep it, but all have it at first, so that cloning sees to its phis."""
+    """Adds a second way back to the header. All copies have it at first, so that cloning sees to its phis."""
     again = header.function.add_block(f"{header.name}.again", after=latch)
     Builder(again).jump(header)
     add_edge(again, header, lambda phi: phi.value_from(latch))

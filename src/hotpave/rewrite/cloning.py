@@ -29,7 +29,7 @@ class Copy:
     instructions: dict[Instruction, Instruction] = field(default_factory=dict)
 
     def value(self, original: Value) -> Value:
-        """Its copy, or the value itself if it comes from outside the region."""
+        """A value's copy, or the value itself if it comes from outside the region."""
         return self.instructions.get(original, original) if isinstance(original, Instruction) else original
 
 
@@ -62,7 +62,7 @@ class Cloner:
         self._copies: list[Copy] = []
 
     def clone(self, blocks: Sequence[Block], suffix: str = ".clone") -> Copy:
-        """The blocks must be originals. Their copies branch where the originals branch now."""
+        """Copies blocks, which must be originals. The copies branch where the originals branch now."""
         copy, last = Copy(), blocks[-1]
         for block in blocks:
             assert block not in self._origin

@@ -8,7 +8,7 @@ from hotpave.ir import Call, Function, Instruction, Value
 
 
 def erase_unused(candidates: Iterable[Instruction]) -> None:
-    """Erases those that nothing uses, and then their operands likewise."""
+    """Erases the candidates that nothing uses, and then their operands likewise."""
     pending = list(candidates)
     while pending:
         instruction = pending.pop()
@@ -18,7 +18,7 @@ def erase_unused(candidates: Iterable[Instruction]) -> None:
 
 
 def erase_dead_code(function: Function) -> None:
-    """Also finds variables that only feed themselves."""
+    """Erases all that no side effect needs, including variables that only feed themselves."""
     instructions = function.instructions
     needed: list[Value] = [each for each in instructions if not _only_computes(each)]
     live = closure(needed, lambda value: value.operands if value.opcode else ())

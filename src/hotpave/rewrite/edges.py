@@ -98,7 +98,7 @@ def replace_terminator(block: Block, write: Callable[[Builder], Instruction]) ->
 
 
 def ensure_preheader(loop: Loop) -> Loop:
-    """The same loop, entered from one block that leads nowhere else: its only entry."""
+    """Returns the loop with a preheader: a block that is its only entry and leads nowhere else."""
     if len(loop.entries) == 1 and len(loop.entries[0].terminator.successors) == 1:
         return loop
     merge_edges(loop.entries, loop.header, f"{loop.header.name}.preheader")
@@ -136,7 +136,7 @@ def absorb_successor(block: Block) -> None:
 
 
 def straighten(blocks: Sequence[Block]) -> list[Block]:
-    """Merges those of the blocks that always follow one another, and returns the ones that remain."""
+    """Merges the blocks that always follow one another, and returns the ones that remain."""
     remaining = dict.fromkeys(blocks)
     for block in blocks:
         while block in remaining and block.terminator.opcode == "br" and not block.terminator.condition:

@@ -5,7 +5,7 @@ from hotpave.rewrite.attributes import forget_inferences
 
 
 def errno_address(builder: Builder) -> Instruction:
-    """As <errno.h> gets it in glibc and in musl."""
+    """Computes the address of errno, as <errno.h> does in glibc and in musl."""
     module, signature = builder.function.module, builder.context.ptr.function()
     locate = module.find_function("__errno_location") or module.add_function("__errno_location", signature)
     call = builder.call(locate, signature=signature)

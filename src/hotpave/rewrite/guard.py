@@ -48,12 +48,12 @@ def overlap(builder: Builder, one: Span, other: Span) -> Value:
 
 
 def reaches_between(builder: Builder, span: Span, low: Value, high: Value) -> Value:
-    """The same as `overlap`, for the bytes from `low` up to `high`, which may be none or nearly all."""
+    """Whether a span overlaps the bytes from `low` up to `high`, which may be none or nearly all."""
     return builder.and_(builder.icmp("ult", span.low, high), builder.icmp("ugt", builder.add(*span), low))
 
 
 def stops_short(builder: Builder, one: Span, other: Span) -> Value:
-    """The same as `apart`, but in the form of a counted exit, for a span that rises towards the other."""
+    """Whether two spans are apart, in the form of a counted exit for a span that rises towards the other."""
     beyond = builder.sub(one.low, builder.add(*other))
     return builder.icmp("ult", beyond, builder.sub(builder.sub(1, one.size), other.size))
 
@@ -67,7 +67,7 @@ def fits(builder: Builder, word: Value, bits: int, signed: bool, slack: int = 0)
 def no_wrap_checks(
     builder: Builder, assumptions: Iterable[NoWrap], resolve: Callable[[Value], Value] = lambda value: value
 ) -> list[Value]:
-    """One test for all the assumptions that differ by constants. `resolve` gives what stands for a value here."""
+    """Tests the assumptions, at once if they differ by constants. `resolve` gives what stands for a value here."""
     reached: dict[tuple[Linear, int, bool], list[int]] = {}
     for form, bits, signed, slack, _ in assumptions:
         reached.setdefault((Linear(form.terms), bits, signed), []).extend(

@@ -14,7 +14,10 @@ _MULTIPLY_ADDS = {8: "x86.sse2.pmadd.wd", 16: "x86.avx2.pmadd.wd", 32: "x86.avx5
 
 
 def allow_widest_vectors(function: Function) -> None:
-    """Some CPUs prefer 256 bits, and LLVM then has no 512-bit registers unless a function asks for them."""
+    """Asks for 512-bit registers.
+
+    Some CPUs prefer 256 bits, and LLVM then has no 512-bit registers unless a function asks for them.
+    """
     if vector_bytes(function) == 64:
         function.attributes.add("min-legal-vector-width", "512")
 
@@ -92,7 +95,7 @@ def as_integers(builder: Builder, vector: Value) -> Value:
 
 
 def from_scalars(builder: Builder, scalars: Sequence[Value], count: int = 0) -> Value:
-    """With a `count` of lanes, those beyond the scalars are poison."""
+    """Builds a vector from scalars. With a `count` of lanes, those beyond the scalars are poison."""
     vector = scalars[0].type.vector(count or len(scalars)).poison
     for lane, scalar in enumerate(scalars):
         vector = builder.insert(vector, scalar, lane)
@@ -119,12 +122,12 @@ def halves(builder: Builder, vector: Value) -> tuple[Value, Value]:
 
 
 def combined(builder: Builder, operation: str, vector: Value) -> Value:
-    """All lanes as one scalar."""
+    """Reduces all the lanes of a vector to one scalar."""
     return builder.intrinsic(f"vector.reduce.{operation}", [vector.type], vector)
 
 
 def multiply_add(builder: Builder, left: Value, right: Value) -> Value:
-    """From 16-bit lanes to half as many 32-bit lanes, each the sum of two products."""
+    """Multiplies 16-bit lanes into half as many 32-bit lanes, each the sum of two products."""
     lanes = left.type.lanes
     if builder.function.module.is_x86 and lanes in _MULTIPLY_ADDS:
         return builder.intrinsic(_MULTIPLY_ADDS[lanes], [], left, right)

@@ -11,7 +11,7 @@ from hotpave.ir import Builder, Type, Value
 from hotpave.rewrite.lanes import lane_numbers
 
 WIDTHS = (1, 4, 16)
-"""Each width serves the lengths up to the next."""
+"""The widths of the moves. Each serves the lengths up to the next."""
 
 
 class Lengths(NamedTuple):
@@ -30,7 +30,10 @@ def write_copy(
     lengths: Lengths,
     widths: Sequence[int] = WIDTHS,
 ) -> None:
-    """The builder stands at the end of a block, and ends up at the end of another. No widths means masks."""
+    """Copies `length` bytes, with masked moves if no widths are given.
+
+    The builder stands at the end of a block, and ends up at the end of another.
+    """
     if not widths:
         kind = _covering(builder.context.i8, lengths.most)
         mask = _first_lanes(builder, kind.lanes, length)
@@ -52,7 +55,7 @@ def write_fill(
     lengths: Lengths,
     widths: Sequence[int] = WIDTHS,
 ) -> None:
-    """Like `write_copy`. The unit of the lengths is at least the size of the value."""
+    """Fills memory as `write_copy` copies it. The unit of the lengths is at least the size of the value."""
     kind = builder.context.integer(value.type.bits)
     element = builder.resize(value, kind) if value.type.is_pointer else builder.cast("bitcast", value, kind)
     if not widths:

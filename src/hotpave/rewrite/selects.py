@@ -4,7 +4,10 @@ from hotpave.analysis.choices import EXTREMA, choice_kind
 from hotpave.ir import Builder, Constant, Instruction, Type, Value
 
 KEEP_SELECTS = ("-x86-cmov-converter=false", "-disable-cgp-select2branch")
-"""Instruction selection loses `!unpredictable` whenever it rewrites a select, so the mark is not enough."""
+"""The flags with which `llc` keeps selects.
+
+Instruction selection loses `!unpredictable` whenever it rewrites a select, so the mark is not enough.
+"""
 
 
 def firm_select(builder: Builder, condition: Value, if_true: Value, if_false: Value) -> Value:
@@ -52,7 +55,10 @@ def _is_poison(value: Value) -> bool:
 
 
 def _compares(condition: Value, kind: Type) -> bool:
-    """Such a comparison gives a mask, unless it is needed in the flags too or has no instruction of its own."""
+    """Whether the condition compares floats of this type.
+
+    Such a comparison gives a mask, unless it is needed in the flags too or has no instruction of its own.
+    """
     return (
         isinstance(condition, Instruction)
         and condition.opcode == "fcmp"

@@ -88,7 +88,10 @@ def within_granule(builder: Builder, low: Value, size: int) -> Value:
 def window_checks(
     builder: Builder, windows: Sequence[Window], resolve: Callable[[Value], Value]
 ) -> list[Value]:
-    """`resolve` gives what stands for one of the original's values at the builder's place."""
+    """The tests that let the windows be read.
+
+    `resolve` gives what stands for one of the original's values at the builder's place.
+    """
     checks = no_wrap_checks(builder, (each for window in windows for each in window.assumptions), resolve)
     for window in windows:
         if window.low < 0 or window.high > window.anchor.alignment:

@@ -11,7 +11,7 @@ from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.rewrite.edges import edges_into
 
 
-class Variable:
+class SsaVariable:
     """A value with one definition in each of some blocks."""
 
     def __init__(self, cfg: ControlFlow, definitions: Mapping[Block, Value], name: str = "") -> None:
@@ -61,7 +61,7 @@ def repair_uses(cfg: ControlFlow, original: Instruction, definitions: Mapping[Bl
     users = [user for user in original.users if isinstance(user, Phi) or user.block is not original.block]
     if not users:
         return
-    variable = Variable(cfg, definitions, f"{original.name}.merged" if original.name else "")
+    variable = SsaVariable(cfg, definitions, f"{original.name}.merged" if original.name else "")
     for user in users:
         if isinstance(user, Phi):
             for index, (value, source) in enumerate(user.incoming):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 
-from hotpave.analysis.expressions import EXTREMES, Expression, Term
+from hotpave.analysis.expressions import EXTREMES, Expression, Multiple
 from hotpave.analysis.latency import cycles, scaling_latency
 from hotpave.ir import Builder, Constant, Instruction, Type, Value
 
@@ -17,10 +17,10 @@ _SUBTRACTIONS = {"add": "sub", "fadd": "fsub"}
 class Tree:
     ready: int
     size: int
-    """How many instructions it takes."""
+    """The number of instructions that the tree takes."""
     negated: bool
-    """Whether it computes the negative of its terms, which the operation above it makes up for."""
-    content: "Term | tuple[Tree, Tree]"
+    """Whether the tree computes the negative of its terms, which the operation above it makes up for."""
+    content: "Multiple | tuple[Tree, Tree]"
 
 
 def lowest_tree(expression: Expression, arrival: Callable[[Value], int]) -> Tree:
@@ -49,7 +49,7 @@ def write_tree(builder: Builder, expression: Expression, tree: Tree) -> Value:
     operation, flags = expression.operation, shared_fast_math(expression.substituted)
 
     def write(tree: Tree) -> Value:
-        if isinstance(tree.content, Term):
+        if isinstance(tree.content, Multiple):
             value, factor = tree.content
             return value if abs(factor) == 1 else builder.mul(value, abs(factor))
         left, right = tree.content

@@ -28,11 +28,11 @@ class Unrolled:
     loop: Loop
     """The unrolled loop, analysed anew."""
     iterations: list[Copy]
-    """In the order in which they run. Where the original blocks serve as one, its copy is the identity."""
+    """The iterations of a round, in order. Where the original blocks serve as one, its copy is the identity."""
 
 
 def unrolling_obstacle(loop: Loop) -> str | None:
-    """It holds for peeling too."""
+    """Why the loop can be neither unrolled nor peeled."""
     if not all(can_redirect(source, loop.header) for source in (*loop.entries, *loop.latches)):
         return "the loop is entered by a computed goto or an exception"
     return cloning_obstacle(loop.blocks)
@@ -53,7 +53,7 @@ def peel(loop: Loop, count: int) -> list[Copy]:
 
 
 def unroll(loop: Loop, factor: int) -> Unrolled:
-    """Every iteration keeps all its exits, so no trip count is needed. The factor is at least 2."""
+    """Unrolls by a factor of at least 2. Every iteration keeps all its exits, so no trip count is needed."""
     cloner = Cloner(loop.function)
     original = Copy({block: block for block in loop.blocks}, {each: each for each in loop.instructions})
     copies = _chain(cloner, loop, factor - 1, ".unroll")

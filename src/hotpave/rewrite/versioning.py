@@ -24,7 +24,7 @@ _LEAST_ODDS = 0.03
 
 @dataclass(frozen=True)
 class Versions:
-    """Each loop's only entry is a preheader of its own."""
+    """The two versions of a loop and the guard's branch. Each loop's only entry is a preheader of its own."""
 
     branch: Instruction
     fast: Loop
@@ -50,7 +50,7 @@ def versioning_obstacle(loop: Loop) -> str | None:
 
 
 def version_loop(loop: Loop, suffix: str) -> Versions:
-    """The fast loop is a plain copy, and is not entered until `take_fast_if` is called."""
+    """Gives a loop a fast version: a plain copy, which is not entered until `take_fast_if` is called."""
     loop = ensure_preheader(loop)
     (guard,) = loop.entries
     preheader = split_edge(guard, loop.header, f"{loop.header.name}.enter")

@@ -10,13 +10,13 @@ from hotpave.ir import Instruction, Value
 from hotpave.passes.crc.standards import Standard
 
 Form = list[int]
-"""For each bit, from the lowest, the set of the unknowns that it sums. The set 1 stands for the constant 1."""
+"""An integer's bits from the lowest, each as the set of the unknowns that it sums. The set 1 is the constant 1."""
 
 _MOST_INDEX_BITS = 12
 
 
 class BitForms:
-    """It relies on none of the flags, so a form holds whatever the unknowns are."""
+    """Finds the forms of integers. It relies on no flag, so a form holds whatever the unknowns are."""
 
     def __init__(
         self, given: Mapping[Value, Form], instructions: Sequence[Instruction], standard: Standard | None

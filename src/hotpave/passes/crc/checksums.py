@@ -47,16 +47,16 @@ class Checksum:
     loop: Loop
     count: CountedExit
     counters: dict[Phi, Linear]
-    """With their steps."""
+    """The loop's induction variables, with their steps."""
     state: list[Phi]
     block: Affine
-    """Its address, whose stride is its size."""
+    """The address of an iteration's block of input. Its stride is the block's size."""
     loads: dict[Instruction, int]
-    """With their offsets in the block."""
+    """The loads of the block, with their offsets in it."""
     stores: list[Instruction]
-    """To fixed places, as in `file->crc = ...`."""
+    """The stores to fixed places, as in `file->crc = ...`."""
     arithmetic: set[Instruction]
-    """What it computes from the state and the block alone."""
+    """The instructions that compute from the state and the block alone."""
     lookups: dict[Instruction, tuple[Table, Value]]
     expected: Expected | None
     polynomial: int
@@ -73,7 +73,7 @@ class Folding(NamedTuple):
 
     width: int
     taps: list[int]
-    """Each byte of the quotient is added to the bytes at these distances after it."""
+    """The distances after each byte of the quotient at which it is added."""
     unit: int
     """The least length that is a whole number both of blocks and of steps."""
 
@@ -83,7 +83,7 @@ class Folding(NamedTuple):
 
 
 def find_checksum(loop: Loop, standard: Standard | None = None) -> Checksum | None:
-    """For a loop with a preheader. None if it is nothing like one. Raises Refusal.
+    """Recognizes a checksum in a loop with a preheader. None if the loop is nothing like one. Raises Refusal.
 
     Tables that may change are taken to be the standard's.
     """
@@ -160,7 +160,7 @@ def _expected(assumed: dict[Linear, Value]) -> Expected | None:
 
 
 def _block(addresses: dict[Instruction, Affine]) -> tuple[Affine, dict[Instruction, int]] | None:
-    """Only if each iteration reads all of its block, since the division will."""
+    """The block and its loads, if each iteration reads all of its block, as the division will."""
     first = min(addresses.values(), key=lambda address: address.start.constant)
     size = first.stride or 0
     loads = {load: (address.start - first.start).constant for load, address in addresses.items()}
@@ -176,7 +176,10 @@ def _block(addresses: dict[Instruction, Affine]) -> tuple[Affine, dict[Instructi
 
 
 def _unknowns(state: list[Phi], loads: dict[Instruction, int]) -> dict[Value, Form]:
-    """The bits of the state come first, and then those of the block, on a little-endian machine."""
+    """Numbers the unknown bits.
+
+    The bits of the state come first, and then those of the block, on a little-endian machine.
+    """
     *firsts, block = accumulate((phi.type.bits for phi in state), initial=1)
     places = [*zip(state, firsts, strict=True), *((load, block + 8 * at) for load, at in loads.items())]
     return {value: [1 << first + bit for bit in range(value.type.bits)] for value, first in places}
@@ -202,7 +205,10 @@ def _seeds(transition: Matrix, inputs: Matrix) -> list[int] | None:
 
 
 def plan_folding(checksum: Checksum, width: int) -> Folding:
-    """Squaring a polynomial doubles its exponents, so its coefficients may lie any power of two blocks apart."""
+    """Chooses the multiple of the polynomial to divide by.
+
+    Squaring a polynomial doubles its exponents, so its coefficients may lie any power of two blocks apart.
+    """
     spacing, divisor = checksum.size, checksum.polynomial
     while spacing < width:
         spacing *= 2

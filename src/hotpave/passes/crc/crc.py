@@ -45,7 +45,7 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
 
 
 def _bets(site: int, loop: Loop) -> list[Finding]:
-    """One for each standard that fits the loop's shape. Only timing tells which table the program makes."""
+    """One finding for each standard that fits the loop. Only timing tells which table the program makes."""
     findings = []
     for name, standard in STANDARDS.items():
         with suppress(Refusal):
@@ -69,7 +69,10 @@ def _alternatives(site: int, checksum: Checksum) -> list[Finding]:
 
 
 def _suits(function: Function) -> bool:
-    """The bits of a block are numbered as on a little-endian machine, and even a word is written as a vector."""
+    """Whether the target suits the pass.
+
+    The bits of a block are numbered as on a little-endian machine, and even a word is written as a vector.
+    """
     return is_x86_or_aarch64(function) and "noimplicitfloat" not in function.attributes
 
 

@@ -23,7 +23,7 @@ _USUAL_STEPS = 200
 
 
 def shortest_input(folding: Folding) -> int:
-    """Below this many bytes the division would not pay. It leaves room for the bytes that take in the state."""
+    """The fewest bytes for which the division pays. They leave room for the bytes that take in the state."""
     return 2 * folding.rest
 
 
@@ -74,7 +74,10 @@ class _Division:
         builder.intrinsic("memset", [self._ring.type, word], self._ring, 0, 2 * self._ring_size, 0)
 
     def rest_of(self, seeds: list[Value], length: Value) -> Value:
-        """The seeds are added to the first words, which lie before the nearest tap."""
+        """Divides the input, and returns the address of the remainder.
+
+        The seeds are added to the first words, which lie before the nearest tap.
+        """
         builder, folding, word, lanes = self._builder, self._folding, length.type, self._vector.lanes
         lead = -(-len(seeds) // lanes) * folding.width
         for first in range(0, len(seeds), lanes):

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 Matrix = Sequence[int]
-"""Its columns."""
+"""A matrix, as the list of its columns."""
 
 
 def ones(vector: int) -> Iterator[int]:
-    """The places of its ones, from the lowest."""
+    """Yields the places of a vector's ones, from the lowest."""
     while vector:
         lowest = vector & -vector
         yield lowest.bit_length() - 1
@@ -28,7 +28,7 @@ def remainder(polynomial: int, divisor: int) -> int:
 
 
 class Basis:
-    """Gaussian elimination. A sum of the vectors is written as the set of their numbers."""
+    """A basis, kept by Gaussian elimination. A sum of the vectors is written as the set of their numbers."""
 
     def __init__(self, vectors: Iterable[int] = ()) -> None:
         self._pivots: dict[int, tuple[int, int]] = {}

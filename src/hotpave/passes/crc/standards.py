@@ -13,7 +13,7 @@ _MOST_ROWS = 16
 class Standard(NamedTuple):
     bits: int
     polynomial: int
-    """Without its highest term."""
+    """The polynomial without its highest term."""
     reflected: bool
 
     @property
@@ -21,7 +21,7 @@ class Standard(NamedTuple):
         return 1 << self.bits | self.polynomial
 
     def entry(self, table: Table, offset: int) -> int | None:
-        """At so many bytes into a variable. Row k of 256 entries is for a byte that k zeros follow."""
+        """The entry at so many bytes into a variable. Row k of 256 entries is for a byte that k zeros follow."""
         base, size = table.origin.base, table.kind.size
         if len(table.origin.terms) > 1 or not isinstance(base, Variable) or table.kind.bits < self.bits:
             return None

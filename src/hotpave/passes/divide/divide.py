@@ -70,7 +70,7 @@ def _is_division(instruction: Instruction) -> bool:
 
 
 def _calls_setjmp(function: Function) -> bool:
-    """After a longjmp, part of a cached reciprocal might be old and part of it new."""
+    """Whether the function calls setjmp. After a longjmp, part of a cached reciprocal might be old and part new."""
     return any(call.promises("returns_twice") for call in function.calls)
 
 
@@ -139,7 +139,7 @@ def apply(function: Function, changes: Sequence[Change]) -> int:
 
 
 def _hoist(loop: Loop, groups: list[list[Instruction]], pending: list[Instruction]) -> list[Instruction]:
-    """One guard serves all of a loop's divisors. Returns the new copies of the other pending divisions."""
+    """Computes all of a loop's reciprocals behind one guard. Returns the new copies of other pending divisions."""
     versions = version_loop(loop, ".reciprocal")
     guard = Guard(versions.builder)
     exits = Induction(versions.original, assume=True).counted_exits() if loop.is_innermost else []

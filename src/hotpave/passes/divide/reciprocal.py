@@ -12,15 +12,15 @@ from hotpave.ir import Builder, Value
 
 class Reciprocal(NamedTuple):
     divisor: Value
-    """Without its sign."""
+    """The divisor without its sign."""
     multiplier: Value
     shift: Value
     adjustment: Value
-    """Unsigned: what is added to the product. Signed: all ones if the divisor is negative."""
+    """What is added to an unsigned product. For a signed division, all ones if the divisor is negative."""
 
 
 def reciprocal(builder: Builder, divisor: Value, *, signed: bool) -> Reciprocal:
-    """Never traps. It means nothing if the divisor is zero."""
+    """Computes a divisor's reciprocal without trapping. The result means nothing if the divisor is zero."""
     return (_signed if signed else _unsigned)(builder, builder.freeze(divisor))
 
 
@@ -76,7 +76,7 @@ def _floor_log2(builder: Builder, value: Value) -> Value:
 
 
 def _wide_quotient(builder: Builder, high: Value, low: int, divisor: Value) -> Value:
-    """Of the number with these two halves. `high` is below the divisor, so the quotient fits."""
+    """The quotient of the number with these two halves. `high` is below the divisor, so the quotient fits."""
     bits = divisor.type.bits
     if bits > 32:
         return _long_division(builder, high, divisor.type.constant(low), divisor)

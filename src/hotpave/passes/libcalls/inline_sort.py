@@ -20,7 +20,7 @@ from hotpave.passes.libcalls.library_calls import linked_runtime
 from hotpave.passes.places import named_instructions
 
 _CYCLES_SAVED = 10
-"""For each comparison."""
+"""The cycles saved in each comparison."""
 
 
 class _Schema(Schema):
@@ -64,7 +64,7 @@ def _choices(call: Call, comparator: Function) -> Iterator[Parameters]:
 
 
 def _string_changes(comparator: Function) -> list[Change]:
-    """One for each call that `short-string` could take. The comparator's copy gets sites for this."""
+    """One change for each call that `short-string` could take. The comparator's copy gets sites for this."""
     if comparator.linkage != "available_externally":
         return []
     assign_sites(comparator)

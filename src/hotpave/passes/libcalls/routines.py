@@ -16,7 +16,7 @@ from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass, Schema, Sites
 
 _LEAST_SHARE = 0.02
-"""Of the largest saving among calls of one kind."""
+"""The least saving that a call needs to join a change, as a share of the largest among calls of its kind."""
 _MOST_CALLS = 64
 
 
@@ -25,7 +25,7 @@ class RoutineSchema(Schema):
 
 
 @dataclass(frozen=True)
-class Family:
+class RoutineGroup:
     """Routines whose fast paths share code. All their calls are of one kind, and are written together."""
 
     write: Callable[[Sequence[Call]], None]
@@ -34,13 +34,13 @@ class Family:
 @dataclass(frozen=True)
 class Routine:
     signature: str
-    """As `library_obstacle` takes it."""
+    """The function's type, in the letters that `library_obstacle` takes."""
     cycles: float
     """A guess at what the fast path saves in one call."""
-    write: Callable[[Call, Change], None] | Family
+    write: Callable[[Call, Change], None] | RoutineGroup
     obstacle: Callable[[Call], str | None] = lambda _: None
     choices: Callable[[Call], Sequence[Parameters]] = lambda _: ({},)
-    """The likeliest first. There are none where LLVM does as well."""
+    """Gives the parameters to try, the likeliest first. There are none where LLVM does as well."""
 
 
 def routine_pass(
@@ -51,7 +51,7 @@ def routine_pass(
     schema: type[RoutineSchema] = RoutineSchema,
 ) -> Pass:
     def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
-        groups: dict[tuple[Family | str, str], list[Call]] = {}
+        groups: dict[tuple[RoutineGroup | str, str], list[Call]] = {}
         calls = [call for call in function.calls if call.callee_name in routines]
         for_all = function_obstacle(function) if calls else None
         for call in calls:
@@ -60,7 +60,7 @@ def routine_pass(
                 if reason := for_all or _obstacle(routine, call):
                     yield Finding(call.site, obstacle=reason)
                 else:
-                    kind = routine.write if isinstance(routine.write, Family) else call.callee_name
+                    kind = routine.write if isinstance(routine.write, RoutineGroup) else call.callee_name
                     groups.setdefault((kind, repr(choices)), []).append(call)
         if groups:
             frequencies = Frequencies(ControlFlow(function))
@@ -71,7 +71,7 @@ def routine_pass(
         if function_obstacle(function):
             return 0
         sites, count = by_site(function), 0
-        families: dict[Family, list[Call]] = {}
+        families: dict[RoutineGroup, list[Call]] = {}
         for change in changes:
             named = [
                 each for site in (change.site, *RoutineSchema.of(change).also) for each in sites.pop(site, [])
@@ -79,7 +79,7 @@ def routine_pass(
             for call in (each for each in named if isinstance(each, Call)):
                 routine = routines.get(call.callee_name)
                 if routine and routine.choices(call) and not _obstacle(routine, call):
-                    if isinstance(routine.write, Family):
+                    if isinstance(routine.write, RoutineGroup):
                         families.setdefault(routine.write, []).append(call)
                     else:
                         routine.write(call, change)

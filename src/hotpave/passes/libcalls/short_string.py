@@ -58,7 +58,10 @@ def _sign_obstacle(call: Call) -> str | None:
 
 
 def _order_obstacle(call: Call) -> str | None:
-    """On x86-64, `strcmp` returns the difference of two bytes, as the fast paths do. `memcmp` need not."""
+    """Why a fast path cannot stand in for `strcmp`.
+
+    On x86-64, `strcmp` returns the difference of two bytes, as the fast paths do. `memcmp` need not.
+    """
     return None if call.function.module.is_x86 else _sign_obstacle(call)
 
 
@@ -67,7 +70,7 @@ def _equality_obstacle(call: Call) -> str | None:
 
 
 def _comparison_sizes(call: Call) -> Sequence[int]:
-    """Most strings that are compared with a keyword are another word."""
+    """The windows to try for a comparison. Most strings that are compared with a keyword are another word."""
     has_keyword = any(constant_text(each) is not None for each in call.arguments[:2])
     return (1, 16) if has_keyword else (*_WINDOWS, 1)
 

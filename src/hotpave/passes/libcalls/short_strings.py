@@ -53,7 +53,7 @@ def strpbrk(path: Shortcut, size: int, string: Value, members: Value) -> Value:
 
 
 def strcmp(path: Shortcut, size: int, left: Value, right: Value, count: Value | None = None) -> Value:
-    """With a count it is `strncmp`."""
+    """The fast path of `strcmp`, or with a count of `strncmp`."""
     difference = path.builder.sub(*_deciding_bytes(path, size, left, right, count))
     if size == 1:
         path.require(path.builder.icmp("ne", difference, 0))
@@ -61,7 +61,7 @@ def strcmp(path: Shortcut, size: int, left: Value, right: Value, count: Value | 
 
 
 def strcasecmp(path: Shortcut, size: int, left: Value, right: Value, count: Value | None = None) -> Value:
-    """Tells only whether they differ. Bytes that some locale may take for one letter are left to the library."""
+    """Tells only whether the strings differ. Bytes that some locale may take for one letter go to the library."""
     builder = path.builder
     one, other = _deciding_bytes(path, size, left, right, count)
     difference = builder.binary("xor", one, other)
@@ -72,7 +72,7 @@ def strcasecmp(path: Shortcut, size: int, left: Value, right: Value, count: Valu
 
 
 def memcmp(path: Shortcut, size: int, left: Value, right: Value, count: Value) -> Value:
-    """It branches on the count and the addresses only, since the bytes may be secret."""
+    """The fast path of `memcmp`. It branches on the count and the addresses only, since the bytes may be secret."""
     builder = path.builder
     path.require(builder.icmp("ult", builder.sub(count, 1), size))
     index = _first_or_size(builder, builder.icmp("ne", _window(path, size, left), _window(path, size, right)))

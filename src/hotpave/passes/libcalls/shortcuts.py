@@ -9,7 +9,7 @@ _USUALLY = (30, 1)
 
 
 class Shortcut:
-    """It must have no side effect before its last check."""
+    """A fast path that is being written. It must have no side effect before its last check."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
@@ -23,7 +23,7 @@ class Shortcut:
         go_on_if(self.builder, checks, self._merge, "shortcut", _USUALLY)
 
     def finish(self, result: Value | None) -> None:
-        """LLVM threads the phis away, so that each check leads straight to the call."""
+        """Joins the fast path with the call. LLVM threads the phis away, so each check leads straight to the call."""
         failing, last, truth = self._merge.predecessors, self.builder.block, self.call.context.i1
         self.builder.jump(self._merge)
 

@@ -52,7 +52,10 @@ def differs(path: Shortcut, string: Value, literal: Value) -> Value:
 
 
 def _replace_end(path: Shortcut, string: Value, start: Value, source: Value, count: Value) -> None:
-    """The source may lie in the string itself: all of it is loaded before any is stored."""
+    """Replaces a string's characters from `start` on.
+
+    The source may lie in the string itself: all of it is loaded before any is stored.
+    """
     builder, context = path.builder, string.context
     data, storage, length = (
         _data(builder, string),

@@ -18,7 +18,7 @@ from hotpave.analysis.stdio_calls import (
 )
 from hotpave.ir import Builder, Call, Value
 from hotpave.passes.libcalls.library_calls import linked_runtime
-from hotpave.passes.libcalls.routines import Family, Routine, routine_pass
+from hotpave.passes.libcalls.routines import Routine, RoutineGroup, routine_pass
 
 _PART_SAVED = 0.6
 
@@ -49,7 +49,7 @@ def _test_interposition(calls: Sequence[Call], relied_on: Sequence[str]) -> dict
         return {call: runtime.call(Builder(call), "is_interposed") for call in calls}
 
 
-_FAMILIES = {path.file: Family(partial(_write, path.file)) for path in FAST_PATHS.values()}
+_FAMILIES = {path.file: RoutineGroup(partial(_write, path.file)) for path in FAST_PATHS.values()}
 
 PASS = routine_pass(
     "stdio",

@@ -14,21 +14,21 @@ FLOAT_EXTREMES = ("fmin", "fmax")
 
 
 @dataclass
-class Carried:
+class CarriedVariables:
     steps: dict[Phi, Linear] = field(default_factory=dict)
-    """Induction variables, and with the step 0 those that only rare blocks change."""
+    """The induction variables with their steps. A variable that only rare blocks change has the step 0."""
     totals: dict[Phi, str] = field(default_factory=dict)
-    """Integer accumulators and extremes of floats, with their operations. Each lane has one of its own."""
+    """The integer accumulators and the extremes of floats, with their operations. Each lane has its own."""
     leading: list[Phi] = field(default_factory=list)
     """Recurrences that need nothing from the body, such as `x += dx`. They run lane by lane before it."""
     trailing: list[Phi] = field(default_factory=list)
-    """The others, such as a sum of floats. They run lane by lane after it."""
+    """The other recurrences, such as a sum of floats. They run lane by lane after the body."""
     waiting: set[Instruction] = field(default_factory=set)
     """The trailing ones and all that depends on them."""
 
 
-def sort_carried(flow: StepFlow) -> Carried:
-    carried = Carried(steps_of(flow))
+def sort_carried(flow: StepFlow) -> CarriedVariables:
+    carried = CarriedVariables(steps_of(flow))
     for phi in flow.loop.header.phis:
         if _is_unchanged(flow, phi):
             carried.steps[phi] = Linear()
@@ -92,7 +92,7 @@ def _float_extreme(flow: StepFlow, phi: Phi) -> str | None:
 
 
 def is_overwritten(flow: StepFlow, cycle: list[Instruction]) -> bool:
-    """Whether it is a variable that some iterations set and none reads, as in `if (a[i]) last = i`."""
+    """Whether the cycle is a variable that some iterations set and none reads, as in `if (a[i]) last = i`."""
     (phi, *others) = [each for each in cycle if flow.is_carried(each)]
     assert isinstance(phi, Phi)
     for member in cycle:

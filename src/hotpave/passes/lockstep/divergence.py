@@ -44,7 +44,7 @@ def as_extension(value: Instruction) -> Extension | None:
 
 class Divergence:
     def __init__(self, flow: StepFlow, steps: Mapping[Phi, Linear]) -> None:
-        """`steps` has those of the loop's own variables that grow evenly."""
+        """`steps` has the steps of the loop's induction variables."""
         self.flow = flow
         self._strides: dict[Value, Linear | None] = {phi: steps.get(phi) for phi in flow.loop.header.phis}
         self._groups: dict[Block, Hashable] = {}
@@ -60,7 +60,7 @@ class Divergence:
         return self.stride(value) == UNIFORM
 
     def has_all_lanes(self, block: Block) -> bool:
-        """If it is reached at all."""
+        """Whether all lanes reach the block, if any does."""
         return self._groups[block] is self.flow.loop.header
 
     def splits(self, block: Block) -> bool:
@@ -77,7 +77,7 @@ class Divergence:
         )
 
     def _leaves_divergent(self, source: Block, target: Block) -> bool:
-        """Lanes then take the edge at different times."""
+        """Whether the edge leaves a divergent loop, so that lanes take it at different times."""
         loop = self.flow.around(source)
         return target not in loop and loop in self._divergent
 

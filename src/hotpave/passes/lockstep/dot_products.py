@@ -15,7 +15,7 @@ from hotpave.analysis.bundles import (
     elements_of,
     lane_operands,
 )
-from hotpave.analysis.expressions import Term, back_substitute, operation_of
+from hotpave.analysis.expressions import Multiple, back_substitute, operation_of
 from hotpave.analysis.linear import Linear, linear
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range
@@ -63,12 +63,12 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class DotProduct:
-    """`root` is `scale` times the sum of the chunks, plus the rest."""
+    """A sum of products: `root` is `scale` times the sum of the chunks, plus the rest."""
 
     root: Instruction
     scale: int
     chunks: list[Chunk]
-    rest: list[Term]
+    rest: list[Multiple]
 
     @property
     def products(self) -> list[Product]:
@@ -88,11 +88,11 @@ class DotProduct:
 class _Member(NamedTuple):
     offset: int
     product: Product
-    term: Term
+    term: Multiple
 
 
 def dot_products(block: Block, loop: Loop | None, most_lanes: int) -> Iterator[DotProduct]:
-    """`loop` is the innermost one around the block."""
+    """Yields the dot products of a block. `loop` is the innermost one around it."""
 
     def is_inner(value: Instruction) -> bool:
         users = value.users
@@ -110,9 +110,9 @@ def _is_sum(value: Value) -> bool:
 
 
 def _dot_product(
-    root: Instruction, terms: list[Term], loop: Loop | None, most_lanes: int
+    root: Instruction, terms: list[Multiple], loop: Loop | None, most_lanes: int
 ) -> DotProduct | None:
-    arrays: dict[tuple[Linear, int, int], dict[Term, _Member]] = {}
+    arrays: dict[tuple[Linear, int, int], dict[Multiple, _Member]] = {}
     for term in terms:
         for product in _orientations(term):
             if load := _first_load(product.left, root.block):
@@ -137,7 +137,7 @@ def _dot_product(
     return DotProduct(root, scale, chunks, [term for term in terms if term not in used]) if chunks else None
 
 
-def _orientations(term: Term) -> list[Product]:
+def _orientations(term: Multiple) -> list[Product]:
     """The term as a product with either factor on the left. Constants become the right factor."""
     if not (product := as_product(term.value)):
         return []

@@ -18,7 +18,10 @@ _LONGEST_DELAY = 16
 
 
 def carry_feedback(loop: Loop) -> None:
-    """The loop needs a preheader. Its first iteration must be sure to run in full, since loads move before it."""
+    """Keeps in variables what a loop with a preheader reads back.
+
+    The first iteration must be sure to run in full, since loads move before it.
+    """
     if not loop.is_innermost or len(loop.entries) > 1 or len(loop.latches) > 1:
         return
     if [source for source, _ in loop.exits] != loop.latches or any(map(may_not_return, loop.instructions)):

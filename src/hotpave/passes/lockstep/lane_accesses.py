@@ -8,7 +8,7 @@ from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import value_range
 from hotpave.ir import Call, Instruction, Value
 from hotpave.passes.lockstep.divergence import UNIFORM
-from hotpave.passes.lockstep.lane_memory import Cell, Row
+from hotpave.passes.lockstep.lane_memory import Column, Row
 from hotpave.passes.lockstep.lane_values import LaneValues, Mask
 from hotpave.rewrite.guard import Guard, Span, overlap, span_at, swept
 from hotpave.rewrite.lanes import any_lane, as_integers, from_scalars, load_lanes, ordered
@@ -32,16 +32,16 @@ class LaneAccesses:
     # Tests
 
     def begin(self) -> None:
-        """The rows' anchors must be known."""
+        """Tests the rows against each other as a step begins. Their anchors must be known."""
         values, builder = self._values, self._builder
         for row in self._memory.rows:
             self._rows[row] = self._span(row.anchor, row.low, row.size)
             if row.stride.number is None:
                 gap = builder.intrinsic("abs", [builder.context.i64], values.stride(row.stride), 0)
                 values.abandon_if(builder.icmp("ult", gap, row.size))
-            for cell in row.cells:
-                values.slots[cell] = cell.kind.vector(values.count).poison
-                values.slots[cell, "written"] = values.mask_type.zero
+            for column in row.columns:
+                values.slots[column] = column.kind.vector(values.count).poison
+                values.slots[column, "written"] = values.mask_type.zero
         for row, other in self._memory.rivals:
             values.abandon_if(overlap(self._builder, self._rows[row], self._rows[other]))
 
@@ -52,7 +52,7 @@ class LaneAccesses:
         return swept(self._builder, first, values.stride(stride), values.count - 1)
 
     def _neighbours(self, load: Instruction) -> dict[Instruction, int]:
-        """The loads of its block that are a known distance away, and that distance."""
+        """The loads of the same block that are a known distance away from this one, with that distance."""
         form, stride = self._memory.forms.exact, self._divergence.stride
         others = (
             each
@@ -101,7 +101,7 @@ class LaneAccesses:
         return values.any_active(overlap(self._builder, Span(lows, lows.type.constant(size)), rows), mask)
 
     def _table(self, address: Value, offset: int, size: int) -> Span | None:
-        """All that an address with a small index may lead to."""
+        """The span of all that an address with a small index may lead to."""
         form = self._memory.forms.exact(address) + offset
         for term, factor in list(form.terms.items()):
             if not self._divergence.is_uniform(term.value):
@@ -130,15 +130,15 @@ class LaneAccesses:
         else:
             self.test(load, mask)
             vector = self._read(load, mask)
-        if cell := self._memory.cells.get(load):
-            stored = builder.cast("bitcast", values.slots[cell], vector.type)
-            vector = builder.select(values.slots[cell, "written"], stored, vector)
+        if column := self._memory.columns.get(load):
+            stored = builder.cast("bitcast", values.slots[column], vector.type)
+            vector = builder.select(values.slots[column, "written"], stored, vector)
         elif not mask and self._divergence.stride(load.address) is not None:
             self._rereadable.add(load)
         values.known[load] = vector
 
     def enter(self, loop: Loop) -> None:
-        """Before an inner loop. What it reads from the same addresses all along is kept from the first time."""
+        """Prepares for an inner loop: what that reads from the same addresses all along is kept from the first time."""
         values = self._values
         for load in loop.instructions:
             fixed = load in self._memory.suspects and load.address not in loop
@@ -173,7 +173,7 @@ class LaneAccesses:
         return from_scalars(builder, [builder.load(load.type, each) for each in scattered])
 
     def _address(self, value: Value, lane: int) -> Value:
-        """Computing an index once more is cheaper than taking it out of a vector."""
+        """One lane's address. Computing an index once more is cheaper than taking it out of a vector."""
         values = self._values
         if isinstance(value, Instruction) and self._divergence.stride(value) is None:
             if value in self._rereadable:
@@ -209,67 +209,69 @@ class LaneAccesses:
     # Stores
 
     def store(self, store: Instruction, mask: Mask) -> None:
-        values, builder, cell = self._values, self._builder, self._memory.cells[store]
-        vector = builder.cast("bitcast", values.vector(store.operands[0]), cell.kind.vector(values.count))
-        values.slots[cell] = builder.select(mask, vector, values.slots[cell]) if mask else vector
-        values.slots[cell, "written"] = builder.or_(values.slots[cell, "written"], values.filled(mask))
+        values, builder, column = self._values, self._builder, self._memory.columns[store]
+        vector = builder.cast("bitcast", values.vector(store.operands[0]), column.kind.vector(values.count))
+        values.slots[column] = builder.select(mask, vector, values.slots[column]) if mask else vector
+        values.slots[column, "written"] = builder.or_(values.slots[column, "written"], values.filled(mask))
 
     def commit(self, *, partial: bool) -> None:
         """Makes the stores. A `partial` step does not have an iteration in every lane."""
         values, flow = self._values, self._values.plan.flow
         for row in self._memory.rows:
             certain = [
-                cell for cell in row.cells if any(flow.always_runs(each.block) for each in cell.stores)
+                column
+                for column in row.columns
+                if any(flow.always_runs(each.block) for each in column.stores)
             ]
-            sizes = {cell.kind.size for cell in row.cells}
+            sizes = {column.kind.size for column in row.columns}
             tiled = len(sizes) == 1 and row.size == row.stride.number == sum(c.kind.size for c in certain)
             if tiled and len(certain) > 1:
                 self._write_tiles(row, values.slots[certain[0], "written"] if partial else None)
                 continue
-            for cell in row.cells:
-                written = values.slots[cell, "written"]
-                whole = not partial and all(self._divergence.has_all_lanes(s.block) for s in cell.stores)
+            for column in row.columns:
+                written = values.slots[column, "written"]
+                whole = not partial and all(self._divergence.has_all_lanes(s.block) for s in column.stores)
                 with (
                     nullcontext()
-                    if cell in certain
+                    if column in certain
                     else values.only_if(any_lane(self._builder, written), 0.8)
                 ):
-                    self._write_cell(
-                        row, cell, None if whole or (cell in certain and not partial) else written
+                    self._write_column(
+                        row, column, None if whole or (column in certain and not partial) else written
                     )
 
     def _write_tiles(self, row: Row, mask: Mask) -> None:
         values, builder = self._values, self._builder
-        cells = sorted(row.cells, key=lambda cell: cell.offset)
-        parts = [as_integers(builder, values.slots[cell]) for cell in cells]
+        columns = sorted(row.columns, key=lambda column: column.offset)
+        parts = [as_integers(builder, values.slots[column]) for column in columns]
         while len(parts) > 1:
             parts += [parts[0].type.poison] * (len(parts) % 2)
             both = range(2 * parts[0].type.lanes)
             parts = [
                 builder.shuffle(one, other, both) for one, other in zip(parts[::2], parts[1::2], strict=True)
             ]
-        places = [(lane, index) for lane in range(values.count) for index in range(len(cells))]
+        places = [(lane, index) for lane in range(values.count) for index in range(len(columns))]
         vector = builder.shuffle(parts[0], None, [index * values.count + lane for lane, index in places])
         mask = mask and builder.shuffle(mask, None, [lane for lane, _ in places])
         self._write(vector, builder.offset(values.first(row.anchor), row.low), mask)
 
-    def _write_cell(self, row: Row, cell: Cell, mask: Mask) -> None:
+    def _write_column(self, row: Row, column: Column, mask: Mask) -> None:
         values, builder, stride = self._values, self._builder, row.stride.number or 0
-        vector = values.slots[cell]
-        if abs(stride) == cell.kind.size:
+        vector = values.slots[column]
+        if abs(stride) == column.kind.size:
             address = builder.offset(
-                values.first(row.anchor), cell.offset + min(stride, 0) * (values.count - 1)
+                values.first(row.anchor), column.offset + min(stride, 0) * (values.count - 1)
             )
             self._write(ordered(builder, vector, stride), address, mask and ordered(builder, mask, stride))
         elif mask:
-            addresses = builder.offset(values.vector(row.anchor), cell.offset)
+            addresses = builder.offset(values.vector(row.anchor), column.offset)
             scatter = builder.intrinsic(
                 "masked.scatter", [vector.type, addresses.type], vector, addresses, mask
             )
-            _aligned(scatter, 1, min(cell.stores, key=lambda store: store.alignment))
+            _aligned(scatter, 1, min(column.stores, key=lambda store: store.alignment))
         else:
             for lane in range(values.count):
-                address = builder.offset(values.lane(row.anchor, lane), cell.offset)
+                address = builder.offset(values.lane(row.anchor, lane), column.offset)
                 builder.store(builder.extract(vector, lane), address)
 
     def _write(self, vector: Value, address: Value, mask: Mask) -> None:

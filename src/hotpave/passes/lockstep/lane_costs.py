@@ -12,17 +12,17 @@ from hotpave.passes.lockstep.legality import Lockstep, is_square_root
 from hotpave.passes.lockstep.prefixes import end_of_prefix
 
 _PER_CYCLE = 3
-"""Instructions."""
+"""The instructions that run in a cycle."""
 _VECTOR_BYTES = 32
 _SHORT_LOOP = 48
 # Instructions: to begin and end the steps, and to fetch an iteration's results from a prefix.
 _ENTRY, _REPLAY = 16, 4
 _ADDITION, _LONGEST_CHAIN = 2, 4
-"""Cycles, and how many additions of a cycle are taken to wait for each other."""
+"""The cycles of a float addition, and how many additions of a recurrence are taken to wait for each other."""
 
 
 def widest_bytes(plan: Lockstep) -> int:
-    """Of the data that varies between the lanes. Indices and pointers do not count."""
+    """The size of the widest data that varies between the lanes. Indices and pointers do not count."""
     flow = plan.flow
     varying = [each for each in flow.instructions if plan.divergence.stride(each) is None]
     kinds = [each.accessed_type if each.is_plain_access else each.type for each in varying]
@@ -77,7 +77,7 @@ def _longest_chain(plan: Lockstep) -> int:
 
 
 def _share(plan: Lockstep, instruction: Instruction, width: int, serial: bool) -> float:
-    """Of one lane, in instructions."""
+    """One lane's share of an instruction's cost, in instructions."""
     heat = instruction_heat(instruction)
     if plan.divergence.stride(instruction) is not None:
         return heat / plan.lanes
@@ -96,8 +96,8 @@ def _is_scattered(plan: Lockstep, instruction: Instruction) -> bool:
     return stride is None or stride.number is None or abs(stride.number) > 8 * instruction.accessed_type.size
 
 
-def novelty(plan: Lockstep, trips: float) -> bool:
-    """Whether it has something that keeps LLVM's vectorizer away, or makes it choose badly."""
+def is_beyond_llvm(plan: Lockstep, trips: float) -> bool:
+    """Whether the loop has something that keeps LLVM's vectorizer away, or makes it choose badly."""
     flow, carried = plan.flow, plan.carried
     if (
         flow.inner

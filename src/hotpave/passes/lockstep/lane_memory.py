@@ -1,7 +1,7 @@
 """Plans the memory accesses of a step of several iterations, whose stores are all held back until its end.
 
-A cell is a place that each lane stores to, at an address that is known when the step begins. Cells at fixed
-distances form a row. A load reads a cell, or is proved to miss the rows, or is tested against them as it runs.
+A column is a place that each lane stores to, at an address that is known when the step begins. Columns at fixed
+distances form a row. A load reads a column, or is proved to miss the rows, or is tested against them as it runs.
 """
 
 from dataclasses import dataclass, field
@@ -16,9 +16,9 @@ _MOST_TESTS = 48
 
 
 @dataclass(eq=False)
-class Cell:
+class Column:
     offset: int
-    """From the row's anchor."""
+    """The distance in bytes from the row's anchor."""
     kind: Type
     stores: list[Instruction] = field(default_factory=list)
 
@@ -30,19 +30,19 @@ class Row:
     form: Linear
     stride: Linear
     forms: Decomposer
-    """What gave its form, and has to give those that are compared with it."""
-    cells: list[Cell] = field(default_factory=list)
+    """The decomposer that gave the row's form, and has to give the forms that are compared with it."""
+    columns: list[Column] = field(default_factory=list)
 
     @property
     def low(self) -> int:
-        return min(cell.offset for cell in self.cells)
+        return min(column.offset for column in self.columns)
 
     @property
     def size(self) -> int:
-        return max(cell.offset + cell.kind.size for cell in self.cells) - self.low
+        return max(column.offset + column.kind.size for column in self.columns) - self.low
 
     def may_conflict(self, later: Instruction) -> bool:
-        return any(may_conflict(store, later) for cell in self.cells for store in cell.stores)
+        return any(may_conflict(store, later) for column in self.columns for store in column.stores)
 
 
 class _Literal(Decomposer):
@@ -68,14 +68,14 @@ class LaneMemory:
         self._flow, self._divergence, self._lanes = flow, divergence, lanes
         self.forms = Decomposer()
         self.rows: list[Row] = []
-        self.cells: dict[Instruction, Cell] = {}
-        """For the stores, and the loads that read what they may have written."""
+        self.columns: dict[Instruction, Column] = {}
+        """The column of each store, and of each load that reads what a store may have written."""
         self.suspects: dict[Instruction, list[Row]] = {}
         """The rows that each load has to be tested against."""
         self.extents: dict[Instruction, Value] = {}
-        """For a load that runs ahead of stores outside the step: what names the extent that it counts towards."""
+        """For each load that runs ahead of stores outside the step, the object whose extent it counts towards."""
         self.spoilers: dict[Value, dict[Instruction, None]] = {}
-        """For each extent, those stores."""
+        """For each extent, the stores outside the step that may write to it."""
         stores = [each for each in flow.instructions if each.opcode == "store"]
         for store in sorted(stores, key=lambda store: not flow.always_runs(store.block)):
             self._add_store(store)
@@ -85,7 +85,7 @@ class LaneMemory:
             (row, other)
             for index, row in enumerate(self.rows)
             for other in self.rows[:index]
-            if any(row.may_conflict(store) for cell in other.cells for store in cell.stores)
+            if any(row.may_conflict(store) for column in other.columns for store in column.stores)
         ]
         """Rows that have to be tested against each other."""
         tests = {(self.origin(load), row) for load, rows in self.suspects.items() for row in rows}
@@ -115,17 +115,20 @@ class LaneMemory:
             forms = self.forms if self._flow.always_runs(store.block) else _Literal(self._flow)
             self.rows.append(row := Row(store.address, forms.exact(store.address), stride, forms))
         offset = self._offset(store, row) or 0
-        if not (cell := _cell_at(row, offset, kind)):
-            row.cells.append(cell := Cell(offset, kind))
-        for other in row.cells:
+        if not (column := _column_at(row, offset, kind)):
+            row.columns.append(column := Column(offset, kind))
+        for other in row.columns:
             distances = self._distances(row, offset, kind, other)
-            if any(distance or other is not cell for distance in distances):
+            if any(distance or other is not column for distance in distances):
                 raise NoLockstep("its iterations store over each other")
-        cell.stores.append(store)
-        self.cells[store] = cell
+        column.stores.append(store)
+        self.columns[store] = column
 
     def _is_known_ahead(self, address: Value) -> bool:
-        """The first iteration's own loads are safe, unless one of its stores first has to give them an address."""
+        """Whether an address can be computed as a step begins.
+
+        The first iteration's own loads are safe, unless one of its stores first has to give them an address.
+        """
         flow = self._flow
         others = (each for each in flow.roots(address) if not flow.is_carried(each))
         return all(
@@ -138,28 +141,28 @@ class LaneMemory:
     def _is_suspect(self, load: Instruction, row: Row) -> bool:
         if (offset := self._offset(load, row)) is None:
             return row.may_conflict(load)
-        own = _cell_at(row, offset, load.type)
+        own = _column_at(row, offset, load.type)
         if own:
-            self.cells[load] = own
+            self.columns[load] = own
         elif row.stride.number is None:
             return row.may_conflict(load)
-        for cell in row.cells:
+        for column in row.columns:
             # To read what a later iteration overwrites is harmless, since stores come last.
-            distances = self._distances(row, offset, load.type, cell)
-            if any(distance > 0 or (distance == 0 and cell is not own) for distance in distances):
+            distances = self._distances(row, offset, load.type, column)
+            if any(distance > 0 or (distance == 0 and column is not own) for distance in distances):
                 raise NoLockstep("an iteration reads what one shortly before it has stored", remedy="carry")
         return False
 
-    def _distances(self, row: Row, offset: int, kind: Type, cell: Cell) -> list[int]:
-        """How many lanes after the cell's lane an access touches it. An unknown stride is tested to clear the row."""
+    def _distances(self, row: Row, offset: int, kind: Type, column: Column) -> list[int]:
+        """How many lanes after the column's lane an access touches it. An unknown stride is tested to clear the row."""
         stride = row.stride.number
         distances = range(1 - self._lanes, self._lanes) if stride else [0]
-        apart = offset - cell.offset
-        return [each for each in distances if -kind.size < apart + each * (stride or 0) < cell.kind.size]
+        apart = offset - column.offset
+        return [each for each in distances if -kind.size < apart + each * (stride or 0) < column.kind.size]
 
 
-def _cell_at(row: Row, offset: int, kind: Type) -> Cell | None:
+def _column_at(row: Row, offset: int, kind: Type) -> Column | None:
     alike = (
-        each for each in row.cells if (each.kind.size, each.kind.is_pointer) == (kind.size, kind.is_pointer)
+        each for each in row.columns if (each.kind.size, each.kind.is_pointer) == (kind.size, kind.is_pointer)
     )
-    return next((cell for cell in alike if cell.offset == offset), None)
+    return next((column for column in alike if column.offset == offset), None)

@@ -12,7 +12,7 @@ A store into the extent that the step has read drops the results that are still 
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.effects import is_speculatable
 from hotpave.ir import Block, Builder, Instruction, Type, Value
-from hotpave.passes.lockstep.lane_step import Step
+from hotpave.passes.lockstep.lane_step import StepWriter
 from hotpave.passes.lockstep.lane_values import LaneValues
 from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.passes.lockstep.step_loop import whole_iterations
@@ -28,10 +28,10 @@ _PAUSE = 4
 
 
 def run_prefix_ahead(plan: Lockstep) -> None:
-    _Writer(plan).write()
+    _PrefixWriter(plan).write()
 
 
-class _Writer:
+class _PrefixWriter:
     def __init__(self, plan: Lockstep) -> None:
         self._plan, self._flow, self._loop = plan, plan.flow, plan.flow.loop
         self._entry = self._loop.entries[0].terminator
@@ -91,7 +91,7 @@ class _Writer:
         builder, values = self._builder, self._values
         self._slots[_UNTIL] = builder.sub(self._slots[_LEFT], values.count)
         self._forget_extents()
-        Step(values, None).write({phi: phi for phi in self._plan.carried.steps})
+        StepWriter(values, None).write({phi: phi for phi in self._plan.carried.steps})
         for result in (each for each in results if not self._is_recomputed(each)):
             vector, kind = values.vector(result), _stored_as(result.type).vector(values.count)
             self._buffers[result] = builder.stack_slot(kind)

@@ -22,7 +22,7 @@ class Recurrences:
         self._states, self._mask = states, mask
 
     def demand(self, value: Value) -> None:
-        """Computes it now, with whatever it needs that is not known yet."""
+        """Computes a value now, with whatever it needs that is not known yet."""
         values, flow = self._values, self._flow
         if not isinstance(value, Instruction) or value not in flow or value in values.known:
             return
@@ -49,7 +49,7 @@ class Recurrences:
         return merged
 
     def _run(self, cycle: list[Instruction]) -> None:
-        """One that makes choices, as a search for the least does, is first tried on the bet that nothing changes."""
+        """Runs a recurrence. One that only chooses, as a search for the least does, first bets that nothing changes."""
         values = self._values
         for member in cycle:
             for operand in self._flow.operands(member):
@@ -64,7 +64,7 @@ class Recurrences:
             self._lane_by_lane(cycle)
 
     def _take_last(self, cycle: list[Instruction]) -> None:
-        """Only its value after the last lane is ever asked for, so all lanes get that."""
+        """Gives all lanes of an overwritten variable its value after the last lane, the only one that is asked for."""
         values, builder, flow = self._values, self._builder, self._flow
         (phi,) = self._carried(cycle)
         self._evaluate_at_rest(cycle)
@@ -89,7 +89,7 @@ class Recurrences:
         return choosing and not any(map(is_secret, cycle))
 
     def _evaluate_at_rest(self, cycle: list[Instruction]) -> None:
-        """As if each lane were the first."""
+        """Computes the cycle in every lane from the variables' values at the start of the step."""
         values, builder, flow = self._values, self._builder, self._flow
         for member in cycle:
             if not isinstance(member, Phi):
@@ -104,7 +104,7 @@ class Recurrences:
                 )
 
     def _try_at_rest(self, cycle: list[Instruction]) -> Value:
-        """Returns whether the bet is lost."""
+        """Tries the bet that no variable of the cycle changes in this step, and returns whether it is lost."""
         values, builder, flow = self._values, self._builder, self._flow
         self._evaluate_at_rest(cycle)
         changes = []

@@ -22,7 +22,7 @@ _USUALLY = 0.7
 _NAN_OR_MINUS_ZERO = 0b100011
 
 
-class Step:
+class StepWriter:
     def __init__(self, values: LaneValues, mask: Mask) -> None:
         """`mask` has the lanes that hold an iteration."""
         self._values, self._builder, self._slots = values, values.builder, values.slots
@@ -69,7 +69,7 @@ class Step:
         values.abandon_if(values.any_active(leaving, self._mask))
 
     def _forbid_ties(self, phi: Phi) -> None:
-        """Without NaN and -0, the order in which floats are compared does not matter."""
+        """Abandons the step on a NaN or -0. Without them, the order in which floats are compared does not matter."""
         values, builder = self._values, self._builder
         candidates = map(values.vector, self._flow.following(phi).operands[1:])
         one, other = (
@@ -134,7 +134,7 @@ class Step:
             self._branch(block, values.filled(mask), self._true if skips else slots[block, "reached"])
 
     def _needs_lane(self, instruction: Instruction) -> bool:
-        """Whether it may fault if no lane is active. What varies is masked."""
+        """Whether the instruction may fault if no lane is active. What varies between the lanes is masked."""
         harmless = instruction.opcode in ("phi", "br", "store") or is_speculatable(instruction)
         return not harmless and not is_square_root(instruction) and self._divergence.is_uniform(instruction)
 

@@ -35,16 +35,16 @@ class Slots:
 
 
 class LaneValues:
-    """Its builder writes at the end of a block, and moves on to new blocks."""
+    """The values of one step. The builder writes at the end of a block, and moves on to new blocks."""
 
     def __init__(self, plan: Lockstep, builder: Builder, setup: Guard, abandoned: Block) -> None:
         """`setup` writes before the loop. A step that is given up goes to `abandoned`."""
         self.plan, self.builder, self.count = plan, builder, plan.lanes
         self.slots = Slots(builder)
         self.known: dict[Value, Value] = {}
-        """By the original instructions."""
+        """What stands for each of the original instructions in this step."""
         self.amount, self.stride = cache(setup.integer), cache(setup.stride)
-        """Each gives a form's value, computed before the loop. That of `stride` is known to be small."""
+        """These compute a form before the loop. `stride` also has the guard test that the result is small."""
         self._abandoned = abandoned
 
     # Control flow
@@ -111,7 +111,7 @@ class LaneValues:
     # Operations
 
     def copy(self, original: Instruction, operands: dict[Value, Value], *, certain: bool = False) -> Value:
-        """`certain` says that the original loop would run it on just these operands."""
+        """Copies an instruction. `certain` says that the original loop would run it on just these operands."""
         copy = self.builder.copy(original, operands)
         copy.site = None
         copy.set_metadata("alias.scope", None)
@@ -121,7 +121,7 @@ class LaneValues:
         return copy
 
     def compute(self, instruction: Instruction, mask: Mask, *, certain: bool = False) -> None:
-        """Anything but a phi, a store, and a load whose address varies. Its operands must be known."""
+        """Computes any instruction but a phi, a store or a load whose address varies. Its operands must be known."""
         stride = self.plan.divergence.stride(instruction)
         if is_square_root(instruction):
             self.known[instruction] = self._square_root(instruction.operands[0], mask)
@@ -170,7 +170,7 @@ class LaneValues:
         return address if address.type.is_vector else self.builder.splat(address, self.count)
 
     def _square_root(self, argument: Value, mask: Mask) -> Value:
-        """Only a negative argument sets errno, and that is left to the original."""
+        """Computes a square root. Only a negative argument sets errno, and that is left to the original loop."""
         builder, uniform = self.builder, self.plan.divergence.is_uniform(argument)
         operand = self.first(argument) if uniform else self.vector(argument)
         negative = builder.fcmp("olt", operand, operand.type.zero)

@@ -20,7 +20,7 @@ from hotpave.analysis.effects import (
 from hotpave.analysis.library import library_obstacle
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Call, Instruction, Type
-from hotpave.passes.lockstep.carried import Carried, sort_carried
+from hotpave.passes.lockstep.carried import CarriedVariables, sort_carried
 from hotpave.passes.lockstep.divergence import Divergence
 from hotpave.passes.lockstep.lane_memory import LaneMemory
 from hotpave.passes.lockstep.step_flow import UNCOUNTED, NoLockstep, StepFlow, may_end_loop
@@ -38,7 +38,7 @@ _OPERATIONS = (
 class Lockstep:
     flow: StepFlow
     lanes: int
-    carried: Carried
+    carried: CarriedVariables
     divergence: Divergence
     memory: LaneMemory
     early_tests: Sequence[Block] = ()
@@ -46,7 +46,7 @@ class Lockstep:
 
 
 def plan_lockstep(loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
-    """Raises NoLockstep. Steps that reach a `rare` block are left to the original loop."""
+    """Plans a loop's steps, or raises NoLockstep. Steps that reach a `rare` block are left to the original loop."""
     flow = StepFlow(loop, rare)
     for instruction in flow.instructions:
         if may_end_loop(instruction):
@@ -66,11 +66,11 @@ def plan_lockstep(loop: Loop, lanes: int, rare: Collection[Block]) -> Lockstep:
 
 
 def is_risky(instruction: Instruction) -> bool:
-    """Whether it may fault in an iteration that the original never begins."""
+    """Whether the instruction may fault in an iteration that the original never begins."""
     return instruction.opcode in ("load", *DIVISIONS) and not is_speculatable(instruction)
 
 
-def _early_tests(flow: StepFlow, carried: Carried) -> list[Block]:
+def _early_tests(flow: StepFlow, carried: CarriedVariables) -> list[Block]:
     """No lane may risk anything until it is known that none before it ends the loop.
 
     Returns the blocks whose tests have to be made as the step begins, for that.
@@ -124,23 +124,26 @@ def _check_waiting_stores(plan: Lockstep) -> None:
     """A store of a trailing recurrence's result has no value yet while the body runs."""
     waiting = set()
     for access in plan.flow.instructions:
-        cell = plan.memory.cells.get(access)
-        if cell and access in plan.carried.waiting:
-            waiting.add(cell)
-        elif cell in waiting:
+        column = plan.memory.columns.get(access)
+        if column and access in plan.carried.waiting:
+            waiting.add(column)
+        elif column in waiting:
             raise NoLockstep("it goes on to use the place where it stored a recurrence")
 
 
 def check_outdated(plan: Lockstep) -> None:
-    """Until a lane is seen to reach a rare block, the lanes after it work with what that block would change."""
+    """Refuses a plan in which lanes might fault on outdated values.
+
+    Until a lane is seen to reach a rare block, the lanes after it work with what that block would change.
+    """
     flow = plan.flow
     writers = [each for block in flow.left_out for each in block if may_write(each)]
     outdated: list[Instruction] = [phi for phi, step in plan.carried.steps.items() if step.number == 0]
     loads = (each for each in flow.instructions if each.opcode == "load")
     outdated += (load for load in loads if any(may_clobber(writer, load) for writer in writers))
     unsure = flow.dependents(outdated)
-    if any(plan.memory.cells.get(each) for each in unsure if each.opcode == "store"):
-        unsure |= flow.dependents([each for each in plan.memory.cells if each.opcode == "load"])
+    if any(plan.memory.columns.get(each) for each in unsure if each.opcode == "store"):
+        unsure |= flow.dependents([each for each in plan.memory.columns if each.opcode == "load"])
     exposed = _before_last_abandoning(flow)
     misled = [block for block in exposed if block.terminator in unsure]
     for block in exposed:

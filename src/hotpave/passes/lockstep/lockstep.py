@@ -21,7 +21,7 @@ from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
 from hotpave.passes.lockstep.lane_costs import (
-    novelty,
+    is_beyond_llvm,
     prefix_share,
     saved_cycles,
     scalar_cycles,
@@ -54,12 +54,12 @@ _FEWEST_TRIPS, _FEWEST_REWRITTEN_TRIPS = 3.5, 7.5
 _LONGEST_UNROLLED = 12
 _LEAST_GAIN = 0.15
 _LEAST_SHARE, _LEAST_REWRITTEN_SHARE = 0.01, 0.04
-"""Of the function's work."""
+"""The least shares of the function's work that a loop needs to be looked at, and to be rewritten first."""
 _MOST_LOOPS, _MOST_COPIES = 16, 4
 _REWRITING_EFFORT = 5000
-"""Instructions."""
+"""How many instructions may be copied, in all, to try rewritings."""
 _MOST_REGISTERS = 4
-"""For one value."""
+"""The most vector registers that one value may take."""
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
@@ -183,11 +183,11 @@ def _doubt(found: Lockstep, trips: float, gain: float, *, rewritten: bool) -> st
         return "its loop is too short for vectors"
     if gain < _LEAST_GAIN:
         return "too little of it would run in vectors"
-    return None if rewritten or novelty(found, trips) else "LLVM's vectorizer takes loops like this"
+    return None if rewritten or is_beyond_llvm(found, trips) else "LLVM's vectorizer takes loops like this"
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
-    """Of a nest, only the outermost loop that can is taken."""
+    """Vectorizes the named loops. Of a nest, only the outermost loop that can be vectorized is."""
     loops, count, limit = Loops(function), 0, size_limit(function)
     named = named_headers(loops, changes)
     ordered = list(dict.fromkeys(named[loop.header] for loop in loops if loop.header in named))

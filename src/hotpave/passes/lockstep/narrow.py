@@ -111,7 +111,7 @@ def _range_findings(
 
 
 def _narrower_roots(use: Use, seen: Mapping[str, Histogram]) -> dict[str, int]:
-    """Only if both factors then fit half the product's width can a cheaper multiplication be used."""
+    """The roots to narrow, with their widths. A cheaper multiplication needs both factors to fit half its width."""
     half = use.instruction.type.bits // 2
     narrow = [each for each in use.instruction.operands if half in _WIDTHS and value_range(each).fits(half)]
     # A counter's multiple becomes an addition anyway.
@@ -153,7 +153,7 @@ def _guard_ranges(function: Function, changes: Sequence[Change]) -> int:
 
 
 def _pack_sums(function: Function, changes: Sequence[Change]) -> int:
-    """All guards come last, since a guard copies the loop with its other sums."""
+    """Packs the named sums. The guarded ones come last, since a guard copies the loop with its other sums."""
     count = 0
     places = sorted(named_instructions(function, changes), key=lambda place: _Schema.of(place[1]).guard)
     for load, change in places:

@@ -89,7 +89,7 @@ def _total(builder: Builder, vectors: list[Value]) -> Value:
 
 
 def _is_fixed(bundle: Bundle) -> TypeGuard[Scalars]:
-    """Whether its lanes are different constants, or values from before the loop."""
+    """Whether a bundle's lanes are different constants, or values from before the loop."""
     return isinstance(bundle, Scalars) and len(set(bundle.values)) > 1
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from itertools import product
 from typing import NamedTuple
 
-from hotpave.analysis.expressions import Term
+from hotpave.analysis.expressions import Multiple
 from hotpave.analysis.induction import INVERSE, conjuncts
 from hotpave.analysis.ranges import Range, value_range
 from hotpave.ir import Call, Instruction, Phi, Value
@@ -24,11 +24,11 @@ _ADDITIONS |= {"sadd.with.overflow": 1, "ssub.with.overflow": -1}
 
 class PartialSum(NamedTuple):
     phi: Phi
-    terms: tuple[Term, ...]
+    terms: tuple[Multiple, ...]
     window: Range
     is_plain: bool = True
-    """Then it is the sum outside its window too, wrapping around."""
-    tested: tuple[tuple[Term, ...], ...] = ()
+    """Whether the value is the sum outside its window too, wrapping around."""
+    tested: tuple[tuple[Multiple, ...], ...] = ()
     """The other sums with this accumulator that must stay in the window."""
 
     def limited(self, window: Range) -> "PartialSum":
@@ -44,12 +44,15 @@ class PartialSum(NamedTuple):
         return all(_counted(terms) <= own for terms in self.tested)
 
 
-def _counted(terms: tuple[Term, ...]) -> Counter[Term]:
-    return Counter(Term(bare(term.value), term.factor) for term in terms)
+def _counted(terms: tuple[Multiple, ...]) -> Counter[Multiple]:
+    return Counter(Multiple(bare(term.value), term.factor) for term in terms)
 
 
 class PartialSums:
-    """`carried` are the values that depend on an accumulator. `joins` says what the other phis are."""
+    """Reads values as partial sums.
+
+    `carried` are the values that depend on an accumulator. `joins` says what the other phis are.
+    """
 
     def __init__(self, carried: Collection[Value], joins: Mapping[Value, Value]) -> None:
         self._carried = carried
@@ -94,7 +97,7 @@ class PartialSums:
             left, right = right, left
         if right in self._carried or not (source := self.of(left)):
             return None
-        total = source._replace(terms=(*source.terms, Term(right, sign)))
+        total = source._replace(terms=(*source.terms, Multiple(right, sign)))
         if operation.startswith("u"):
             return total.limited(Range(0, _ANYTHING.high)) if value_range(right).low >= 0 else None
         return total.limited(_ANYTHING) if operation.endswith("sat") else total

@@ -35,7 +35,7 @@ _STRAIGHTENING = f"sccp,{_UNROLLING},{_UNROLLING},{_FOLDING},gvn,loop-mssa(licm)
 
 
 class LockstepSchema(SpecializeSchema):
-    """It has the parameters of `specialize` too, for the copy that it may ask for first."""
+    """The parameters of `lockstep`, with those of `specialize` for the copy that it may ask for first."""
 
     lanes: Literal[2, 4, 8, 16, 32, 64] = 4
     carry: bool = False
@@ -48,14 +48,14 @@ def simplified(function: Function) -> Loops:
 
 
 def copies(loops: Loops, change: Change) -> list[Loop]:
-    """Those that are frequent and have no steps yet, the most frequent first."""
+    """The copies of the named loop that are frequent and have no steps yet, the most frequent first."""
     ranked = hottest(map(loops.headed_by, named_headers(loops, [change])))
     frequent = (loop for loop in ranked if loop.iterations >= _LEAST_COPY_SHARE * ranked[0].iterations)
     return [loop for loop in frequent if not any(each.metadata(DONE) for each in loop.instructions)]
 
 
 def may_be_counted(loop: Loop) -> bool:
-    """No rewriting helps a loop whose last test depends on a call, or on the data that it walks through."""
+    """Whether a rewriting might make the loop counted. None does if its last test depends on a call or on data."""
     tests = [source.terminator.condition for source, _ in loop.exits if loop.runs_every_iteration(source)]
     for value in LoopBody(loop).sources(filter(None, tests[-1:])):
         if (value.opcode == "load" and not _is_field(value.address, loop)) or not value.operation:
@@ -64,7 +64,7 @@ def may_be_counted(loop: Loop) -> bool:
 
 
 def _is_field(address: Value, loop: Loop) -> bool:
-    """At a fixed address, or in a structure whose address is read from one."""
+    """Whether the address is fixed, or lies in a structure whose address is read from a fixed one."""
     terms = (term.value for term in linear(address).terms if term.value in loop)
     return all(
         isinstance(each, Instruction) and each.opcode == "load" and each.address not in loop for each in terms
@@ -94,7 +94,7 @@ def _has_plan(loop: Loop) -> bool:
 
 
 def _drop_empty_latch(loop: Loop) -> None:
-    """`migrate` leaves one after the test that ends a loop."""
+    """Removes the empty latch that `migrate` leaves after the test that ends a loop."""
     latch, sources = loop.latches[0], loop.latches[0].predecessors
     empty = len(latch.instructions) == len(sources) == len(latch.successors) == 1
     if empty and sources[0].terminator.opcode == "br" and loop.header not in sources[0].successors:
@@ -139,7 +139,7 @@ def cut_after_prefix(loop: Loop) -> Block:
 
 
 def plan(loop: Loop, lanes: int, last: Block | None = None) -> Lockstep:
-    """For the whole loop, or for the prefix that ends with `last`. Raises NoLockstep."""
+    """Plans the steps of the whole loop, or of the prefix that ends with `last`. Raises NoLockstep."""
     if not vector_bytes(loop.function) or "noimplicitfloat" in loop.function.attributes:
         raise NoLockstep("the build's flags allow no vector instructions")
     if len(loop.instructions) > LARGEST_LOOP:

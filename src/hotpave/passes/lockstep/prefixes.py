@@ -10,7 +10,7 @@ from hotpave.analysis.effects import may_write
 from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Instruction, Value
-from hotpave.passes.lockstep.carried import Carried, steps_of
+from hotpave.passes.lockstep.carried import CarriedVariables, steps_of
 from hotpave.passes.lockstep.divergence import Divergence
 from hotpave.passes.lockstep.lane_memory import LaneMemory
 from hotpave.passes.lockstep.legality import (
@@ -51,10 +51,10 @@ def _may_run_ahead(loop: Loop, instruction: Instruction, stored: set[Value]) -> 
 
 
 def plan_prefix(loop: Loop, lanes: int, rare: Collection[Block], last: Block) -> Lockstep:
-    """`last` is the prefix's last block. Raises NoLockstep."""
+    """Plans the steps of the prefix that ends with the block `last`. Raises NoLockstep."""
     rest = [block for block in loop.blocks if block is not last and loop.cfg.dominates(last, block)]
     flow = StepFlow(loop, {*rare, *rest}, last)
-    carried = Carried(steps_of(flow))
+    carried = CarriedVariables(steps_of(flow))
     divergence = Divergence(flow, carried.steps)
     plan = Lockstep(flow, lanes, carried, divergence, LaneMemory(flow, divergence, lanes))
     after = [instruction for block in rest for instruction in block]
@@ -75,9 +75,10 @@ def plan_prefix(loop: Loop, lanes: int, rare: Collection[Block], last: Block) ->
 
 
 def _check_harmless(flow: StepFlow, divergence: Divergence) -> None:
-    """A call or a side exit may end the loop at any time, so what runs ahead must be unable to fault or hang.
+    """Refuses a prefix that may do harm if it runs ahead.
 
-    An inner loop may go round only as often as it does for the first lane, which the original is sure to run.
+    A call or a side exit may end the loop at any time, so what runs ahead must be unable to fault or hang. An inner
+    loop may go round only as often as it does for the first lane, which the original is sure to run.
     """
     alike = (divergence.has_all_lanes(inner.header) for inner in flow.inner)
     if any(map(is_risky, flow.instructions)) or not all(alike):

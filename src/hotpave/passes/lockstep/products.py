@@ -10,7 +10,7 @@ FACTOR_BITS = 16
 
 
 class Product(NamedTuple):
-    """`left * right * scale`, as plain integers and without wrapping."""
+    """The product `left * right * scale`, as plain integers and without wrapping."""
 
     left: Value
     right: Value
@@ -18,13 +18,13 @@ class Product(NamedTuple):
 
     @property
     def range(self) -> Range:
-        """Before scaling."""
+        """The range of the product before scaling."""
         product = value_range(self.left).times(value_range(self.right))
         return Range(0, product.high) if self.left is self.right else product
 
 
 def bare(value: Value) -> Value:
-    """Without the changes of width that keep its signed value."""
+    """The value without the changes of width that keep its signed value."""
     while value.opcode in ("sext", "zext", "trunc"):
         source = value.operands[0]
         if value.opcode != "sext" and not value_range(source).within(_kept_by(value)):

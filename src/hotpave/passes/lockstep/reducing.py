@@ -21,7 +21,10 @@ from hotpave.rewrite.preheaders import can_have_preheader, innermost_with_prehea
 
 _FEWEST_TRIPS = 8
 _MOST_MIGRATED = 6
-"""Looking takes a rewrite of each loop, and a decoder can have a hundred that refill a bit buffer."""
+"""The most loops whose accumulators are migrated on trial.
+
+Looking takes a rewrite of each loop, and a decoder can have a hundred that refill a bit buffer.
+"""
 
 
 class ReductionSchema(Schema):

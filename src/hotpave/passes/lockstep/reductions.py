@@ -18,7 +18,7 @@ from hotpave.analysis.bundles import (
     Elements,
 )
 from hotpave.analysis.effects import has_side_effects, is_hint, may_not_return
-from hotpave.analysis.expressions import Term, back_substitute, operation_of
+from hotpave.analysis.expressions import Multiple, back_substitute, operation_of
 from hotpave.analysis.induction import Affine, Induction
 from hotpave.analysis.linear import linear
 from hotpave.analysis.loop_body import LoopBody
@@ -39,9 +39,9 @@ _MOST_CHECKED_TERMS = 8
 class Reduction:
     phi: Phi
     operation: str
-    terms: tuple[Term, ...]
+    terms: tuple[Multiple, ...]
     window: Range | None = None
-    """If there is one, this is a sum only while all its partial sums stay in it."""
+    """The range, if any, that all partial sums must stay in for the reduction to be a plain sum."""
 
 
 class ReductionLoop(Bundler):
@@ -117,7 +117,7 @@ class ReductionLoop(Bundler):
 
     @property
     def is_irregular(self) -> bool:
-        """Whether it has several exits or reads backwards."""
+        """Whether the loop has several exits or reads backwards."""
         return len(self.exits) > 1 or any((address.stride or 0) < 0 for address in self.elements.values())
 
 
@@ -156,7 +156,10 @@ def _usual_path(body: LoopBody) -> tuple[list[Block], list[tuple[Value, bool]]]:
 
 
 def _handed_on(phi: Phi, induction: Induction) -> Affine | None:
-    """LLVM keeps `a[i]` in a phi to save the next iteration from loading `a[i - 1]`."""
+    """The address of the element that a phi hands to the next iteration.
+
+    LLVM keeps `a[i]` in a phi to save the next iteration from loading `a[i - 1]`.
+    """
     loop = induction.loop
     (preheader,) = loop.entries
     first, later = phi.value_from(preheader), phi.value_from(loop.latches[0])

@@ -28,7 +28,7 @@ class NoLockstep(Refusal):
 
 
 class StepFlow(LoopBody):
-    """The loops must be in LLVM's simplified and loop-closed form."""
+    """The blocks that a step passes through. The loops must be in LLVM's simplified and loop-closed form."""
 
     def __init__(self, loop: Loop, rare: Collection[Block], last: Block | None = None) -> None:
         """With `last`, the steps end there, and that block stands for the latch."""
@@ -67,7 +67,7 @@ class StepFlow(LoopBody):
 
     @property
     def ends_at_latch(self) -> bool:
-        """Whether its last iteration runs in full. If not, that one is left to the original loop."""
+        """Whether the loop's last iteration runs in full. If not, that one is left to the original loop."""
         return [source for source, _ in self.loop.exits if source not in self.side_exits] == self.loop.latches
 
     @property
@@ -78,14 +78,14 @@ class StepFlow(LoopBody):
         return self.loop.loops.around(block) or self.loop
 
     def successors(self, block: Block) -> list[Block]:
-        """Within one iteration."""
+        """The block's successors within one iteration."""
         return [] if block is self.latch else [each for each in block.successors if each in self]
 
     def predecessors(self, block: Block) -> list[Block]:
         return [each for each in self.cfg.predecessors[block] if each in self]
 
     def detours(self, block: Block) -> list[Block]:
-        """Its successors that make a step be abandoned."""
+        """The block's successors that make a step be abandoned."""
         leaves = block in self.side_exits
         return [each for each in block.successors if each not in self and (leaves or each in self.loop)]
 
@@ -100,7 +100,7 @@ class StepFlow(LoopBody):
 
     @cached_property
     def twins(self) -> dict[Block, Block]:
-        """For a block that exactly the lanes of an earlier block reach, that earlier one."""
+        """Maps a block that exactly the lanes of an earlier block reach to that earlier one."""
         twins = {}
         for loop in (self.loop, *self.inner):
             following = {_first(item): self._following(item, loop) for item in self.items(loop)}
@@ -119,7 +119,7 @@ class StepFlow(LoopBody):
         return twins
 
     def _following(self, item: Block | Loop, loop: Loop) -> list[Block | None]:
-        """None stands for the end of the loop's iteration."""
+        """The successors of a block or an inner loop. None stands for the end of the loop's iteration."""
         if isinstance(item, Block):
             targets = self.successors(item)
         else:
@@ -140,7 +140,7 @@ class StepFlow(LoopBody):
 
 
 def may_end_loop(instruction: Instruction) -> bool:
-    """Or do something else that the next iterations have to wait for."""
+    """Whether the instruction may end the loop, or do something else that the next iterations have to wait for."""
     return may_not_return(instruction) or (is_barrier(instruction) and not only_sets_errno(instruction))
 
 

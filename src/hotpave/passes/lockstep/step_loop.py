@@ -11,7 +11,7 @@ exit <--------------------------------'
 
 from hotpave.ir import Block, Builder, Phi, Value
 from hotpave.passes.lockstep.carried import FLOAT_EXTREMES
-from hotpave.passes.lockstep.lane_step import Step
+from hotpave.passes.lockstep.lane_step import StepWriter
 from hotpave.passes.lockstep.lane_values import LaneValues, Slots
 from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.rewrite.edges import add_edge, replace_terminator, split_edge
@@ -23,8 +23,8 @@ _LEFT = "iterations left"
 
 
 def run_in_lockstep(plan: Lockstep, *, partial: bool) -> None:
-    """With `partial`, the last few iterations run as a step under a mask."""
-    _Writer(plan).write(partial)
+    """Writes the loop of steps. With `partial`, the last few iterations run as a step under a mask."""
+    _LoopWriter(plan).write(partial)
 
 
 def whole_iterations(plan: Lockstep, guard: Guard) -> Value:
@@ -32,7 +32,7 @@ def whole_iterations(plan: Lockstep, guard: Guard) -> Value:
     return guard.builder.add(last, 1) if plan.flow.ends_at_latch else last
 
 
-class _Writer:
+class _LoopWriter:
     def __init__(self, plan: Lockstep) -> None:
         self._plan, self._loop = plan, plan.flow.loop
         self._trips = self._loop.trips
@@ -84,7 +84,7 @@ class _Writer:
         values = LaneValues(self._plan, self._builder, self._setup, abandoned)
         totals = self._plan.carried.totals
         states = {phi: self._slots[(phi, "lanes") if phi in totals else phi] for phi in self._phis}
-        Step(values, mask).write(states)
+        StepWriter(values, mask).write(states)
         for phi in totals:
             after = values.vector(self._plan.flow.following(phi))
             self._slots[phi, "lanes"] = self._builder.select(mask, after, states[phi]) if mask else after
@@ -138,7 +138,7 @@ class _Writer:
         return builder.extract(vector, 0)
 
     def _leave(self, values: LaneValues, count: Value, finish: Block) -> None:
-        """After the last step, which had `count` iterations."""
+        """Leaves the loop after the last step, which had `count` iterations."""
         flow = self._plan.flow
         if not flow.ends_at_latch:
             self._builder.jump(finish)

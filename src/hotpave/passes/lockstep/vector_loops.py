@@ -159,7 +159,7 @@ class _Tier:
         return builder, builder.select(won, end, begin), kept
 
     def _run(self, entry: Block, begin: Value, end: Value, trips: float) -> tuple[Builder, PartTotals]:
-        """At least one iteration, and `end` is at least a vector from the loop's start."""
+        """Runs the iterations from `begin` to `end`: at least one, and `end` is at least a vector from the start."""
         body = entry.function.add_block(f"{entry.name}.body", after=entry)
         tail = entry.function.add_block(f"{entry.name}.tail", after=body)
         builder = self._builder(entry)
@@ -210,7 +210,10 @@ def _accumulated(builder: Builder, before: Totals, scalars: PartTotals) -> Total
 
 
 def _stays_inside(builder: Builder, window: Range, first: Value, totals: PartTotals) -> Value:
-    """In whatever order the terms come, no partial sum passes the first value plus all terms of one sign."""
+    """Tests that a sum stays in its window.
+
+    In whatever order the terms come, no partial sum passes the first value plus all terms of one sign.
+    """
     word = builder.context.i64
     rise = fall = word.zero
     magnitudes = {part.term: total for part, total in totals if part.is_magnitude}

@@ -83,7 +83,7 @@ class Iterations:
         return builder.advance(self.firsts[phi], builder.mul(self.steps[phi], iteration))
 
     def state(self, builder: Builder, phi: Value, iteration: Value) -> Value:
-        """Of a counter, or of a phi that hands an element on."""
+        """The value in some iteration of a counter, or of a phi that hands an element on."""
         if phi in self.steps:
             return self.counter(builder, phi, iteration)
         return builder.load(phi.type, self.address(builder, phi, iteration))

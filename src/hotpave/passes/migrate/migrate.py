@@ -120,7 +120,7 @@ def _obstacle(migration: Migration) -> str | None:
 
 
 def _copied(migration: Migration) -> int:
-    """At most this many instructions: the fast loop, the rest of an iteration, and the warm-up."""
+    """An upper bound on the instructions copied: the fast loop, the rest of an iteration, and the warm-up."""
     fast, whole = sum(len(block.instructions) for block in migration.region), len(migration.loop.instructions)
     bails_out = fast < whole or any(not each.is_regular for each in migration.suspects)
     return fast + whole * (bails_out + bool(migration.awaited))

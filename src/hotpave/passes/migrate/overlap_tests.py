@@ -15,7 +15,10 @@ from hotpave.rewrite.trees import combine
 
 
 class OverlapTests:
-    """The cells are already promoted, so an index that was kept in one may now be an induction variable."""
+    """Writes the overlap tests of one loop.
+
+    The cells are already promoted, so an index that was kept in one may now be an induction variable.
+    """
 
     def __init__(self, versions: RegionVersions, guard: Guard) -> None:
         self._versions = versions

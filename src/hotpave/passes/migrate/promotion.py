@@ -12,7 +12,7 @@ from hotpave.rewrite.bailouts import RegionVersions
 from hotpave.rewrite.edges import replace_terminator, split_block
 from hotpave.rewrite.guard import Guard
 from hotpave.rewrite.speculative_loads import readable_beside, speculative_load
-from hotpave.rewrite.ssa import Variable
+from hotpave.rewrite.ssa import SsaVariable
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Promotion:
             if phi in versions.copy.instructions
         }
         self.guard = Guard(versions.builder, self._before)
-        """It reads the original loop's unchanging values as they are before the fast loop."""
+        """The guard, which reads the original loop's unchanging values as they are before the fast loop."""
         self._write_backs: list[WriteBack] = []
 
     def _fast(self, original: Instruction) -> Instruction:
@@ -43,7 +43,7 @@ class Promotion:
     def promote(self, *, defers: bool) -> None:
         """Leaves the blocks as they are, and the write-backs unconditional until `guard_write_backs`."""
         replacements: dict[Value, Value] = {}
-        deferred: dict[tuple[Block, ...], list[tuple[Value, Variable]]] = {}
+        deferred: dict[tuple[Block, ...], list[tuple[Value, SsaVariable]]] = {}
         for cell in self._cells:
             address = self.guard.pointer(cell.extent.start)
             initial = self._first_value(cell, address)
@@ -81,13 +81,13 @@ class Promotion:
         load.site = cell.loads[0].site
         return load
 
-    def _follow(self, cell: Cell, initial: Value, replacements: dict[Value, Value]) -> Variable:
+    def _follow(self, cell: Cell, initial: Value, replacements: dict[Value, Value]) -> SsaVariable:
         """Notes what each load would read."""
         fast, accesses = self._versions.fast, [self._fast(access) for access in cell.accesses]
         at_start: dict[Block, Value] = {fast.header: self._fast(cell.carrier)} if cell.carrier else {}
         at_end = {self._preheader: initial} | at_start
         at_end |= {access.block: access.operands[0] for access in accesses if access.opcode == "store"}
-        variable, current = Variable(fast.cfg, at_end, "migrated"), dict(at_start)
+        variable, current = SsaVariable(fast.cfg, at_end, "migrated"), dict(at_start)
         for access in accesses:
             if access.opcode == "store":
                 current[access.block] = access.operands[0]
@@ -95,10 +95,10 @@ class Promotion:
                 replacements[access] = current.get(access.block) or variable.on_entry(access.block)
         return variable
 
-    def _write_back(self, writing: Iterable[Block], contents: list[tuple[Value, Variable]]) -> None:
+    def _write_back(self, writing: Iterable[Block], contents: list[tuple[Value, SsaVariable]]) -> None:
         truth = self._preheader.context.i1
         states = {self._preheader: truth.zero} | dict.fromkeys(writing, truth.constant(1))
-        flag = Variable(self._versions.fast.cfg, states, "dirty")
+        flag = SsaVariable(self._versions.fast.cfg, states, "dirty")
         for block in self._versions.departures:
             builder = Builder(block.terminator)
             stores = [builder.store(variable.on_entry(block), address) for address, variable in contents]

@@ -88,7 +88,7 @@ def _exits(shares: dict[Block, float], frequencies: Frequencies) -> dict[Block, 
 
 
 def _is_arm(block: Block, head: Block, share: float, loops: Loops) -> bool:
-    """Not the place where the ways meet again, nor a rare one, which is better left to a branch."""
+    """Whether the block is an arm: not where the ways meet again, nor so rare that a branch is better."""
     sources = loops.cfg.predecessors[block]
     if loops.around(block) is not loops.around(head) or (len(sources) > 1 and share >= _NEARLY_ALL):
         return False
@@ -187,7 +187,7 @@ def safe_loads(region: Hyperblock) -> dict[Instruction, tuple[Value, int]]:
 
 
 def _recent_accesses(block: Block) -> list[Instruction]:
-    """Those that every way to the block's end has made since anything could have freed memory."""
+    """The accesses that every way to the block's end has made since anything could have freed memory."""
     accesses = []
     for _ in range(_LOOK_BACK):
         for instruction in reversed(block.instructions):

@@ -32,7 +32,7 @@ class IfConverter:
 
     @cached_property
     def _scratch(self) -> dict[bool, Value]:
-        """By whether it is written. With one place for both, idle loads would wait for idle stores."""
+        """Scratch space for stores (True) and for loads. With one for both, idle loads would wait for stores."""
         builder, word = Builder(self._entry.start), self._entry.context.i64
         slot = builder.stack_slot(word.vector(2 * WIDEST_ACCESS // word.size), "scratch")
         slot.alignment = _SCRATCH_ALIGNMENT
@@ -107,7 +107,10 @@ class _Conversion:
         return builder.any_of([builder.icmp("eq", condition, value) for value in own])
 
     def _chosen(self, phi: Phi) -> Value:
-        """The latest block to have run is the one that control came from, so its predicate is test enough."""
+        """Turns a phi into selects.
+
+        The latest block to have run is the one that control came from, so its predicate is test enough.
+        """
         target = phi.block
         first, *later = self._sources(target)
         value = phi.value_from(first)
@@ -161,7 +164,10 @@ class _Conversion:
         return other if other in self._region.blocks[1:] and len(other.predecessors) == 1 else None
 
     def _interleave(self, first: Block, second: Block) -> None:
-        """Only one arm runs, so like accesses of the two become one, and each arm keeps its own order."""
+        """Merges the two arms of a diamond.
+
+        Only one arm runs, so like accesses of the two become one, and each arm keeps its own order.
+        """
         (parent,), ones, others = first.predecessors, first.body, second.body
         for one, other in self._pairs(ones, others):
             self._hoist(ones[: ones.index(one)], first)
@@ -231,7 +237,7 @@ class _Conversion:
             arm.erase()
 
     def _hand_down_site(self, terminator: Instruction) -> None:
-        """The branch may be what names its loop in another pass's change."""
+        """Gives a branch's site to its condition, since that site may name the loop in another pass's change."""
         condition = terminator.condition
         if isinstance(condition, Instruction) and condition.block is self._region.head and not condition.site:
             condition.site = terminator.site

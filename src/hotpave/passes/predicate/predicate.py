@@ -110,7 +110,7 @@ def _is_slow(instruction: Instruction) -> bool:
 
 
 def _miss_rate(decision: Instruction, profile: FunctionProfile) -> float:
-    """Without a sample, the branch is taken to be as random as its weights allow."""
+    """A branch's rate of mispredictions. Without a sample, it is taken to be as random as its weights allow."""
     if not decision.condition:
         return 0.0
     if seen := profile.control.branches.get(decision.site or 0):

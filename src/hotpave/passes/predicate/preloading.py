@@ -22,7 +22,10 @@ from hotpave.rewrite.selects import firm_select
 from hotpave.rewrite.speculative_loads import speculative_load, within_granule
 
 _NEAR = 64
-"""Addresses further apart than this would often fail the guard, and cost a cache miss of their own."""
+"""The greatest distance between two addresses that are preloaded.
+
+Addresses further apart than this would often fail the guard, and cost a cache miss of their own.
+"""
 
 
 def preload(loop: Loop, candidates: Sequence[Preload]) -> int:
@@ -89,7 +92,7 @@ class _Foresight:
         return [self.upcoming(address, {condition: condition.type.constant(holds)}) for holds in (1, 0)]
 
     def upcoming(self, value: Value, supposed: dict[Value, Value]) -> Value:
-        """`supposed` replaces values of the iteration that is ending."""
+        """Computes a value of the next iteration. `supposed` replaces values of the iteration that is ending."""
 
         def variable(leaf: Value) -> Value:
             if isinstance(leaf, Phi) and leaf in self._loop:
@@ -134,7 +137,7 @@ class _Foresight:
 
 
 def _fills_low_bits(instruction: Instruction) -> bool:
-    """Whether it is `x << k | c` with c below 2**k, as in a step down a tree."""
+    """Whether the instruction is `x << k | c` with c below 2**k, as in a step down a tree."""
     if instruction.opcode != "or" or instruction.operands[0].opcode != "shl":
         return False
     shift, low = instruction.operands[0].operands[1].unsigned, instruction.operands[1].unsigned

@@ -41,7 +41,7 @@ def preloads(loop: Loop) -> Iterator[Preload]:
 
 
 def _leading_loads(loop: Loop) -> Iterator[Instruction]:
-    """Those that every iteration is sure to make, before anything can have changed memory."""
+    """The loads that every iteration is sure to make, before anything can have changed memory."""
     for block in loop.blocks:
         for each in block:
             if has_side_effects(each):

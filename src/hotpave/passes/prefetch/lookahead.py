@@ -18,12 +18,12 @@ _MOST_LINKS = 4
 _LONGEST_SLICE = 16
 _LARGEST_STRIDE = 64
 _CACHED_BYTES = 1 << 19
-"""A table of this size is taken to stay in the second-level cache."""
+"""The size of a table that is taken to stay in the second-level cache."""
 _LINE = 64
 
 
 class PointerChain(NamedTuple):
-    """Each iteration visits a node, and goes on to the one that a link in it points to."""
+    """A walk in which each iteration visits a node, and goes on to the one that a link in it points to."""
 
     node: Value
     first_use: Instruction
@@ -38,7 +38,7 @@ class Indirection(NamedTuple):
     strides: dict[Instruction, int]
     """The loads of the indices, with the bytes that each advances in an iteration."""
     computation: list[Instruction]
-    """From the indices to the address, operands first."""
+    """The instructions that lead from the indices to the address, operands first."""
     carried: dict[Value, Instruction]
     """Phis that hold the index that the iteration before has loaded."""
 
@@ -71,7 +71,7 @@ def pointer_chains(loop: Loop) -> Iterator[PointerChain]:
 
 
 def _uses(pointer: Value, loop: Loop) -> Iterator[Instruction]:
-    """The accesses to its fields that every iteration makes."""
+    """The accesses to a node's fields that every iteration makes."""
     for block in filter(loop.runs_every_iteration, loop.own_blocks):
         for each in block:
             if each.is_plain_access and linear(each.address).terms == {Term(pointer): 1}:
@@ -103,7 +103,7 @@ def _forms(form: Linear, loop: Loop) -> list[Linear]:
 
 
 def indirections(loop: Loop) -> list[Indirection]:
-    """One for each cache line of a table that may be large."""
+    """The loop's indirect accesses: one for each cache line of a table that may be large."""
     induction = Induction(loop, assume=True)
     found: dict[Linear, Indirection] = {}
     for target in (each for block in loop.own_blocks for each in block if each.is_plain_access):

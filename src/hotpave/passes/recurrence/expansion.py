@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hotpave.analysis.expressions import Expression, Term, is_number
+from hotpave.analysis.expressions import Expression, Multiple, is_number
 from hotpave.analysis.loop_body import Accumulator, LoopBody
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
 from hotpave.rewrite.edges import split_edge
-from hotpave.rewrite.ssa import Variable
+from hotpave.rewrite.ssa import SsaVariable
 from hotpave.rewrite.trees import identity, lowest_tree, write_tree
 from hotpave.rewrite.unrolling import Unrolled
 
@@ -23,7 +23,7 @@ class InductionVariable:
 
 
 def induction_variables(loop: Loop) -> list[InductionVariable]:
-    """The loop has one latch."""
+    """The induction variables of a loop with one latch, vectors too, each with the instruction that advances it."""
     found = []
     for variable in loop.header.phis:
         update = variable.value_from(loop.latches[0])
@@ -51,7 +51,7 @@ def accumulators(loop: Loop) -> list[Accumulator]:
 
 
 def separate_exits(loop: Loop) -> Loop:
-    """The same loop, with a block of its own on each exit."""
+    """Returns the loop with a block of its own on each exit."""
     for source, target in loop.exits:
         split_edge(source, target, f"{loop.header.name}.exit")
     return loop.anew()
@@ -97,7 +97,7 @@ def _total_at_exits(loop: Loop, accumulator: Accumulator, member: Instruction, s
         for source, exit_ in loop.exits
         if loop.cfg.dominates(member.block, source)
     }
-    total = Variable(loop.cfg, totals, "total")
+    total = SsaVariable(loop.cfg, totals, "total")
     for user in users:
         for index, operand in enumerate(user.operands):
             if operand is member:
@@ -107,12 +107,12 @@ def _total_at_exits(loop: Loop, accumulator: Accumulator, member: Instruction, s
 
 
 def _total(block: Block, accumulator: Accumulator, partials: Sequence[Value]) -> Value:
-    expression = Expression(accumulator.operation, [Term(each) for each in partials], accumulator.links)
+    expression = Expression(accumulator.operation, [Multiple(each) for each in partials], accumulator.links)
     return write_tree(Builder(block.terminator), expression, lowest_tree(expression, lambda _: 0))
 
 
 def use_offsets(unrolled: Unrolled, induction: InductionVariable) -> None:
-    """Each iteration finds its value at an offset from the first's, and one increment makes up for all."""
+    """Gives each iteration its value as an offset from the first's, with one increment for all."""
     first = unrolled.iterations[0].value(induction.variable)
     for count, copy in enumerate(unrolled.iterations, 1):
         update = copy.instructions[induction.update]
@@ -120,7 +120,7 @@ def use_offsets(unrolled: Unrolled, induction: InductionVariable) -> None:
 
 
 def use_variables(unrolled: Unrolled, induction: InductionVariable) -> None:
-    """Each iteration gets a variable of its own, which starts some steps ahead and moves a whole round."""
+    """Gives each iteration a variable of its own, which starts some steps ahead and moves a whole round."""
     loop, factor = unrolled.loop, len(unrolled.iterations)
     (preheader,), (latch,) = loop.entries, loop.latches
     first = unrolled.iterations[0].value(induction.variable)

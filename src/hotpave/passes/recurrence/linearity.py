@@ -16,12 +16,12 @@ Carries = Callable[[Value], bool]
 """Whether a value depends on the variables in which the combination is to be linear."""
 
 
-class Part(NamedTuple):
+class Summand(NamedTuple):
     operand: Value
     factor: Factor = 1
 
 
-def parts_of(algebra: Algebra, instruction: Instruction, carries: Carries) -> list[Part]:
+def parts_of(algebra: Algebra, instruction: Instruction, carries: Carries) -> list[Summand]:
     """What the instruction sums, or nothing if it is not linear."""
     read = {"words": _words, "bits": _bits, "residues": _residues, "reals": _reals}[algebra]
     return read(instruction, carries)
@@ -37,11 +37,11 @@ class Remainder(NamedTuple):
     dividend: Value
     modulus: int
     limit: int
-    """It is the remainder only for dividends below this, read as unsigned."""
+    """The bound below which the unsigned dividend must be for the value to be the remainder."""
 
 
 def as_remainder(value: Value) -> Remainder | None:
-    """`x % p` for a constant p, or `x >= p ? x - p : x`."""
+    """Recognizes `x % p` for a constant p, and `x >= p ? x - p : x`."""
     if not isinstance(value, Instruction) or not value.type.is_integer:
         return None
     operands, bits = value.operands, value.type.bits
@@ -67,62 +67,62 @@ def _is_below(test: Value, outcome: bool, value: Value, bound: int) -> bool:
     return (predicate[1:], test.operands[1].integer) in (("lt", bound), ("le", bound - 1))
 
 
-def _sum(instruction: Instruction) -> list[Part]:
-    return [Part(*term) for term in terms_of(instruction)]
+def _sum(instruction: Instruction) -> list[Summand]:
+    return [Summand(*term) for term in terms_of(instruction)]
 
 
-def _product(left: Value, right: Value, carries: Carries) -> list[Part]:
+def _product(left: Value, right: Value, carries: Carries) -> list[Summand]:
     variable, factor = (left, right) if carries(left) else (right, left)
-    return [] if carries(factor) else [Part(variable, factor)]
+    return [] if carries(factor) else [Summand(variable, factor)]
 
 
-def _words(instruction: Instruction, carries: Carries) -> list[Part]:
+def _words(instruction: Instruction, carries: Carries) -> list[Summand]:
     """Casts and masks pass the low bits on, and no bit of a sum or product depends on higher ones."""
     opcode, operands = instruction.opcode, instruction.operands
     if opcode in ("add", "sub") or instruction.has("disjoint"):
         return _sum(instruction)
     if multiple := as_multiple(instruction):
-        return [Part(*multiple)]
+        return [Summand(*multiple)]
     if opcode == "mul":
         return _product(operands[0], operands[1], carries)
     if opcode == "xor" and operands[1].integer == -1:
-        return [Part(operands[0], -1), Part(operands[1])]
-    return [Part(operands[0])] if opcode in CASTS or low_mask_bits(instruction) else []
+        return [Summand(operands[0], -1), Summand(operands[1])]
+    return [Summand(operands[0])] if opcode in CASTS or low_mask_bits(instruction) else []
 
 
-def _bits(instruction: Instruction, carries: Carries) -> list[Part]:
+def _bits(instruction: Instruction, carries: Carries) -> list[Summand]:
     opcode, operands, bits = instruction.opcode, instruction.operands, instruction.type.bits
     if opcode == "xor" or instruction.has("disjoint"):
         return _sum(instruction)
     if opcode in ("and", "shl", "lshr") and (number := operands[1].unsigned) is not None:
         if opcode == "and":
-            return [Part(operands[0], BitMap.of(bits, [(0, number)]))]
+            return [Summand(operands[0], BitMap.of(bits, [(0, number)]))]
         left = number if opcode == "shl" else -number
-        return [Part(operands[0], BitMap.shift(bits, left))] if number < bits else []
+        return [Summand(operands[0], BitMap.shift(bits, left))] if number < bits else []
     is_funnel = isinstance(instruction, Call) and instruction.intrinsic == "fshl"
     if is_funnel and (left := (operands[2].unsigned or 0) % bits):
         return [
-            Part(operands[0], BitMap.shift(bits, left)),
-            Part(operands[1], BitMap.shift(bits, left - bits)),
+            Summand(operands[0], BitMap.shift(bits, left)),
+            Summand(operands[1], BitMap.shift(bits, left - bits)),
         ]
     return []
 
 
-def _residues(instruction: Instruction, carries: Carries) -> list[Part]:
-    """Right only while nothing overflows, which the caller must show."""
+def _residues(instruction: Instruction, carries: Carries) -> list[Summand]:
+    """Reads an instruction modulo a constant. That is right only while nothing overflows, which the caller shows."""
     if remainder := as_remainder(instruction):
-        return [Part(remainder.dividend)]
+        return [Summand(remainder.dividend)]
     if instruction.opcode == "add" or instruction.has("disjoint"):
         return _sum(instruction)
     if (multiple := as_multiple(instruction)) and multiple.factor > 0:
-        return [Part(*multiple)]
-    return [Part(instruction.operands[0])] if instruction.opcode in CASTS else []
+        return [Summand(*multiple)]
+    return [Summand(instruction.operands[0])] if instruction.opcode in CASTS else []
 
 
-def _reals(instruction: Instruction, carries: Carries) -> list[Part]:
+def _reals(instruction: Instruction, carries: Carries) -> list[Summand]:
     opcode, operands = instruction.opcode, instruction.operands
     if opcode == "fneg":
-        return [Part(operands[0], -1)]
+        return [Summand(operands[0], -1)]
     if opcode in ("fadd", "fsub"):
         return _sum(instruction)
     if opcode == "fmul":
@@ -130,4 +130,4 @@ def _reals(instruction: Instruction, carries: Carries) -> list[Part]:
     if not isinstance(instruction, Call) or instruction.intrinsic not in ("fma", "fmuladd"):
         return []
     product = _product(operands[0], operands[1], carries)
-    return product and [*product, Part(operands[2])]
+    return product and [*product, Summand(operands[2])]

@@ -31,7 +31,7 @@ Map = dict[Phi, Form]
 
 
 def look_ahead(unrolled: Unrolled, recurrences: list[Recurrence]) -> None:
-    """The number of iterations is a power of two."""
+    """Rewrites the recurrences of an unrolled loop, whose number of iterations is a power of two."""
     # The source's values are replaced last, since one recurrence may feed another.
     results = [(each, _prefixes(unrolled, each)) for each in recurrences]
     headers = [copy.blocks[next(iter(recurrences[0].updates)).block] for copy in unrolled.iterations]

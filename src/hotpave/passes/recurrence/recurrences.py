@@ -14,7 +14,7 @@ from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import value_range
 from hotpave.ir import Instruction, Phi, Value
-from hotpave.passes.recurrence.linearity import Algebra, Part, as_remainder, low_mask_bits, parts_of
+from hotpave.passes.recurrence.linearity import Algebra, Summand, as_remainder, low_mask_bits, parts_of
 
 _MOST_VARIABLES = 8
 # The product of two residues must fit in 64 bits.
@@ -23,7 +23,7 @@ _LARGEST_MODULUS = (1 << 32) - 1
 _MOST_SHIFTS = 2
 
 
-class _Refusal(Exception):
+class _Misfit(Exception):
     def __init__(self, variable: Phi, reason: str) -> None:
         self.variable, self.reason = variable, reason
 
@@ -33,12 +33,12 @@ class Recurrence:
     algebra: Algebra
     updates: dict[Phi, Value]
     """Each variable, and its value in the next iteration."""
-    links: dict[Instruction, list[Part]] = field(default_factory=dict)
+    links: dict[Instruction, list[Summand]] = field(default_factory=dict)
     """The instructions between the two, in order. A phi or select that chooses among values has no parts."""
     modulus: int = 0
-    """Of residues. Each variable must start below it."""
+    """The modulus, in the algebra of residues. Each variable must start below it."""
     bits: int = 0
-    """Of words: how many low bits hold the value. The others only extend it."""
+    """How many low bits hold the value, in the algebra of words. The others only extend it."""
 
     def carries(self, value: Value) -> bool:
         return value in self.updates or value in self.links
@@ -99,7 +99,7 @@ def find_recurrences(loop: Loop) -> tuple[list[Recurrence], list[str]]:
 
 
 def upper_bound(value: Value) -> int:
-    """Of an integer, read as unsigned."""
+    """The most that an integer can be, read as unsigned."""
     if value.opcode == "urem" and (modulus := value.operands[1].unsigned):
         return modulus - 1
     low, high = value_range(value)
@@ -127,7 +127,7 @@ def _largest_system(loop: Loop, algebra: Algebra, first: Phi, waiting: dict[Phi,
     while True:
         try:
             return _system(loop, Recurrence(algebra, dict(updates), modulus=modulus))
-        except _Refusal as refusal:
+        except _Misfit as refusal:
             if refusal.variable is not first:
                 del updates[refusal.variable]
             elif len(updates) > 1:
@@ -139,10 +139,10 @@ def _largest_system(loop: Loop, algebra: Algebra, first: Phi, waiting: dict[Phi,
 
 def _system(loop: Loop, system: Recurrence) -> Recurrence:
     dependents = LoopBody(loop).dependents(system.updates, across=False)
-    links: dict[Value, list[Part]] = {}
+    links: dict[Value, list[Summand]] = {}
     for variable, update in reversed(system.updates.items()):
         if update not in dependents:
-            raise _Refusal(variable, "it does not depend on earlier values")
+            raise _Misfit(variable, "it does not depend on earlier values")
         pending: list[Value] = [update]
         while pending:
             link = pending.pop()
@@ -153,23 +153,25 @@ def _system(loop: Loop, system: Recurrence) -> Recurrence:
     system.links = {each: links[each] for each in loop.instructions if each in links}
     # A cycle with two ways in is no inner loop, but its links are in no order either.
     if not system.links or next(reversed(system.links)) not in system.updates.values():
-        raise _Refusal(next(reversed(system.updates)), "the variables are not computed in a straight order")
+        raise _Misfit(next(reversed(system.updates)), "the variables are not computed in a straight order")
     check = {"words": _check_widths, "bits": _check_shifts, "residues": _check_bounds}.get(system.algebra)
     if check:
         check(system)
     return system
 
 
-def _link(system: Recurrence, variable: Phi, link: Instruction, dependents: set[Instruction]) -> list[Part]:
+def _link(
+    system: Recurrence, variable: Phi, link: Instruction, dependents: set[Instruction]
+) -> list[Summand]:
     if link.type.kind == variable.type.kind:
         if parts := parts_of(system.algebra, link, dependents.__contains__):
             if not may_reassociate(link):
-                raise _Refusal(variable, STRICT_FLOATS)
+                raise _Misfit(variable, STRICT_FLOATS)
             return parts
         chooses = link.opcode == "phi" or (link.opcode == "select" and link.condition not in dependents)
         if chooses and system.algebra == "words":
             return []
-    raise _Refusal(
+    raise _Misfit(
         variable, f"a value that the loop carries passes through {link.opcode}, which is not linear"
     )
 
@@ -183,7 +185,7 @@ def _check_widths(system: Recurrence) -> None:
     system.bits = min(_kept_bits(each) for each in (*system.updates, *system.links))
     for variable, update in reversed(system.updates.items()):
         if _kept_bits(update) != system.bits:
-            raise _Refusal(variable, "the value that the loop carries mixes arithmetic of several widths")
+            raise _Misfit(variable, "the value that the loop carries mixes arithmetic of several widths")
 
 
 def _check_shifts(system: Recurrence) -> None:
@@ -197,15 +199,15 @@ def _check_shifts(system: Recurrence) -> None:
         }
     for variable, update in reversed(system.updates.items()):
         if len(distances[update]) > _MOST_SHIFTS:
-            raise _Refusal(variable, "its shifts mix the bits too thoroughly to be taken several at once")
+            raise _Misfit(variable, "its shifts mix the bits too thoroughly to be taken several at once")
 
 
 def _check_bounds(system: Recurrence) -> None:
-    """Given variables below the modulus, nothing may overflow, and so they stay below it."""
+    """Refuses residues that may overflow. Variables that start below the modulus then stay below it."""
     last = next(reversed(system.updates))
     if not 1 < system.modulus <= min(_LARGEST_MODULUS, (1 << last.type.bits) - 1):
-        raise _Refusal(last, "the modulus is too large")
-    overflow = _Refusal(last, "the value may overflow or be negative before its remainder is taken")
+        raise _Misfit(last, "the modulus is too large")
+    overflow = _Misfit(last, "the value may overflow or be negative before its remainder is taken")
     bounds: dict[Value, int] = dict.fromkeys(system.updates, system.modulus - 1)
     for link, parts in system.links.items():
         bound, limit = 0, 1 << min(link.type.bits, 64)

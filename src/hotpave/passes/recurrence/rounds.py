@@ -6,11 +6,11 @@ from hotpave.rewrite.edges import ensure_preheader, merge_edges
 from hotpave.rewrite.unrolling import Unrolled, unroll, unroll_counted
 
 LARGEST_BODY = 200
-"""In instructions. Iterations of a longer loop have enough to overlap within themselves."""
+"""The most instructions in a loop. Iterations of a longer one have enough to overlap within themselves."""
 
 
 def simplify_loop(loop: Loop) -> Loop:
-    """The same loop, analysed anew, with a preheader and a single latch."""
+    """Returns the loop, analysed anew, with a preheader and a single latch."""
     loop = ensure_preheader(loop.anew())
     if len(loop.latches) == 1:
         return loop

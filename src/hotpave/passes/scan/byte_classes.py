@@ -28,9 +28,9 @@ class Entries(NamedTuple):
     load: Instruction
     start: Linear
     size: int
-    """In bytes, rounded up to a power of two."""
+    """The size of that part in bytes, rounded up to a power of two."""
     numbers: list[int]
-    """Of each character's entry, counted from the start."""
+    """The number of each character's entry, counted from the start."""
 
     @property
     def always_exists(self) -> bool:
@@ -39,7 +39,7 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LiveClass(Operation):
-    """Its operand is the byte. It agrees with `test` only where that is below 128."""
+    """A class that the program works out from tables. It agrees with `test` only for bytes below 128."""
 
     test: Operation
     source: Bundle
@@ -93,7 +93,7 @@ class Classifier:
 
 
 def _for_each_choice(test: Operation, byte: Bundle, unknown: list[Scalars]) -> Bundle | None:
-    """As in `table[c] & (strict ? 3 : 1)`, where each value of the mask makes a class of its own."""
+    """Makes a class for each value of a mask, as in `table[c] & (strict ? 3 : 1)`."""
     (value, *others) = dict.fromkeys(value for each in unknown for value in each.values)
     if others or not (choices := _choices(value)):
         return None
@@ -145,6 +145,6 @@ def _entries(lookup: Operation) -> Entries | None:
 
 
 def _cost(operation: Operation) -> int:
-    """A wider type takes several vectors."""
+    """The vector instructions that an operation takes. A wider type takes several vectors."""
     own = comparing_cost(operation.members) if operation.name == "member" else int(operation.name != "not")
     return own * max(bits_of(operation.operands[0]), operation.result.bits, 8) // 8

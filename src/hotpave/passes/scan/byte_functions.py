@@ -17,7 +17,7 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 
 
 def evaluated(function: Bundle, given: Mapping[Scalars, int]) -> Column:
-    """All its elements must be the same byte."""
+    """The values of a bundle for each byte. All the bundle's elements must be that one byte."""
     columns: dict[Bundle, Column] = {}
 
     def column(bundle: Bundle) -> Column:

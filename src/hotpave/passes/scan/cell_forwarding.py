@@ -12,7 +12,7 @@ from itertools import combinations
 from hotpave.analysis.footprints import Extent, clusters
 from hotpave.analysis.loops import Loop
 from hotpave.ir import Builder, Instruction, Value
-from hotpave.passes.scan.cells import Cell, Cells
+from hotpave.passes.scan.cells import Cells, TypedAddress
 from hotpave.rewrite.edges import add_edge, replace_terminator, split_block, split_edge
 from hotpave.rewrite.guard import NEARLY_ALWAYS, Guard, span_at, stops_short
 from hotpave.rewrite.unrolling import peel
@@ -39,7 +39,7 @@ def keep_in_registers(loop: Loop, cells: Cells) -> None:
     replace_terminator(entry, lambda at: at.branch(apart, header, again, NEARLY_ALWAYS))
     add_edge(entry, again, lambda phi: variables[phi].value_from(entry))
 
-    starts: dict[Cell, Value] = {}
+    starts: dict[TypedAddress, Value] = {}
     for cell, access in cells.last.items():
         if access.opcode == "load":
             starts[cell] = copy.value(access)
@@ -48,7 +48,7 @@ def keep_in_registers(loop: Loop, cells: Cells) -> None:
             starts[cell] = Builder(header).phi(cell.kind, [(first, entry), (later, latch)], "cell")
     # The latest first, since it may stand for an earlier one.
     for load, source in reversed(cells.loads.items()):
-        load.replace(starts[source] if isinstance(source, Cell) else source)
+        load.replace(starts[source] if isinstance(source, TypedAddress) else source)
 
     if output:
         body = split_block(header.start, f"{header.name}.apart")

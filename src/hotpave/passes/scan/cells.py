@@ -14,24 +14,24 @@ from hotpave.analysis.loops import Loop
 from hotpave.ir import Instruction, Type, Value
 
 
-class Cell(NamedTuple):
+class TypedAddress(NamedTuple):
     address: Linear
-    """In terms of values from before the loop, and of the first loads of cells that it never writes."""
+    """The address, in terms of values from before the loop and of the first loads of cells that it never writes."""
     kind: Type
 
 
 @dataclass(frozen=True)
 class Cells:
-    last: dict[Cell, Instruction]
+    last: dict[TypedAddress, Instruction]
     """The access of each that tells its value at the end of an iteration: its last store, or else its first load."""
-    loads: dict[Instruction, Cell | Value]
+    loads: dict[Instruction, TypedAddress | Value]
     """What each gives: the cell's value at the start of the iteration, or what was stored since."""
     output: Instruction | None
     """The one store that moves. Its address can be computed at the start of an iteration."""
 
 
 def find_cells(loop: Loop) -> Cells | None:
-    """They are what they seem as long as they overlap neither each other nor what the output writes."""
+    """Finds a loop's cells. The result holds as long as they overlap neither each other nor the output."""
     stores = [each for each in loop.instructions if has_side_effects(each)]
     plain = all(is_movable(each) and loop.runs_every_iteration(each.block) for each in stores)
     if not stores or not plain or len(loop.latches) > 1:
@@ -39,8 +39,8 @@ def find_cells(loop: Loop) -> Cells | None:
     written = {cell.address for access, cell in _fixed(loop, ()).items() if access.opcode == "store"}
     accesses, last, loads = (
         _fixed(loop, written),
-        dict[Cell, Instruction](),
-        dict[Instruction, Cell | Value](),
+        dict[TypedAddress, Instruction](),
+        dict[Instruction, TypedAddress | Value](),
     )
     for access, cell in accesses.items():
         if access.opcode == "store":
@@ -63,10 +63,10 @@ def find_cells(loop: Loop) -> Cells | None:
     return Cells(last, loads, output)
 
 
-def _fixed(loop: Loop, written: Collection[Linear]) -> dict[Instruction, Cell]:
+def _fixed(loop: Loop, written: Collection[Linear]) -> dict[Instruction, TypedAddress]:
     """The accesses whose address never changes, if only these cells are written."""
-    forms, found = Decomposer(), dict[Instruction, Cell]()
-    firsts: dict[Cell, Instruction] = {}
+    forms, found = Decomposer(), dict[Instruction, TypedAddress]()
+    firsts: dict[TypedAddress, Instruction] = {}
     same: dict[Value, Value] = {}
     for access in filter(is_movable, loop.instructions):
         form = forms.exact(access.address)
@@ -74,19 +74,21 @@ def _fixed(loop: Loop, written: Collection[Linear]) -> dict[Instruction, Cell]:
             address = Linear(constant=form.constant)
             for (value, signed), factor in form.terms.items():
                 address += Linear({Term(same.get(value, value), signed): factor})
-            found[access] = cell = Cell(address, access.accessed_type)
+            found[access] = cell = TypedAddress(address, access.accessed_type)
             if access.opcode == "load" and address not in written and loop.runs_every_iteration(access.block):
                 same[access] = firsts.setdefault(cell, access)
     return found
 
 
-def _overlap(cells: Collection[Cell]) -> bool:
+def _overlap(cells: Collection[TypedAddress]) -> bool:
     distances = (
         (one, (other.address - one.address).number) for one in cells for other in cells if other != one
     )
     return any(apart is not None and 0 <= apart < one.kind.size for one, apart in distances)
 
 
-def _is_known_at_top(value: Value, body: LoopBody, loads: dict[Instruction, Cell | Value]) -> bool:
+def _is_known_at_top(value: Value, body: LoopBody, loads: dict[Instruction, TypedAddress | Value]) -> bool:
     sources = (loads.get(root) for root in body.roots(value) if not body.is_carried(root))
-    return all(isinstance(each, Cell) or (each and _is_known_at_top(each, body, loads)) for each in sources)
+    return all(
+        isinstance(each, TypedAddress) or (each and _is_known_at_top(each, body, loads)) for each in sources
+    )

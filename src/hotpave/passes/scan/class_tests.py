@@ -11,7 +11,7 @@ _BITMAP_COST = 8
 
 
 def has_shuffles(function: Function) -> bool:
-    """Whether it can look up each byte of a vector in a table of 16."""
+    """Whether the function's CPU can look up each byte of a vector in a table of 16."""
     return bool(features(function) & {"ssse3", "neon"})
 
 
@@ -38,7 +38,10 @@ def _bitmaps(builder: Builder, members: frozenset[int]) -> dict[int, Value]:
 
 
 def in_bitmap(builder: Builder, vector: Value, bitmaps: Mapping[int, Value]) -> Value:
-    """There may be one for the bytes from 0 and one from 128. Four low bits choose a row, and three more its bit."""
+    """Tests bytes against bitmaps: one for the bytes from 0, one for those from 128, or both.
+
+    Four low bits choose a row, and three more its bit.
+    """
     rows = vector.type.zero
     for half, bitmap in bitmaps.items():
         index = builder.binary("xor", vector, half)

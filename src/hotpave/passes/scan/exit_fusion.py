@@ -28,7 +28,7 @@ from hotpave.rewrite.speculative_loads import speculative_load, window_checks
 
 
 def merged_exits(head: Head, run: Run) -> list[MergedExit]:
-    """One for the whole run, one for each group, or none if the original has to find out which exit it was."""
+    """The merged exits: one for the whole run, one for each group, or none if the original has to find the exit."""
     whole = head.merger.merge([test.exit for test in run.tests])
     if whole and not needs_lane(whole):
         return [whole]

@@ -45,7 +45,7 @@ class Alike:
 
 @dataclass(frozen=True, eq=False)
 class Either:
-    """Both values of two lanes are computed, which must do no harm."""
+    """A choice between two lanes whose values are both computed, which must do no harm."""
 
     first: PerLane
     second: PerLane
@@ -72,8 +72,9 @@ MergedExit = Jump | Decision
 
 
 class ExitMerger:
-    """The merged exit is to leave from the end of `head`. Nothing may write to memory between there and the edges.
+    """Merges exits.
 
+    The merged exit is to leave from the end of `head`. Nothing may write to memory between there and the edges.
     `is_fresh` says whether a load would still give the same value there.
     """
 
@@ -196,7 +197,7 @@ def _loads(value: PerLane) -> bool:
 
 
 def needs_lane(merged: MergedExit | PerLane) -> bool:
-    """Whether it matters which of the exits was taken."""
+    """Whether the merged exit needs to know which of the exits was taken."""
     match merged:
         case Jump(_, values):
             return any(map(needs_lane, values.values()))

@@ -29,7 +29,7 @@ _LOOK_BACK = 4
 
 @dataclass(frozen=True)
 class Test:
-    """The trace goes on from `block` to `stay` only with this outcome."""
+    """One test of a run: the trace goes on from `block` to `stay` only with this outcome."""
 
     block: Block
     stay: Block
@@ -44,9 +44,9 @@ class Test:
 class Run:
     tests: Sequence[Test]
     groups: Sequence[Bundle] = ()
-    """For neighbours: true in the lanes that pass. Group g holds the tests g, g + len(groups) and so on."""
+    """The groups of a run of neighbours, true in the lanes that pass. Group g has every len(groups)-th test."""
     early: Sequence[Instruction] = ()
-    """For a mixed run: what must run early for its tests, in order."""
+    """The instructions that must run early for the tests of a mixed run, in order."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -128,7 +128,10 @@ class Head(Bundler):
         return best
 
     def _traces(self, tests: list[Test], block: Block, period: int) -> Iterator[list[Test]]:
-        """Only the last branch may have further conditions: an exit that they caused would come first."""
+        """Yields the runs that continue these tests.
+
+        Only the last branch may have further conditions: an exit that they caused would come first.
+        """
         for stay in block.successors:
             longer, own = list(tests), tests_of(block, stay)
             for test in own:
@@ -183,11 +186,11 @@ class Head(Bundler):
     # Windows
 
     def fixed_address(self, load: Instruction) -> Linear | None:
-        """Its address, if that can be read without a guard."""
+        """A load's address, if that can be read without a guard."""
         return self.forms.exact(load.address) if is_dereferenceable(load.address, load.type.size) else None
 
     def windows(self, run: Run) -> list[Window] | None:
-        """None if the run reads from somewhere that the original has not just read from."""
+        """The windows that a run reads through, or None if the original has not just read near one of its loads."""
         reads: dict[object, list[tuple[range, Sequence[Position]]]] = {}
         for elements in elements_of(run.groups):
             reads.setdefault(elements.positions[0].stream, []).append(

@@ -90,7 +90,7 @@ class ScanFlow(Bundler):
         return [test for test in tests_of(block, stay) if test.outcome.condition not in counted]
 
     def staying(self) -> Bundle:
-        """True in the lanes that no test of the data makes leave."""
+        """The bundle that is true in the lanes that no test of the data makes leave."""
         exiting = dict.fromkeys(block for block, _ in self.loop.exits)
         return self._all(self._any([self._stays(block), self._not(self._reach(block))]) for block in exiting)
 
@@ -100,7 +100,7 @@ class ScanFlow(Bundler):
         return self._or_refuse(self._cases([block], self.loop.blocks))
 
     def _reach(self, block: Block) -> Bundle:
-        """True where an iteration comes to the block. Anything, where it has left the loop before."""
+        """The bundle that is true where an iteration comes to the block. It is anything once the loop was left."""
         if self.loop.runs_every_iteration(block):
             return self._true
         if block not in self._reached:
@@ -118,7 +118,7 @@ class ScanFlow(Bundler):
         return self._or_refuse(self._cases([source], [target]))
 
     def _cases(self, sources: Sequence[Block], targets: Sequence[Block]) -> Bundle | None:
-        """True where their switches lead to one of the targets, if all do so for the same values."""
+        """The bundle that is true where the sources' switches lead to a target, if all do so for the same values."""
         switches, choices = [source.terminator for source in sources], set()
         for switch in switches:
             by_default = switch.successors[0] in targets

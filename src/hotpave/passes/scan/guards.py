@@ -11,7 +11,7 @@ from hotpave.rewrite.speculative_loads import window_checks
 
 
 class StepGuard:
-    """`current` gives what one of the loop's values is in the first iteration of the step."""
+    """The guard of a step. `current` gives what one of the loop's values is in the step's first iteration."""
 
     def __init__(self, builder: Builder, plan: Plan, current: Callable[[Value], Value]) -> None:
         self._builder, self._plan, self._scan, self._current = builder, plan, plan.scan, current
@@ -30,7 +30,7 @@ class StepGuard:
         return span_at(self._builder, self._current(access.address), len(offsets), offsets.start)
 
     def _overlap_checks(self) -> list[Value]:
-        """No store may change a table, and no counter in memory may be part of an array."""
+        """Tests that no store changes a table, and that no counter in memory is part of an array."""
         builder, scan, fixed = self._builder, self._scan, Guard(self._builder).fixed_span
         counters = [fixed(each) for each in clusters(Extent.of(store) for store, _ in scan.mirrors)]
         read = [self._span(each.anchor, range(each.low, each.high)) for each in self._plan.windows]

@@ -20,7 +20,7 @@ def write_exit(builder: Builder, merged: MergedExit, lane: Value | None) -> None
 
 
 class _Values:
-    """They are what the original computes when it takes that exit, so their loads are ordinary ones."""
+    """Computes a merged exit's values. The original computes them too when it takes that exit, so loads are plain."""
 
     def __init__(self, builder: Builder, lane: Value | None) -> None:
         self._builder = builder

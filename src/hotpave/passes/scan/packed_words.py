@@ -9,7 +9,7 @@ _MOST_PHIS = 4
 
 
 def pack(builder: Builder, parts: Sequence[Value]) -> Value:
-    """The first part goes to the lowest bits."""
+    """Packs integers into one word, the first in the lowest bits."""
     bits = parts[0].type.bits
     word = builder.context.integer(bits * len(parts))
     wide = [builder.resize(builder.freeze(part), word) for part in parts]

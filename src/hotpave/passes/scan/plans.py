@@ -7,7 +7,7 @@ from hotpave.analysis.bundles import Elements
 from hotpave.analysis.cpu import protection_granule
 from hotpave.analysis.effects import is_movable
 from hotpave.analysis.linear import NoWrap
-from hotpave.analysis.streams import Counter, Position, Window, no_wrap, stride
+from hotpave.analysis.streams import NarrowIndex, Position, Window, no_wrap, stride
 from hotpave.ir import Block, Instruction, Value
 from hotpave.passes.definition import Refusal
 from hotpave.passes.scan.exit_merging import MergedExit
@@ -25,10 +25,13 @@ class Plan:
     """What a step takes from that iteration, since the loop never changes it."""
     windows: Sequence[Window]
     hazards: Sequence[tuple[Instruction, range]]
-    """For each load, the distances from it to the store at which a step would read what it should write."""
+    """Each load, with the distances from it to the store at which a step would read what it should write."""
     store_assumptions: Sequence[NoWrap]
     merged: MergedExit | None
-    """Has a lane for each test of an unrolled loop. Otherwise lane 0 is the data's exit, and lane 1 the count's."""
+    """The scan's exits as one, with a lane for each test of an unrolled loop.
+
+    Otherwise lane 0 is the data's exit, and lane 1 the count's.
+    """
 
     @property
     def iterations(self) -> int:
@@ -107,8 +110,8 @@ def _opening(scanner: Scanner) -> list[Block]:
     return blocks
 
 
-def _wrapping(scanner: Scanner, positions: Sequence[Position]) -> dict[Counter, int]:
-    """The steps of those of their indices that may wrap."""
+def _wrapping(scanner: Scanner, positions: Sequence[Position]) -> dict[NarrowIndex, int]:
+    """The steps of the positions' indices that may wrap."""
     moves = filter(None, (stride(scanner.induction, position) for position in positions))
     return {counter: step for _, steps in moves for counter, step in steps.items()}
 

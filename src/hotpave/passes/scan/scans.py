@@ -73,7 +73,7 @@ class Mirror(NamedTuple):
 class Scan:
     loop: Loop
     passing: Bundle
-    """True in the lanes that pass the tests of the data."""
+    """The bundle that is true in the lanes that pass the tests of the data."""
     counts: list[CountedExit]
     variables: dict[Phi, Variable]
     output: Output | None
@@ -115,7 +115,7 @@ class Scan:
         return not (pauses or self.output or self.mirrors or self.live_classes)
 
 
-class _Unrolled(NamedTuple):
+class _UnrolledTests(NamedTuple):
     passing: Bundle
     factor: int
     tests: Sequence[Test]
@@ -123,7 +123,7 @@ class _Unrolled(NamedTuple):
 
 class Scanner(ScanFlow):
     def looks_like_scan(self) -> bool:
-        """Whether it reads consecutive elements and has an exit other than a count, or is a checked move."""
+        """Whether the loop reads consecutive elements and has an exit other than a count, or is a checked move."""
         loop = self.loop
         if not loop.is_innermost or len(loop.blocks) > _MOST_BLOCKS:
             return False
@@ -141,7 +141,7 @@ class Scanner(ScanFlow):
         return bool(self.counts) and len(self.counts) + len(self.effects) > 2
 
     def scan(self) -> Scan:
-        """Raises Refusal."""
+        """Describes the loop as a scan, or raises Refusal."""
         loop, order = self.loop, self.loop.cfg.order
         for block in loop.blocks:
             inside = [to for to in block.successors if to in loop and to is not loop.header]
@@ -203,7 +203,10 @@ class Scanner(ScanFlow):
         raise Refusal("it computes something besides its position, such as a sum")
 
     def _usual_step(self, phi: Phi, following: Value, choices: int) -> Stepping | None:
-        """LLVM writes `if (c == '\\n') line++, column = 0` with selects and with sums of conditions."""
+        """The step that a variable usually takes.
+
+        LLVM writes `if (c == '\\n') line++, column = 0` with selects and with sums of conditions.
+        """
         if not (phi.type.is_pointer or (phi.type.is_integer and phi.type.bits <= 64)):
             return None
         if choices and following.opcode == "select" and isinstance(following, Instruction):
@@ -227,20 +230,20 @@ class Scanner(ScanFlow):
             provided.append(Outcome(condition, holds))
         return Stepping(Linear() + step, tuple(provided))
 
-    def _unrolled(self) -> _Unrolled | None:
+    def _unrolled(self) -> _UnrolledTests | None:
         exiting = list(dict.fromkeys(block for block, _ in self.loop.exits))
         if not all(map(self.loop.runs_every_iteration, exiting)):
             return None
         tests = [test for block in filter(is_two_way, exiting) for test in self.data_tests(block)]
         if switches := [block for block in exiting if not is_two_way(block)]:
             passing = self._cases(switches, self.loop.blocks) if len(switches) > 1 and not tests else None
-            return _Unrolled(passing, len(switches), ()) if passing and elements_of([passing]) else None
+            return _UnrolledTests(passing, len(switches), ()) if passing and elements_of([passing]) else None
         for period in range(1, min(MOST_GROUPS, len(tests) // 2) + 1):
             groups = [
                 self.passing([test.outcome for test in tests[index::period]]) for index in range(period)
             ]
             if len(tests) % period == 0 and all(group and elements_of([group]) for group in groups):
-                return _Unrolled(
+                return _UnrolledTests(
                     self._all(filter(None, groups)), len(tests) // period, tests if period == 1 else ()
                 )
         return None

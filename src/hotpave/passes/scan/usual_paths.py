@@ -26,19 +26,19 @@ _LONGEST_RECORD = 64
 @dataclass(frozen=True)
 class UsualPaths:
     blocks: list[Block]
-    """The header comes first."""
+    """The blocks on the usual paths, the header first."""
     edges: set[Edge]
 
 
-class _Path(NamedTuple):
+class _WeightedPath(NamedTuple):
     blocks: tuple[Block, ...]
     share: float
 
 
 def usual_paths(loop: Loop) -> UsualPaths | None:
-    """None if they are too few, if a copy would be no simpler than the loop, or if they read no array."""
-    forms, groups = Decomposer(), dict[object, list[_Path]]()
-    for path in islice(_walk(loop, _Path((loop.header,), 1.0)), _MOST_STEPS):
+    """Finds the usual paths, unless they are too rare, read no array, or would be no simpler than the loop."""
+    forms, groups = Decomposer(), dict[object, list[_WeightedPath]]()
+    for path in islice(_walk(loop, _WeightedPath((loop.header,), 1.0)), _MOST_STEPS):
         if len(path.blocks) > 1 and path.blocks[-1] is loop.header:
             groups.setdefault(_outcome(path, loop, forms), []).append(path)
     group = max(groups.values(), key=lambda paths: sum(path.share for path in paths), default=[])
@@ -57,15 +57,15 @@ def usual_paths(loop: Loop) -> UsualPaths | None:
     return UsualPaths([block for block in loop.blocks if block in sources], edges)
 
 
-def _walk(loop: Loop, path: _Path) -> Iterator[_Path]:
-    """The likeliest first, and each with all its beginnings, so that the search can be cut short."""
+def _walk(loop: Loop, path: _WeightedPath) -> Iterator[_WeightedPath]:
+    """Yields paths, the likeliest first and each with all its beginnings, so that the search can be cut short."""
     yield path
     block = path.blocks[-1]
     if block in path.blocks[:-1] or len(path.blocks) > _LONGEST or not _is_quiet(block):
         return
     for to in sorted(block.successors, key=lambda to: -loop.frequencies.probability(block, to)):
         if to in loop:
-            longer = _Path((*path.blocks, to), path.share * loop.frequencies.probability(block, to))
+            longer = _WeightedPath((*path.blocks, to), path.share * loop.frequencies.probability(block, to))
             yield from _walk(loop, longer)
 
 
@@ -76,18 +76,18 @@ def _is_quiet(block: Block) -> bool:
 
 
 def copied_words(instruction: Instruction) -> int:
-    """How many, if it assigns a small structure, as `token->end = parser->position` does."""
+    """The words that an assignment of a small structure copies, as in `token->end = parser->position`, or 0."""
     if not isinstance(instruction, Call) or instruction.intrinsic != "memcpy" or is_barrier(instruction):
         return 0
     size = instruction.arguments[2].unsigned or 0
     return size // 8 if size <= _LONGEST_RECORD and not size % 8 else 0
 
 
-def _accesses(path: _Path, opcode: str) -> list[Instruction]:
+def _accesses(path: _WeightedPath, opcode: str) -> list[Instruction]:
     return [each for block in path.blocks[:-1] for each in block if each.opcode == opcode]
 
 
-def _outcome(path: _Path, loop: Loop, forms: Decomposer) -> object:
+def _outcome(path: _WeightedPath, loop: Loop, forms: Decomposer) -> object:
     *inner, (latch, header) = pairwise(path.blocks)
     chosen: dict[Value, Value] = {phi: phi.value_from(source) for source, to in inner for phi in to.phis}
     stores = _accesses(path, "store")

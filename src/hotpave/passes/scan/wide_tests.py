@@ -40,7 +40,10 @@ class Failures:
 
 
 class Lanes(Vectorizer):
-    """Vectors keep the order of memory, so if the elements are `descending`, lane 0 is the last of a vector."""
+    """Writes bundles with early loads.
+
+    Vectors keep the order of memory, so if the elements are `descending`, lane 0 is the last of a vector.
+    """
 
     def __init__(
         self,
@@ -55,12 +58,12 @@ class Lanes(Vectorizer):
         self._windows = {window.position.stream: window for window in windows}
         self._resolve = resolve
         self.bitmaps: dict[Bundle, Value] = {}
-        """Of the classes that the program has worked out."""
+        """The bitmaps of the classes that the program has worked out."""
         self.packed: list[tuple[Value, list[Value]]] = []
         """The words that were made of scalars."""
 
     def failures(self, passing: Bundle, used: int, *, as_word: bool = False) -> Failures:
-        """Of the first `used` lanes."""
+        """Computes which of the first `used` lanes fail."""
         builder = self.builder
         if as_word and (sides := self._word_sides(passing)):
             mask = builder.binary("xor", *sides)
@@ -102,7 +105,10 @@ class Lanes(Vectorizer):
         return builder.freeze(vector) if bundle.name in SHIFTS else vector
 
     def _narrow_equality(self, test: Operation) -> Value | None:
-        """C compares a `char` with an `int` in 32 bits, but 8 will do once the `int` is known to fit."""
+        """Compares in the elements' own width.
+
+        C compares a `char` with an `int` in 32 bits, but 8 will do once the `int` is known to fit.
+        """
         if test.name != "icmp" or test.predicate not in ("eq", "ne"):
             return None
         wide, known = sorted(test.operands, key=lambda side: isinstance(side, Scalars))

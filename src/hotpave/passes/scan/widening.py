@@ -83,7 +83,7 @@ class _Widening:
         return self._header.function.add_block(f"{self._header.name}.wide.{name}", after=self._top)
 
     def _favour_exits(self, trips: float) -> None:
-        """The original now runs mostly to leave."""
+        """Raises the weights of the original loop's exits, since it now runs mostly to leave."""
         for block in dict.fromkeys(source for source, _ in self._loop.exits):
             if weights := block.terminator.weights:
                 factor = max(trips, 1) * (1 if self._plan.after_first else 8)
@@ -104,7 +104,10 @@ class _Widening:
             self._add_cursors(edges)
 
     def _add_cursors(self, edges: list[Block]) -> None:
-        """Addresses follow from those that the iteration before has read, since this one may not compute them."""
+        """Adds a pointer for each window.
+
+        Addresses follow from those that the iteration before has read, since this one may not compute them.
+        """
         for window in self._plan.windows:
             address, stream = window.anchor.address, window.position.stream
             step = next(each.step for each in self._scan.elements if each.positions[0].stream == stream)
@@ -115,7 +118,7 @@ class _Widening:
             self._now[address] = cursor
 
     def _read_tables(self) -> None:
-        """Anew after each iteration of the original, which alone may change them."""
+        """Reads the tables anew after each iteration of the original, which alone may change them."""
         builder = self._builder
         placeholder = builder.unreachable()
         between = merge_edges(self._loop.latches, self._top, f"{self._top.name}.tables")
@@ -136,7 +139,7 @@ class _Widening:
         builder.place = self._top
 
     def _current(self, value: Value) -> Value:
-        """Only counters and addresses are asked for. They are computed at the top, so all blocks may use them."""
+        """A counter or an address in the step's first iteration. It is computed at the top, for all blocks."""
         if not isinstance(value, Instruction) or value not in self._loop or value in self._plan.steady:
             return value
         if value not in self._now:
@@ -182,7 +185,7 @@ class _Widening:
         self._leave_directly(merged, way, builder.block)
 
     def _way_out(self, data_fails: Value, skipped: Value) -> tuple[Value, Value | None]:
-        """1 if the count ends the scan and 0 if the data does, and whether either does in this iteration."""
+        """Returns 1 if the count ends the scan and 0 if the data does, and whether either does in this iteration."""
         builder, loop = self._builder, self._loop
         if not self._scan.counts:
             return self._word.zero, None
@@ -233,7 +236,7 @@ class _Widening:
         return self._builder.advance(value, self._builder.mul(Guard(self._builder).integer(step), count))
 
     def _store_counters(self, iterations: Value) -> None:
-        """As the last of so many iterations does. If there is none, they go to scratch space."""
+        """Stores the counters as the last of so many iterations does. If there is none, they go to scratch space."""
         builder = self._builder
         for store, step in self._scan.mirrors:
             value = self._plus(self._current(store.operands[0]), step, builder.sub(iterations, 1))

@@ -47,10 +47,10 @@ class State:
 
 
 class Evaluator:
-    """One serves for many counts, and remembers what they share, so use it only while the IR stays as it is."""
+    """Evaluates code for many counts. It remembers what they share, so use it only while the IR stays as it is."""
 
     def __init__(self, *, non_negative: bool = False) -> None:
-        """With `non_negative` it assumes that of each index, which may then be extended either way."""
+        """With `non_negative`, no index is taken to be negative, so it may be extended either way."""
         self._non_negative = non_negative
         self._operands = cache(lambda instruction: instruction.operands)
         self._body = cache(lambda block: block.body)
@@ -85,7 +85,10 @@ class Evaluator:
         return self._values[value] if value in self._values else self.outside(value)
 
     def outside(self, value: Value, depth: int = _OUTSIDE_DEPTH) -> Linear:
-        """A value from before the start is a symbol, unless it follows from the count or is another plus a number."""
+        """The form of a value from before the start.
+
+        A value from before the start is a symbol, unless it follows from the count or is another plus a number.
+        """
         if value not in self._outside:
             form, assumed = None, len(self._assumptions)
             if _is_word(value) and (number := value.integer) is not None:
@@ -206,7 +209,7 @@ class Evaluator:
 
 
 def wrapped(form: Linear, bits: int) -> Linear:
-    """One spelling for all the forms that agree in so many bits."""
+    """The one spelling of all the forms that agree with this one in so many bits."""
     if bits == 64:
         return form
     half = 1 << bits - 1
@@ -214,7 +217,7 @@ def wrapped(form: Linear, bits: int) -> Linear:
 
 
 def _as_signed(form: Linear, bits: int, signed: bool) -> Linear:
-    """Its terms. Within so many bits, it does not matter how those that are at least as wide get extended."""
+    """The form's terms, extended as `signed` says where that makes no difference within so many bits."""
     total = Linear()
     for term, factor in form.terms.items():
         width = term.value.type.bits
@@ -245,7 +248,7 @@ def _arithmetic(opcode: str, left: Linear, right: Linear, bits: int) -> Linear |
 
 
 def _access_size(access: Instruction) -> int:
-    """0 unless it is an ordinary access of whole bytes."""
+    """The size of a plain access of whole bytes, and otherwise 0."""
     kind = access.accessed_type
     return kind.size if access.is_plain_access and kind.bits == 8 * kind.size else 0
 

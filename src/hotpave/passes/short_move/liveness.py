@@ -8,7 +8,7 @@ from hotpave.ir import Block, Instruction, Phi, Value
 
 
 def live_into(cfg: ControlFlow, block: Block, values: Iterable[Value]) -> list[Instruction]:
-    """Those of the values that are computed before the block and may be used from its top on."""
+    """The values, among those given, that are computed before the block and may be used from its top on."""
 
     @cache
     def reachable_without(avoided: Block) -> set[Block]:

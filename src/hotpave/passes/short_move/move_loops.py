@@ -27,7 +27,7 @@ _SCALINGS = ("lshr", "ashr", "udiv", "sdiv", "and", "zext", "sext", "trunc", "ad
 
 
 class Count(NamedTuple):
-    """`value - origin` is the count times `unit`."""
+    """What a move's count follows from: `value - origin` is the count times `unit`."""
 
     value: Value
     origin: Value | None
@@ -73,7 +73,7 @@ class Move:
 
 
 def looks_like_move(loop: Loop) -> bool:
-    """Whether it does nothing but store what it has loaded or was given, under counts."""
+    """Whether the loop does nothing but store what it has loaded or was given, under counts."""
     effects = [each for each in loop.instructions if has_side_effects(each)]
     exiting = [block for block, _ in loop.exits]
     if (
@@ -139,14 +139,17 @@ def _counts(loop: Loop) -> Iterator[Count]:
 
 
 def _can_follow(value: Value, origin: Value) -> bool:
-    """Whether it can be written as the origin plus a number. LLVM may compare in fewer bits than it counts."""
+    """Whether a value can be written as the origin plus a number. LLVM may compare in fewer bits than it counts."""
     return (
         value.integer is None and value.type.kind == origin.type.kind and value.type.bits <= origin.type.bits
     )
 
 
 def _roots(value: Value) -> list[Value]:
-    """In `for (n = len / 4; n; n--)`, it is `len` that also says what is left over."""
+    """The values that a bound is scaled from.
+
+    In `for (n = len / 4; n; n--)`, it is `len` that also says what is left over.
+    """
     roots = [value]
     while value.opcode in _SCALINGS and all(each.integer is not None for each in value.operands[1:]):
         if (value := value.operands[0]).type.is_integer and 8 <= value.type.bits <= 64:

@@ -23,7 +23,7 @@ class Transfer(NamedTuple):
 
 
 def as_transfer(writes: Sequence[Write]) -> Transfer | None:
-    """They must cover a range of bytes exactly once."""
+    """Reads the writes as one copy or fill. They must cover a range of bytes exactly once."""
     ordered = sorted(writes, key=lambda write: write.address.constant)
     if not writes or not ordered[0].address.base:
         return None

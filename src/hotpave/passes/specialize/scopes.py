@@ -21,7 +21,7 @@ class ScopeSchema(Schema):
 
 
 def scope_site(function: Function, scope: Scope) -> int | None:
-    """A function goes by its first site."""
+    """The site that names a scope. A function goes by its first site."""
     if scope.loop:
         return scope.loop.site
     return min(filter(None, (instruction.site for instruction in function.instructions)), default=None)
@@ -44,7 +44,7 @@ def scope_region(function: Function, scope: Scope) -> Region:
 def named_scopes(
     function: Function, changes: Sequence[Change]
 ) -> Iterator[tuple[Scope, list[Value], Change]]:
-    """With the roots that each change names. Inner scopes come first, so that outer ones copy the result."""
+    """Yields the scopes and roots that changes name. Inner scopes come first, so that outer ones copy the result."""
     limit = size_limit(function)
     on_loops = [change for change in changes if ScopeSchema.of(change).scope == "loop"]
     for change in on_loops:
@@ -71,7 +71,7 @@ def named_scopes(
 
 
 def _named_roots(loops: Loops, loop: Loop | None, change: Change) -> list[Value]:
-    """Empty unless all are used inside the scope, and known on entering it."""
+    """The roots that a change names, or none unless all are used inside the scope and known on entering it."""
     known: dict[object, Value] = {
         name_of(root): root
         for use in Invariants(loops).uses(loop)

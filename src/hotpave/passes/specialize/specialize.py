@@ -40,7 +40,10 @@ _LEAST_CASE_SHARE = 0.1
 _LEAST_COVERAGE = 0.6
 _LONGEST_UNROLLED = 32
 _LARGEST_MODE = 64
-"""A larger value in a condition is more likely the size of the input than a setting."""
+"""The largest value that a condition is specialized for.
+
+A larger value in a condition is more likely the size of the input than a setting.
+"""
 _LEAST_GAIN = 0.03
 _CYCLES_SAVED: dict[Role, float] = {
     "divisor": 6, "length": 8, "bound": 3, "condition": 1, "stride": 1, "factor": 0.7, "shift": 0.4,
@@ -148,7 +151,7 @@ def _usual(histogram: Histogram) -> list[tuple[int, int]]:
 
 
 def _cases(histograms: Sequence[Histogram]) -> list[Case]:
-    """The likeliest combinations. Roots with the very same counts change together, like a block's sides."""
+    """The likeliest combinations of values. Roots with the very same counts change together, like a block's sides."""
     counts = [tuple(histogram.share(count) for _, count in _usual(histogram)) for histogram in histograms]
     kinds = list(dict.fromkeys(counts))
     ranked: list[tuple[float, tuple[int, ...]]] = [(1.0, ())]

@@ -29,7 +29,7 @@ def instruction_region(instruction: Instruction) -> Region:
 
 
 def function_region(function: Function) -> Region:
-    """All but the stack slots, which must stay in the entry block."""
+    """The whole function as a region, but for the stack slots, which must stay in the entry block."""
     entry = function.entry
     slots = [each for each in entry if each.opcode == "alloca" and each.operands[0].integer is not None]
     first = next(each for each in entry if each not in slots)

@@ -19,22 +19,22 @@ from hotpave.passes.speculative_licm.steady_chains import Chain
 from hotpave.rewrite.edges import replace_terminator, split_block, split_edge
 from hotpave.rewrite.error_number import errno_address
 from hotpave.rewrite.guard import Guard, Span
-from hotpave.rewrite.ssa import Variable
+from hotpave.rewrite.ssa import SsaVariable
 
 
 class Cache(NamedTuple):
     header: Block
-    """Of the innermost loop around the chain."""
+    """The header of the innermost loop around the chain."""
     valid: Phi
-    """As an iteration of that loop begins."""
+    """The flag's value as an iteration of that loop begins."""
     rare_blocks: list[Block]
-    """Those that change `valid`."""
+    """The blocks that change `valid`."""
 
 
 def cache_chain(
     chain: Chain, preheader: Block, spans: Mapping[Reach, Span], spans_hold: Value, miss_rate: float
 ) -> Cache:
-    """`spans` are what the suspects touch in the whole loop, provided that `spans_hold`."""
+    """Caches one chain. `spans` are what the suspects touch in the whole loop, provided that `spans_hold`."""
     test, first, compute, after = _isolate(chain)
     # Equal bits must mean equal results, which poison would not promise.
     frozen = {value: Builder(test.terminator).freeze(value) for value in chain.watched}
@@ -49,8 +49,8 @@ def cache_chain(
     cfg, innermost = loops.cfg, loops.around(test)
     assert innermost
 
-    def remembered(value: Value, initial: Value, name: str) -> Variable:
-        return Variable(cfg, {preheader: initial, compute: value}, name)
+    def remembered(value: Value, initial: Value, name: str) -> SsaVariable:
+        return SsaVariable(cfg, {preheader: initial, compute: value}, name)
 
     for member in chain.instructions:
         if users := [user for user in member.users if user not in chain.instructions]:
@@ -70,7 +70,7 @@ def cache_chain(
     ]
     validity = {preheader: never, compute: _is_out_of_reach(chain, end, spans, spans_hold)}
     validity |= {spoiler.block: never for spoiler in chain.spoilers}
-    valid = Variable(cfg, validity, "valid")
+    valid = SsaVariable(cfg, validity, "valid")
     branch.set_operand(0, builder.all_of([valid.at_end(test), *unchanged]))
     flag = valid.on_entry(innermost.header)
     assert isinstance(flag, Phi)
@@ -106,7 +106,7 @@ def _is_out_of_reach(chain: Chain, builder: Builder, spans: Mapping[Reach, Span]
 
 
 def _bits(builder: Builder, value: Value) -> Value:
-    """Floats are compared by their bits: a NaN is the same as itself, and the two zeros differ."""
+    """A value in a form to compare. Floats go by their bits: a NaN is the same as itself, and the zeros differ."""
     if value.type.is_integer or value.type.is_pointer:
         return value
     return builder.cast("bitcast", value, builder.context.integer(value.type.bits))

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Steadiness:
-    """`varying` are the sites of loads that were seen to change often."""
+    """Finds a loop's steady values. `varying` are the sites of loads that were seen to change often."""
 
     def __init__(self, loop: Loop, varying: Collection[int] = ()) -> None:
         self.loop = loop
@@ -36,14 +36,14 @@ class Steadiness:
         self._share = _RARE_SHARE if weighted else _UNWEIGHTED_SHARE
         self._steady: set[Instruction] = set()
         self.inner_loops: list[Loop] = []
-        """Those that do nothing but compute steady values from steady values."""
+        """The inner loops that do nothing but compute steady values from steady values."""
         self._solve()
 
     def __contains__(self, value: Value) -> bool:
         return value not in self.loop or value in self._steady
 
     def frequent(self, writers: Sequence[Instruction], block: Block) -> list[Instruction]:
-        """Those that remain when the rarest are left out, compared with how often `block` runs."""
+        """The writers that remain when the rarest are left out, compared with how often `block` runs."""
 
         def count(writer: Instruction) -> float:
             always = writer.block is block or self.loop.runs_every_iteration(writer.block)
@@ -146,7 +146,7 @@ class Steadiness:
         ]
 
     def _usual_operands(self, merge: Instruction) -> list[Value] | None:
-        """The operands that it usually passes on, or None if it computes something new."""
+        """The operands that an instruction usually passes on, or None if it computes something new."""
         if isinstance(merge, Phi):
             block, frequencies = merge.block, self.frequencies
             edges = [source for source in self.loop.cfg.predecessors[block] if source in self.loop]
@@ -169,7 +169,10 @@ class Steadiness:
         return arms[weights[1] > weights[0]] if min(weights) <= sum(weights) * self._share else None
 
     def _carried_past(self, update: Instruction) -> list[Value] | None:
-        """LLVM writes `if (rare) x += y` and `if (y > x) x = y` without a branch or a select of x."""
+        """The variable that an update usually leaves as it is.
+
+        LLVM writes `if (rare) x += y` and `if (y > x) x = y` without a branch or a select of x.
+        """
         if isinstance(update, Call):
             carried = [each for each in update.arguments if self._is_carried(each)]
             return carried if update.intrinsic in _RECORDS and len(carried) == 1 else None
@@ -187,7 +190,7 @@ class Steadiness:
 
 
 def _rounds(instruction: Instruction) -> bool:
-    """Whether its result may depend on the rounding mode."""
+    """Whether the instruction's result may depend on the rounding mode."""
     if isinstance(instruction, Call) and not instruction.intrinsic:
         return True
     has_floats = any(each.type.scalar.is_float for each in (instruction, *instruction.operands))

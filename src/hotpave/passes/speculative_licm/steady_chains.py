@@ -37,9 +37,9 @@ _TEST_CYCLES = 2
 @dataclass(frozen=True)
 class Chain:
     instructions: list[Instruction]
-    """Some of one block's, in its order, or all of an inner loop's."""
+    """The chain's instructions: some of one block's, in its order, or all of an inner loop's."""
     followers: list[Instruction]
-    """What stands among them but needs their results."""
+    """The instructions that stand among the chain's but need their results."""
     place: Instruction | Loop
     """The instruction until which all of these can wait, or the inner loop."""
     runs: float
@@ -47,7 +47,7 @@ class Chain:
     invariants: frozenset[Value]
     spoilers: list[Instruction]
     suspects: dict[Reach, list[Instruction]]
-    """Each with the chain's loads that it may overwrite."""
+    """The reach of each suspect, with the chain's loads that it may overwrite."""
     watches_errno: bool
 
     @property
@@ -72,7 +72,7 @@ class ChainFinder:
         self.exit = likeliest_exit(self._loop, self._induction)
 
     def chains(self) -> list[Chain]:
-        """Those that save something, in the blocks that run at least once each time the loop does."""
+        """The chains that save something, in the blocks that run at least once each time the loop does."""
         blocks = [block for block in self._loop.blocks if self._loop.count(block) >= self._loop.visits * 0.99]
         whole = [inner for inner in self._steadiness.inner_loops if self._can_skip_loop(inner)]
         blocks = [block for block in blocks if not any(block in inner for inner in whole)]
@@ -88,7 +88,10 @@ class ChainFinder:
         return all(map(self._can_compare, watched))
 
     def _gather(self, block: Block) -> Iterator[Chain]:
-        """Steady instructions only ever move down, so none runs where the original would not have run it."""
+        """Yields a block's chains.
+
+        Steady instructions only ever move down, so none runs where the original would not have run it.
+        """
         members: list[Instruction] = []
         followers: list[Instruction] = []
         for instruction in [*block.body, block.terminator]:
@@ -198,7 +201,7 @@ def _conflict(member: Instruction, other: Instruction) -> bool:
 
 
 def _connected(members: list[Instruction]) -> list[list[Instruction]]:
-    """Splits them into groups that use none of one another's results."""
+    """Splits instructions into groups that use none of one another's results."""
     parts: list[list[Instruction]] = []
     for member in members:
         operands = set(member.operands)
