@@ -8,7 +8,7 @@ from pathlib import Path
 from hotpave.ir import Module
 from hotpave.model.program import File, Program
 from hotpave.model.progress import Progress
-from hotpave.toolchain import run
+from hotpave.toolchain import clang, run
 from hotpave.toolchain.compile import as_file
 from hotpave.toolchain.link import link
 from hotpave.toolchain.parallel import for_each_file
@@ -75,7 +75,7 @@ def import_across(program: Program, modules: Mapping[str, Path], progress: Progr
             source = inputs[file.name]
             with tempfile.TemporaryDirectory(dir=folder) as own:
                 index = f"-fthinlto-index={source}.thinlto.bc"
-                run("clang", *_IMPORT, *_STABLE_NAMES, index, "-x", "ir", source, "-o", Path(own, "out"))
+                clang(*_IMPORT, *_STABLE_NAMES, index, "-x", "ir", source, "-o", Path(own, "out"))
                 return as_file(Path(own, "out.3.import.bc").read_bytes(), program.store, ".bc")
 
         imported = for_each_file(load, files, lambda file: size_of(modules[file.name]), progress)
