@@ -2,8 +2,8 @@
 
 import pytest
 from fuzz import ledger
-from fuzz.mutants import MUTANTS
-from fuzz.programs import SOURCES, generate, source_of
+from fuzz.mutants import MUTANTS, suits
+from fuzz.programs import SOURCES, source_of
 from fuzz.worker import hunt, outcomes, save_reproducer
 
 from support.tools import need
@@ -11,9 +11,15 @@ from support.tools import need
 
 def test_forced_passes_change_no_result():
     need("csmith")
-    results = list(outcomes((source_of(seed), seed) for seed in range(5, 14)))
+    results = list(outcomes((source_of(seed), seed) for seed in (0, 1, 2, 3, 5, 7, 8, 11, 13)))
     assert [ledger.headline(each) for each in results if each.verdict != "same"] == []
     assert len({name for each in results for name in each.applied}) >= 8
+
+
+def test_programs_for_aarch64_run_under_qemu():
+    need("qemu-aarch64")
+    results = list(outcomes([("loops", 0), ("memory", 1)], machine="aarch64"))
+    assert [ledger.headline(each) for each in results if each.verdict != "same" or not each.applied] == []
 
 
 def test_a_kernel_is_reached_among_its_drivers():
@@ -28,15 +34,19 @@ def test_every_generator_has_its_turn():
 def test_every_mutant_still_has_a_guard_to_remove_and_programs_to_try():
     for name, mutant in MUTANTS.items():
         with mutant.planted():
-            assert any(mutant.hint in generate(mutant.source, seed).text for seed in range(400)), name
+            assert any(suits(mutant, seed) for seed in range(1000)), name
 
 
 def test_a_removed_guard_is_caught_and_leaves_a_reproducer(tmp_path):
     _, outcome = hunt("widen: page", range(200))
     assert outcome
     folder = save_reproducer(outcome, tmp_path, "")
-    assert {path.name for path in folder.iterdir()} == {"program.c", "harness.c", "failure.txt"}
+    assert {path.name for path in folder.iterdir()} == {"kernel.c", "loops.c", "harness.h", "failure.txt"}
     assert "widen" in (folder / "failure.txt").read_text()
+
+
+def test_a_fault_that_shows_only_in_the_exception_flags_is_caught():
+    assert hunt("stdio: inexact", range(200))[1]
 
 
 @pytest.mark.parametrize(

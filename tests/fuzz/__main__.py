@@ -1,4 +1,4 @@
-"""Forces hotpave's passes on random programs, trained on one input and compared with plain clang on others."""
+"""Forces hotpave's passes on random programs, trained on one input and compared with an ordinary build on others."""
 
 import argparse
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fuzz import ledger
 from fuzz.mutants import MUTANTS, pass_of
-from fuzz.programs import SOURCES, generator_of, source_of
+from fuzz.programs import HOST, SOURCES, generator_of, source_of
 from fuzz.worker import hunt, outcomes, save_reproducer
 
 
@@ -28,10 +28,14 @@ def parse():
     )
     parser.add_argument("--source", choices=SOURCES, help="take programs from this generator only")
     parser.add_argument("--passes", default="", help="force only these, with commas between them")
-    parser.add_argument("--out", type=Path, default=Path("out/fuzz"), help="for results and reproducers")
+    parser.add_argument(
+        "--machine", choices=sorted({HOST, "aarch64"}), default=HOST, help="another runs under qemu"
+    )
+    parser.add_argument("--out", type=Path, help="for results and reproducers (out/fuzz/MACHINE)")
     parser.add_argument("--again", action="store_true", help="also run the seeds that have passed before")
     parser.add_argument("--mutants", action="store_true", help="remove guards, and see that it gets noticed")
     options = parser.parse_args()
+    options.out = options.out or Path("out/fuzz", options.machine)
     if options.seeds is None:
         options.seeds, options.least = range(2000), 100 if options.least is None else options.least
     return options
@@ -59,14 +63,17 @@ def campaign(options):
     jobs = [(options.source or source_of(seed), seed) for seed in options.seeds]
     jobs = [job for job in jobs if job not in done or done[job].verdict == "failed"]
     passes = options.passes.split(",") if options.passes else []
-    names, least = passes or FORCEABLE, options.least or 0
+    # Only x86-64 has CPU levels.
+    names = passes or [name for name in FORCEABLE if name != "cpu-clone" or options.machine == "x86_64"]
+    least, again = (
+        options.least or 0,
+        f" --machine {options.machine}" + f" --passes {options.passes}" * bool(passes),
+    )
     try:
-        for outcome in outcomes(chain(jobs, topping_up(path, names, least)), passes):
+        for outcome in outcomes(chain(jobs, topping_up(path, names, least)), passes, machine=options.machine):
             ledger.append(path, outcome)
             if outcome.verdict != "same":
-                folder = save_reproducer(
-                    outcome, options.out, f" --passes {options.passes}" if passes else ""
-                )
+                folder = save_reproducer(outcome, options.out, again, options.machine)
                 print(f"{ledger.headline(outcome)} ({folder})", flush=True)
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from here.")
@@ -78,8 +85,9 @@ def campaign(options):
 
 def hunt_mutants(options):
     caught = True
-    for name in MUTANTS:
-        if not options.passes or pass_of(name) in options.passes.split(","):
+    for name, mutant in MUTANTS.items():
+        is_wanted = not options.passes or not {name, pass_of(name)}.isdisjoint(options.passes.split(","))
+        if is_wanted and mutant.machine in ("", HOST, "aarch64"):
             tried, outcome = hunt(name, options.seeds)
             caught &= bool(outcome)
             result = f"caught by program {tried}: {ledger.headline(outcome)}" if outcome else "NOT CAUGHT"

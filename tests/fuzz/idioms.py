@@ -1,6 +1,6 @@
 """What the kernels of loops.py are made of.
 
-A kernel has no undefined behaviour as long as these keep to what harness.c promises:
+A kernel has no undefined behaviour as long as these keep to what loops.c promises:
 - `a` and `io->order` have exactly n elements, and `z` has n and then a zero. `y` ends in a zero no later than `z`.
 - `b` and `out` have room from -64 to 1100. `a`, `b`, `out`, `io->cursor` and the states `s` and `t` may overlap.
 - `io->optional` may be null, and `io->fixed` is read-only unless `io->writable`.
@@ -130,6 +130,7 @@ IN_LOOPS = {
     "inner loops": [
         "for (<counter> j = 0; j < <length>; j++) out[i + j] = out[(long)i + (long)j - (long)(k & 31)];",
         "for (<counter> j = 0, e = <length>; j < e; j++) out[i + j] = b[j];",
+        "for (u8 j = x * 2, left = <length>; left--; j++) out[j] = b[j];",
         "for (<counter> j = <length>; j > 0; j--) out[j] = out[j - 1];",
         "{ O *to = out + i, *from = to - (long)(m & 63); for (u8 left = <length>; left--;) *to++ = *from++; }",
         "for (<counter> j = 0, e = <length>; j < e; j++) out[i + j] = x;",

@@ -4,6 +4,9 @@ import json
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 
+WRONG = "the binary "
+"""How a problem begins if a binary was made and is wrong."""
+
 
 @dataclass
 class Outcome:

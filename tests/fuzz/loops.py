@@ -1,11 +1,11 @@
 """Random hot loops that mix rare paths, overlapping pointers, early exits, wrapping indices and element types.
 
-A program is one kernel, which harness.c calls.
+A program is one kernel, which loops.c calls.
 """
 
-import re
 from random import Random
 
+from fuzz.cases import Case, File, expand
 from fuzz.idioms import IN_LOOPS, LOOPS, WHOLE_LOOPS, WORDS
 
 _TYPES = ["u8", "u8", "i8", "u16", "i16", "i16", "u32", "i32", "u64", "i64"]
@@ -33,7 +33,7 @@ static inline int ordered(B *text, u32 i, u32 j) {{
 #define STEP if (text[i] != text[j]) return text[i] > text[j]; i++, j++;
     STEP STEP STEP STEP STEP return 2;
 }}
-
+{prelude}
 u64 kernel(A *a, B *b, O *out, Z *y, Z *z, struct state *s, struct state *t, struct io *io, long n, u64 k, u64 m) {{
     {variables[0]} p = k; {variables[1]} q = m; {variables[2]} r = 1;
     u8 w = k; long dot = (i16)m; double f = 1;
@@ -45,35 +45,42 @@ done:
 """
 
 
-def _expand(random, template):
-    chosen = {}
+def loop_around(random, statements, words=WORDS):
+    """Any kind of loop, with these statements in it."""
+    labelled = (each.replace("@", str(random.getrandbits(30))) for each in statements)
+    body = "".join(f"\n        {expand(random, each, words)}" for each in labelled)
+    return expand(random, random.choice(LOOPS), words).replace(" BODY ", f"{body}\n    ")
 
-    def choose(match):
-        if match[2] and match[0] in chosen:
-            return chosen[match[0]]
-        chosen[match[0]] = _expand(random, random.choice(WORDS[match[1]]))
-        return chosen[match[0]]
 
-    return re.sub(r"<([a-z]+)(:\d)?>", choose, template)
+def some_statements(random, count):
+    return [
+        random.choice(IN_LOOPS[kind])
+        for kind in random.choices([*IN_LOOPS, "branches", "invariants"], k=count)
+    ]
 
 
 def _loop(random):
     if random.random() < 0.4:
-        return _expand(random, random.choice(WHOLE_LOOPS))
-    kinds = random.choices([*IN_LOOPS, "branches", "invariants"], k=random.choice([1, 1, 2, 2, 3]))
-    statements = (random.choice(IN_LOOPS[kind]).replace("@", str(random.getrandbits(30))) for kind in kinds)
-    body = "".join(f"\n        {_expand(random, each)}" for each in statements)
-    return _expand(random, random.choice(LOOPS)).replace(" BODY ", f"{body}\n    ")
+        return expand(random, random.choice(WHOLE_LOOPS), WORDS)
+    return loop_around(random, some_statements(random, random.choice([1, 1, 2, 2, 3])))
 
 
-def program(seed):
+def case(seed, machine):
     random = Random(seed)
+    chances = {"-g": 0.15, "-fexceptions": 0.3, "-fwrapv": 0.1}
+    flags = [flag for flag, chance in chances.items() if random.random() < chance]
+    return Case((File("kernel.c", kernel(random), ("-O3", *flags)),), "loops.c")
+
+
+def kernel(random, loop=_loop, prelude=""):
+    """`loop(random)` writes one of its loops."""
     loose, a = random.random() < 0.5, random.choice(_TYPES)
     b, out, z = (random.choice([a, random.choice(_TYPES)]) for _ in range(3))
     unsigned = ["u8", "u16", "u32", "u32", "u64", "u64"]
     steady = [[1, 2, 3, 8, 33], [0, 0, 10, 251, 4096], [3, 4, 5, 16, 41, 100, 131], [30, 300, 3000]]
     return _FRAME.format(
         loose="__attribute__((may_alias))" if loose else "",
+        prelude=prelude,
         a=a,
         b=b,
         out=out,
@@ -81,5 +88,5 @@ def program(seed):
         fields=random.choices(unsigned, k=4),
         variables=random.choices(unsigned, k=3),
         shape=", ".join(map(str, [int(loose), *map(random.choice, steady)])),
-        code="\n    ".join(_loop(random) for _ in range(random.choice([1, 2, 2, 3]))),
+        code="\n    ".join(loop(random) for _ in range(random.choice([1, 2, 2, 3]))),
     )

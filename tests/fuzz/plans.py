@@ -1,6 +1,7 @@
 """What is forced on a program: everything, or a random part of what the tuner could choose."""
 
 from hotpave.build.options import OPTIONS
+from hotpave.build.pieces import CPU_CLONE
 from hotpave.build.variants import before_late_passes
 from hotpave.model.recipe import Change, Variant
 from hotpave.passes import driver
@@ -15,8 +16,8 @@ _COMMON = {"migrate", "specialize", "predicate", "fuse-exits", "peel", "unroll",
 def everything(hot, random, names):
     """What `--force` does, at times with one more CPU level."""
     wider = levels_of_this_machine()[1:]
-    levels = [random.choice(wider)] if wider and random.random() < 0.15 else []
-    return force(hot, names, levels).variants
+    levels = [random.choice(wider)] if wider and CPU_CLONE in names and random.random() < 0.15 else []
+    return force(hot, [name for name in names if name in PASSES], levels).variants
 
 
 def some(hot, random, names, first):
@@ -29,14 +30,20 @@ def some(hot, random, names, first):
         hot, random, names, first, "late", before_late_passes(hot.unit, Variant(changes=early)).open
     )
     options = (random.choice(list(OPTIONS)),) if random.random() < 0.15 else ()
-    level = random.choice(levels_of_this_machine()) if random.random() < 0.5 else "baseline"
+    level = (
+        random.choice(levels_of_this_machine())
+        if random.random() < 0.5 and CPU_CLONE in names
+        else "baseline"
+    )
+    if names == [CPU_CLONE]:
+        level = random.choice(levels_of_this_machine()[-2:])
     if level == "baseline" or level_obstacle(hot.unit.open(), level):
         return (Variant(changes=early + late, options=options),)
     return Variant(), Variant(level=level, changes=early + late, options=options)
 
 
 def _changes(hot, random, names, first, stage, fresh):
-    passes = [PASSES[name] for name in names if PASSES[name].stage == stage]
+    passes = [PASSES[name] for name in names if name in PASSES and PASSES[name].stage == stage]
     wanted, changes = random.choice([1, 2, 2, 3]), []
     random.shuffle(passes)
     if random.random() < 0.7:

@@ -1,18 +1,32 @@
 """Where programs come from. Each runs as `PROGRAM SEED`, and seed 1 is its training input."""
 
 import importlib
+import platform
 import re
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
-from random import Random
 
-from fuzz import loops
+from fuzz import assembly, floating, library, loops, memory, several_files, threads
+from fuzz.cases import Case, File
 
+HOST = platform.machine()
 KERNELS = sorted(path.stem for path in (Path(__file__).parent.parent / "support/kernels").glob("[!_]*.py"))
-SOURCES = ("loops", "csmith", *KERNELS)
-HARNESS = Path(__file__).with_name("harness.c")
+_GENERATORS = {
+    "loops": loops,
+    "floating": floating,
+    "assembly": assembly,
+    "several_files": several_files,
+    "memory": memory,
+    "threads": threads,
+    "library": library,
+}
+SOURCES = (*_GENERATORS, "csmith", *KERNELS)
+_TURNS = {
+    1: "floating", 2: "several_files", 3: "assembly", 5: "memory", 7: "csmith", 9: "floating", 11: "threads",
+    13: "library",
+}  # fmt: skip
+"""Among each sixteen seeds. The last goes to a pass's own generator, and the others to loops."""
 
 _SMALL_CSMITH = (
     "--max-funcs 3 --max-block-depth 3 --max-block-size 3 --max-expr-complexity 4 --max-array-dim 2 "
@@ -20,20 +34,9 @@ _SMALL_CSMITH = (
 )
 
 
-@dataclass(frozen=True)
-class Case:
-    source: str
-    text: str
-    flags: tuple[str, ...] = ()
-    harnessed: bool = False
-    """Whether harness.c is its main program."""
-    language: str = "c"
-
-
 def source_of(seed):
-    """Most are loops, which cost least and give the passes most to do."""
     turn, place = divmod(seed, 16)
-    return {7: "csmith", 15: KERNELS[turn % len(KERNELS)]}.get(place, "loops")
+    return KERNELS[turn % len(KERNELS)] if place == 15 else _TURNS.get(place, "loops")
 
 
 def generator_of(name):
@@ -42,16 +45,14 @@ def generator_of(name):
     return own if own in KERNELS else "loops"
 
 
-def generate(source, seed):
+def generate(source, seed, machine=HOST):
+    if source in _GENERATORS:
+        return _GENERATORS[source].case(seed, machine)
     if source == "csmith":
-        return Case(source, _csmith(seed), ("-I/usr/include/csmith",))
-    if source == "loops":
-        random = Random(f"flags {seed}")
-        chances = {"-g": 0.15, "-fexceptions": 0.3, "-fwrapv": 0.1}
-        flags = tuple(flag for flag, chance in chances.items() if random.random() < chance)
-        return Case(source, loops.program(seed), flags, harnessed=True)
+        return Case((File("program.c", _csmith(seed), ("-O3", "-I/usr/include/csmith")),))
     generator = importlib.import_module(f"support.kernels.{source}")
-    return Case(source, generator.program(seed), language=getattr(generator, "LANGUAGE", "c"))
+    name = "program.cpp" if getattr(generator, "LANGUAGE", "c") == "c++" else "program.c"
+    return Case((File(name, generator.program(seed)),), preloads=source == "stdio")
 
 
 def _csmith(seed):

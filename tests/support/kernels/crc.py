@@ -36,10 +36,21 @@ def _tables(bits, polynomial, reflected):
     return tables
 
 
-def kernel(name, style, bits, polynomial, *, reflected, spoiled=False, changing=False, index="size_t"):
+def kernel(
+    name,
+    style,
+    bits,
+    polynomial,
+    *,
+    reflected,
+    spoiled=False,
+    changing=False,
+    index="size_t",
+    in_memory=False,
+):
     """`uint64_t name(const uint8_t *p, size_t n, uint64_t start)`. A spoiled table has one wrong entry.
 
-    A changing one is a variable, and has such an entry in some calls.
+    A changing one is a variable, and has such an entry in some calls. A sum `in_memory` sometimes lies in the buffer.
     """
     kind, tables = f"uint{bits}_t", _tables(bits, polynomial, reflected)
     tables[0][201] ^= spoiled
@@ -69,13 +80,20 @@ def kernel(name, style, bits, polynomial, *, reflected, spoiled=False, changing=
             "crc = " + " ^ ".join(f"table[{7 - k}][p[i + {k}] ^ {own[k]}]" for k in range(8)) + ";",
         ),
     }[style]
+    declared = f"{kind} crc = start;"
+    if in_memory:
+        declared = (
+            f"static {kind} own, *volatile place; {kind} *sum;"
+            f" place = start % 3 || n < 40 ? &own : ({kind} *)((uintptr_t)p + n - 20 & -8); *(sum = place) = start;"
+        )
+        body = body.replace("crc", "(*sum)")
     return f"""__attribute__((noinline)) uint64_t {name}(const uint8_t *p, size_t n, uint64_t start) {{
     static {"" if changing else "const"} {kind} table[8][256] = {{{rows}}};
     {"if (start % 4 == 1) table[0][77] ^= 1;" if changing else ""}
-    {kind} crc = start;
+    {declared}
     {index} i = 0;
     for (size_t left = n / {size}; left; left--, i += {size}) {{ {body} }}
-    return crc + i;
+    return {"*sum" if in_memory else "crc"} + i;
 }}"""
 
 
@@ -97,6 +115,7 @@ def program(seed, count=3):
             "changing": changing,
             "spoiled": rng.random() < 0.15,
             "index": rng.choice(["size_t", "int", "unsigned"]),
+            "in_memory": rng.random() < 0.2,
         }
         kernels[name] = kernel(name, rng.choice(STYLES), bits, polynomial, reflected=reflected, **options)
     return program_of(kernels)

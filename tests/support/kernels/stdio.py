@@ -77,6 +77,7 @@ int main(int argc, char **argv) {
         if (round % 10 == 9) setvbuf(f, 0, _IONBF, 0);
         stdin = stdout = f;
         uint64_t s = writing(f, 200);
+        if (round % 12 == 2) setlinebuf(f), s += writing(f, 30);
         for (int phase = 0; phase < 6; phase++) {
             s += fseek(f, next() % (length + 1), SEEK_SET);
             s = s * 31 + (next() % 3 ? reading(f, next() % 300) : writing(f, next() % 30));

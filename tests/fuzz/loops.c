@@ -1,18 +1,13 @@
-/* The main program of the kernels that loops.py writes. It is compiled once, and hotpave never sees it.
+/* The harness of the kernels that loops.py writes.
  *
  * Seed 1 is tame: long runs, small and steady values, nothing overlapping. With other seeds every such bet is
  * lost now and then. Arrays touch pages that cannot be read, and what must not be written is read-only. */
-#include <errno.h>
 #include <setjmp.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <unwind.h>
 
-typedef uint64_t u64;
-enum { PAGE = 65536, ROOM = 1400, STATE = 48, RARE = 7, NODES = 64 };
+#include "harness.h"
+
+enum { ROOM = 1400, STATE = 48, RARE = 7, NODES = 64 };
 
 struct node { struct node *next, *other; u64 value; };
 struct io { char *cursor; long n; void *state; struct node *list; u64 *optional, *fixed, writable; uint32_t *order; };
@@ -22,42 +17,7 @@ extern const struct { long a, b, out, z, loose, k, m, n, odds; } shape;
 u64 kernel(void *a, void *b, void *out, void *y, void *z, void *s, void *t, struct io *io, long n, u64 k, u64 m);
 u64 globals(void);
 
-static u64 state, sum;
-static int training;
 static jmp_buf landing;
-
-static u64 next(void) {
-    state += 0x9e3779b97f4a7c15u;
-    u64 mixed = (state ^ state >> 31) * 0xbf58476d1ce4e5b9u;
-    return mixed ^ mixed >> 29;
-}
-
-static int now_and_then(int odds) { return !training && next() % odds == 0; }
-
-static u64 awkward(void) {
-    static const int edges[] = {0, 1, 2, 7, 8, 15, 16, 31, 32, 63};
-    u64 near = ((u64)1 << edges[next() % 10]) + next() % 3 - 1;
-    return next() % 4 == 0 ? next() >> next() % 64 : next() % 3 ? near : -near;
-}
-
-static void absorb(const void *from, long bytes) {
-    for (const u64 *word = from; bytes > 0; bytes -= 8) sum = (sum ^ sum >> 29) * 1000003 + *word++;
-}
-
-/* Fences lie on both sides of each area. */
-static char *area(int which) {
-    static char *pages;
-    if (!pages) {
-        pages = mmap(0, 13 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        for (int i = 1; i < 13; i += 2) mprotect(pages + i * PAGE, PAGE, PROT_READ | PROT_WRITE);
-    }
-    return pages + (1 + 2 * which) * PAGE;
-}
-
-static char *fenced(int which, long count, long width) {
-    long spare = PAGE - count * width, choice = training ? 0 : next() % 4;
-    return area(which) + (choice == 0 ? 4096 - next() % 80 * width : choice == 1 ? 0 : spare);
-}
 
 static void put(char *array, long index, long width, u64 value) { memcpy(array + index * width, &value, width); }
 
@@ -153,11 +113,6 @@ static void one_round(int round) {
 }
 
 int main(int argc, char **argv) {
-    state = strtoull(argv[1], 0, 10);
-    training = state == 1;
     mprotect(area(5), PAGE, PROT_READ);
-    for (int round = 0; round < (training ? 64 : 160); round++) {
-        one_round(round);
-        printf("%d %llx\n", round, (unsigned long long)sum);
-    }
+    run_rounds(argv[1]);
 }
