@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from hotpave.passes.libcalls.library_calls import C_FILES
 from hotpave.toolchain import clang
-from hotpave.toolchain.compile import RUNTIME
 from support.machines import Specimen
 from support.tools import lacking, need
 
 FUNCTIONS = ("printf", "scanf", "strtol", "strtod", "strtof")
-SOURCES = (Path(__file__).with_name("conversions.c"), RUNTIME / "printing.c", RUNTIME / "scanning.c")
+SOURCES = (Path(__file__).with_name("conversions.c"), C_FILES / "printing.c", C_FILES / "scanning.c")
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
+from hotpave.passes.libcalls.library_calls import C_FILES
 from hotpave.toolchain import clang, run
 from hotpave.toolchain.compile import RUNTIME, WITHOUT_HELPERS, generate_code, optimize
 from hotpave.toolchain.runtime_ir import runtime_ir
@@ -87,7 +88,6 @@ def test_no_pass_calls_libgcc(tmp_path, machine, size):
     assert not undefined(code) & helpers(machine)
 
 
-INLINED = ("classes", "cxx", "interposition", "iostreams", "math", "printing", "scanning", "sort", "streams")
 INLINED_DEFINES = {"VEX": '""', "SIZE": 24, "UNPREDICTABLE": 1, "PAIRED": 1, "C_FUNCTIONS": ""}
 
 
@@ -95,9 +95,13 @@ INLINED_DEFINES = {"VEX": '""', "SIZE": 24, "UNPREDICTABLE": 1, "PAIRED": 1, "C_
 def test_no_file_of_the_runtime_calls_libgcc(tmp_path, machine):
     """Two files are left out, since they need mimalloc's source and PAPI's header."""
     specimen, calls = Specimen(tmp_path, "", machine), {}
-    for path in (each for each in RUNTIME.glob("*.c") if each.name not in ("mimalloc.c", "events.c")):
-        if path.stem in INLINED:
-            module = Module.parse(runtime_ir(path.name, specimen.target.triple, INLINED_DEFINES))
+    for path in (
+        each
+        for each in (*RUNTIME.rglob("*.c"), *C_FILES.glob("*.c"))
+        if each.name not in ("mimalloc.c", "events.c")
+    ):
+        if path.parent == C_FILES:
+            module = Module.parse(runtime_ir(path, specimen.target.triple, INLINED_DEFINES))
             # A caller may be compiled for size, which makes calls even of shifts.
             for function in (each for each in module.definitions if "alwaysinline" in each.attributes):
                 function.attributes.add("minsize")
@@ -106,6 +110,8 @@ def test_no_file_of_the_runtime_calls_libgcc(tmp_path, machine):
             text = path.read_text()
             defines = [f"-D{name}=4" for name in re.findall(r"HOTPAVE_[A-Z]+|WRAP_\w+(?=\n)", text)]
             defines += ["-DHOTPAVE_EVENTS=4", '-DHOTPAVE_PATH=""', '-DHOTPAVE_FOLDER=""']
-            code = specimen.clang("-O2", "-w", *WITHOUT_HELPERS[machine], *defines, "-c", path, "-o-")
+            code = specimen.clang(
+                "-O2", "-w", *WITHOUT_HELPERS[machine], *defines, f"-I{RUNTIME}", "-c", path, "-o-"
+            )
         calls[path.name] = undefined(code) & helpers(machine)
     assert {name: each for name, each in calls.items() if each} == {}

@@ -14,7 +14,7 @@ from hotpave.layout.plan import plan
 from hotpave.layout.targets import target_of
 from hotpave.profile.counter_file import CounterFile
 from hotpave.toolchain import clang, run
-from hotpave.toolchain.compile import RUNTIME, as_file, c_string, generate_code
+from hotpave.toolchain.compile import PROBES, RUNTIME, as_file, c_string, generate_code
 from support.tools import lacking, need
 
 MACHINES = list(dict.fromkeys([platform.machine(), "aarch64"]))
@@ -61,7 +61,17 @@ class Specimen:
         defines = [f"-DHOTPAVE_PATH={c_string(counters.path)}", f"-DHOTPAVE_SLOTS={probes.slots}"]
         defines.append(f"-DHOTPAVE_BYTES={counters.path.stat().st_size}")
         runtime = [
-            self.clang("-O2", "-fPIC", "-fvisibility=hidden", *defines, "-c", RUNTIME / file, "-o", "-")
+            self.clang(
+                "-O2",
+                "-fPIC",
+                "-fvisibility=hidden",
+                *defines,
+                f"-I{RUNTIME}",
+                "-c",
+                PROBES / file,
+                "-o",
+                "-",
+            )
             for file in ("counters.c", "paths.c")
         ]
 

@@ -15,7 +15,7 @@ _STEP_HEAT = 25
 _LARGEST_MOVED = 32
 """The size of the largest element that the sort moves.
 
-Larger elements stay in their places while the comparator is asked. runtime/sort.c has the same limit.
+Larger elements stay in their places while the comparator is asked. libcalls/c/sort.c has the same limit.
 """
 _FEWEST_REORDERED = 6
 """The fewest elements for which merges differ. With fewer elements, every kind of merge asks in the same sequence."""

@@ -1,4 +1,4 @@
-"""The stream and conversion functions of glibc and libstdc++ that have a fast path in runtime/."""
+"""The stream and conversion functions of glibc and libstdc++ that have a fast path in libcalls/c/."""
 
 import re
 from collections.abc import Iterator

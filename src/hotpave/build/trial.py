@@ -20,7 +20,7 @@ from hotpave.toolchain.link import by_file, link
 from hotpave.toolchain.parallel import in_parallel
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
 
-# These mirror `struct sheet` and `struct trial` in runtime/trial.c.
+# These mirror `struct sheet` and `struct trial` in runtime/probes/trial.c.
 CHUNKS = 2048
 PERIOD, CALLS, CALLERS, THREADS, CHUNKS_BEGUN, SCHEDULE, NANOSECONDS = 0, 1, 2, 3, 4, 5, 5 + CHUNKS
 SHEET_WORDS = 5 + 2 * CHUNKS

@@ -1,4 +1,4 @@
-"""Puts a probe in every machine block, and reads the paths that runtime/paths.c counted."""
+"""Puts a probe in every machine block, and reads the paths that runtime/probes/paths.c counted."""
 
 import io
 from collections import Counter, defaultdict

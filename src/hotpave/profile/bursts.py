@@ -1,6 +1,6 @@
 """Sampling in bursts. Calls and loop iterations count a clock down, and probes run while it is negative.
 
-runtime/control.c winds the clock up again when a burst has lasted long enough.
+runtime/probes/control.c winds the clock up again when a burst has lasted long enough.
 """
 
 from hotpave.analysis.cfg import ControlFlow

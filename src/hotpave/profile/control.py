@@ -1,4 +1,4 @@
-"""Mispredictions, paths and trip counts. runtime/control.c holds the simulated predictor."""
+"""Mispredictions, paths and trip counts. runtime/probes/control.c holds the simulated predictor."""
 
 from collections.abc import Sequence
 

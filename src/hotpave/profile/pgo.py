@@ -89,7 +89,7 @@ def _count(runner: Runner, workload: Workload, instrumented: Binaries, folder: P
 
 
 def _raw_profiles(folder: Path) -> list[Path]:
-    """What runtime/pgo.c left, made readable."""
+    """What runtime/probes/pgo.c left, made readable."""
     counts = sorted(folder.glob("counts-*"))
     for path in counts:
         with path.open("ab") as file:

@@ -1,4 +1,4 @@
-"""The values in LLVM's profile: from the table that runtime/pgo.c fills, into llvm-profdata's text."""
+"""The values in LLVM's profile: from the table that runtime/probes/pgo.c fills, into llvm-profdata's text."""
 
 import hashlib
 import itertools

@@ -56,4 +56,4 @@ class Probe:
     instrument: Callable[[Function, FunctionProfile, Counters], Reader | None]
     """Gets the function with sites, exact branch weights and its edge profile. None: nothing to watch here."""
     runtime: tuple[str, ...] = ()
-    """Files in runtime/ to link in."""
+    """Files in runtime/probes/ to link in."""

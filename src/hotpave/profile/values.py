@@ -1,4 +1,4 @@
-"""Usual values, ranges and strides. runtime/values.c keeps a histogram for each value that is watched."""
+"""Usual values, ranges and strides. runtime/probes/values.c keeps a histogram for each value that is watched."""
 
 from collections.abc import Callable, Sequence
 

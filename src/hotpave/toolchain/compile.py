@@ -9,6 +9,9 @@ from hotpave.toolchain.cache import cached, digest, filter_through
 from hotpave.toolchain.tools import clang, run
 
 RUNTIME = Path(__file__).parent.parent / "runtime"
+"""The C that a result may contain."""
+PROBES = RUNTIME / "probes"
+"""The C that only hotpave's own measuring builds contain."""
 # One object without these marks would switch off branch protection for the whole binary.
 BRANCH_PROTECTION = (
     "-fcf-protection=full" if platform.machine() == "x86_64" else "-mbranch-protection=standard"
@@ -32,8 +35,8 @@ def compile_c(source: str, defines: Mapping[str, str | int] | None = None) -> by
     flags = ["-O2", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-fno-ident", BRANCH_PROTECTION]
     flags += WITHOUT_HELPERS[platform.machine()]
     flags += [f"-D{name}={value}" for name, value in (defines or {}).items()]
-    arguments = (*flags, f"-I{RUNTIME}", "-c", "-x", "c", "-", "-o", "-")
-    includes = [path.read_bytes() for path in sorted(RUNTIME.glob("*.[ch]"))]
+    arguments = (*flags, f"-I{RUNTIME}", f"-I{PROBES}", "-c", "-x", "c", "-", "-o", "-")
+    includes = [path.read_bytes() for path in sorted(RUNTIME.rglob("*.[ch]"))]
     return cached(lambda: clang(*arguments, stdin=source.encode()), source, *flags, *includes)
 
 

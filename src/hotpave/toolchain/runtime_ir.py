@@ -1,10 +1,10 @@
-"""The part of the C runtime that is inlined into users' functions, as IR."""
+"""Compiles the C that a pass inlines into users' functions, as IR."""
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from hotpave.toolchain.cache import cached
-from hotpave.toolchain.compile import RUNTIME
 from hotpave.toolchain.tools import clang
 
 # Loops are shaped later, for the CPU of the function that they end up in.
@@ -16,10 +16,10 @@ _FLAGS = (
 _MODULE_FLAGS = re.compile(rb"^!llvm\..*\n", re.MULTILINE)
 
 
-def runtime_ir(name: str, triple: str, defines: Mapping[str, str | int]) -> bytes:
-    """The file sees clang's own headers and those in runtime/, but not the C library's."""
+def runtime_ir(file: Path, triple: str, defines: Mapping[str, str | int]) -> bytes:
+    """The file sees clang's own headers and those beside it, but not the C library's."""
     flags = [f"--target={triple}", *_FLAGS, *(f"-D{key}={value}" for key, value in defines.items())]
-    arguments = (*flags, f"-I{RUNTIME}", "-x", "c", "-", "-o", "-")
-    source = f'#include "{name}"\n'.encode()
-    includes = [path.read_bytes() for path in sorted(RUNTIME.glob("*.[ch]"))]
-    return _MODULE_FLAGS.sub(b"", cached(lambda: clang(*arguments, stdin=source), name, *flags, *includes))
+    arguments = (*flags, f"-I{file.parent}", "-x", "c", "-", "-o", "-")
+    source = f'#include "{file.name}"\n'.encode()
+    includes = [path.read_bytes() for path in sorted(file.parent.glob("*.[ch]"))]
+    return _MODULE_FLAGS.sub(b"", cached(lambda: clang(*arguments, stdin=source), source, *flags, *includes))

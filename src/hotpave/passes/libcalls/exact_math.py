@@ -3,7 +3,7 @@
     r = fmod(x, y);    =>    if (x and y fit 64 bits at one scale) r = one integer division;
                              else r = fmod(x, y);
 
-The fast paths are in runtime/math.c.
+The fast paths are in libcalls/c/math.c.
 """
 
 from collections.abc import Callable, Iterator, Sequence

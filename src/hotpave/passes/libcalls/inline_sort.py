@@ -1,6 +1,6 @@
 """Gives a call of `qsort` its own merge sort, with the comparator inlined and the element size constant.
 
-The sort is in runtime/sort.c.
+The sort is in libcalls/c/sort.c.
 """
 
 from collections.abc import Iterator, Sequence

@@ -5,6 +5,7 @@ For early passes: LLVM's last pipeline inlines what the C file marks `always_inl
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from hotpave.ir import Builder, Call, Function, Instruction, Value
 from hotpave.ir.builder import Operand
@@ -13,6 +14,8 @@ from hotpave.rewrite.edges import replace_terminator, split_block, split_edge
 from hotpave.rewrite.guard import NEARLY_ALWAYS
 from hotpave.toolchain.cache import digest
 from hotpave.toolchain.runtime_ir import runtime_ir
+
+C_FILES = Path(__file__).with_name("c")
 
 # The runtime is compiled for the caller's CPU, and hardened as the caller is.
 _CPU_TEXTS = ("target-cpu", "target-features", "tune-cpu", "prefer-vector-width")
@@ -57,12 +60,12 @@ class Runtime:
 def linked_runtime(
     caller: Function, file: str, defines: Mapping[str, str | int] | None = None, *, any_cpu: bool = False
 ) -> Iterator[Runtime]:
-    """Links a file of runtime/ into the caller's module, and afterwards removes the functions left uncalled.
+    """Links one of the C_FILES into the caller's module, and afterwards removes the functions left uncalled.
 
     A file with a constructor is for `any_cpu`, since that runs even where the caller is a clone that cannot.
     """
     module = caller.module
-    linked = link_into(module, runtime_ir(file, module.triple, defines or {}), _PREFIX)
+    linked = link_into(module, runtime_ir(C_FILES / file, module.triple, defines or {}), _PREFIX)
     functions = {each.name.removeprefix(_PREFIX): each for each in linked if isinstance(each, Function)}
     # Layout tells functions apart by their names.
     suffix = digest(caller.name, caller.attributes.text("target-features") or "")[:6]

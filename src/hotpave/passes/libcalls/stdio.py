@@ -2,7 +2,7 @@
 
     c = getc(f)    =>    c = one thread && f has a byte in its buffer ? that byte : getc(f)
 
-The fast paths are C, in runtime/. One change covers all the calls that share a file of them.
+The fast paths are C, in libcalls/c/. One change covers all the calls that share a file of them.
 """
 
 from collections.abc import Sequence
