@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
-from hotpave.analysis.library import GLIBC, IN_LIBRARY, LIBRARY, OLD_GLIBC, OTHER
+from hotpave.analysis.library import GLIBC, OLD_GLIBC, OTHER
 from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
+from hotpave.ir.marks import IN_LIBRARY, LIBRARY
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
 from hotpave.passes.libcalls.stdio import PASS

@@ -5,9 +5,10 @@ from functools import cache
 
 import pytest
 
-from hotpave.analysis.library import IN_LIBRARY, LIBRARY, OLD_GLIBC
+from hotpave.analysis.library import OLD_GLIBC
 from hotpave.analysis.sites import assign_sites
 from hotpave.ir import Module
+from hotpave.ir.marks import IN_LIBRARY, LIBRARY
 from hotpave.model.profile import FunctionProfile
 from hotpave.passes import driver
 from hotpave.passes.libcalls.library_calls import C_FILES

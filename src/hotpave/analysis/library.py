@@ -5,20 +5,15 @@ function that is only declared is the library's, and the triple says which libra
 """
 
 from hotpave.ir import Call, Function, Type
+from hotpave.ir.marks import IN_LIBRARY, LIBRARY, REPLACED
 
-IN_LIBRARY = "hotpave-in-library"
-"""On a function: "yes", or "no" if the program, or another library of its link, defines or wraps it."""
-LIBRARY = "hotpave-library"
-"""On a definition: the C library that it is linked with, one of the next three."""
 GLIBC, OLD_GLIBC, OTHER = "glibc", "glibc-before-2.32", "other"
-"""The version is the newest that the binary needs."""
+"""The C libraries that are told apart. The version is the newest that the binary needs."""
 IMPLIED = (
     "nl_langinfo", "strnlen", "getc", "ungetc", "putc", "fread", "fwrite", "fflush", "vsnprintf",
     "fmod", "fmodf", "malloc", "free",
 )  # fmt: skip
 """What a fast path calls, or skips, although the program need not mention it."""
-REPLACED = "hotpave-replaced"
-"""On a definition: those of IMPLIED that are not the library's."""
 
 _LETTERS = {"void": "v", "i32": "i", "i64": "l", "ptr": "p", "float": "f", "double": "d"}
 

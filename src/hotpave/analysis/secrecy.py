@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from hotpave.analysis.cfg import closure
 from hotpave.ir import Argument, Call, Function, Instruction, Module, Value
-
-_MARK = "hotpave.secret"
+from hotpave.ir.marks import SECRET
 
 
 def mark_secrets(module: Module) -> None:
@@ -25,8 +24,8 @@ def mark_secrets(module: Module) -> None:
         ]
         while pending:
             instruction = pending.pop()
-            if not instruction.metadata(_MARK) and instruction.type.kind != "void":
-                instruction.mark(_MARK)
+            if not instruction.metadata(SECRET) and instruction.type.kind != "void":
+                instruction.mark(SECRET)
                 pending += instruction.users
     _mark_parameters(candidates, revealed)
 
@@ -46,16 +45,18 @@ def _mark_parameters(candidates: list[Function], revealed: dict[Function, set[Va
             new = [
                 parameter
                 for value, parameter in zip(call.arguments, helper.arguments, strict=False)
-                if value in secret and parameter not in revealed[helper] and _MARK not in parameter.attributes
+                if value in secret
+                and parameter not in revealed[helper]
+                and SECRET not in parameter.attributes
             ]
             for parameter in new:
-                parameter.attributes.add(_MARK, "")
+                parameter.attributes.add(SECRET, "")
             pending += [helper] if new else []
 
 
 def mark_secret(instruction: Instruction) -> None:
     """Marks an instruction that a pass puts in the place of a secret."""
-    instruction.mark(_MARK)
+    instruction.mark(SECRET)
 
 
 def is_secret(value: Value) -> bool:
@@ -75,13 +76,13 @@ def _passes_on(value: Value) -> bool:
 
 
 def _is_marked(value: Value) -> bool:
-    if isinstance(value, Instruction) and value.metadata(_MARK):
+    if isinstance(value, Instruction) and value.metadata(SECRET):
         return True
-    if isinstance(value, Argument) and _MARK in value.attributes:
+    if isinstance(value, Argument) and SECRET in value.attributes:
         return True
     # LLVM drops the mark of a load that it merges, or moves into the callers and replaces by an argument so named.
     was_load = _is_data(value) or (isinstance(value, Argument) and value.name.endswith(".val"))
-    return was_load and any(isinstance(user, Instruction) and user.metadata(_MARK) for user in value.users)
+    return was_load and any(isinstance(user, Instruction) and user.metadata(SECRET) for user in value.users)
 
 
 def _is_data(value: Value) -> bool:

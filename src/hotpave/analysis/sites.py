@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 
 from hotpave.ir import Function, Instruction, Module
+from hotpave.ir.marks import SECRET
 from hotpave.model.program import plain_name
 
 _WITH_SITE = frozenset(
@@ -26,7 +27,7 @@ _WITH_SITE = frozenset(
 )
 # What changes in a function's text when only other functions, or only comments, were edited.
 _INCIDENTAL = re.compile(
-    r'^\s*#dbg_.*\n|,? ![\w.]+ !\d+|[!#]\d+| "hotpave.secret"|\s*;.*|(?<=@)(?P<name>[\w.$]+?)\.\d+\b',
+    rf'^\s*#dbg_.*\n|,? ![\w.]+ !\d+|[!#]\d+| "{SECRET}"|\s*;.*|(?<=@)(?P<name>[\w.$]+?)\.\d+\b',
     re.MULTILINE,
 )
 _DEFINITION = re.compile(r"^(?:;.*\n)*define .*\n(?:.*\n)*?}", re.MULTILINE)

@@ -11,6 +11,7 @@ from hotpave.build.counts import Counts
 from hotpave.build.inline_functions import make_private, needing_copies
 from hotpave.build.inlining import defer_inlining, keep_long_calls_apart, resume_inlining
 from hotpave.ir import Function, Module
+from hotpave.ir.marks import KEEP
 from hotpave.model.program import File, Program
 from hotpave.model.progress import Progress
 from hotpave.rewrite.floats import lower_multiply_adds
@@ -145,7 +146,7 @@ def spellings(functions: Iterable[Function]) -> dict[Function, set[str]]:
 
 
 def _keep(function: Function) -> None:
-    function.attributes.add("hotpave-keep", "")
+    function.attributes.add(KEEP, "")
     # Inlined into a hot caller, its code would be transformed there.
     function.attributes.remove("alwaysinline")
     function.attributes.add("noinline")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hotpave.ir import Module
+from hotpave.ir.marks import UNSHARED
 from hotpave.model.program import File, Program
 from hotpave.model.progress import Progress
 from hotpave.toolchain import clang, run
@@ -15,7 +16,6 @@ from hotpave.toolchain.parallel import for_each_file
 from hotpave.toolchain.steps import size_of
 from hotpave.versions.movable import naming_symbols
 
-_UNSHARED = "hotpave-unshared"
 _SWITCHING = re.compile(r"(swap|set|make)context|\w+_fcontext|co_switch|coro_transfer|[re]?sp")
 # Each of these gives another answer on another thread, although LLVM takes it for a constant.
 _PER_THREAD = ("__errno_location", "__h_errno_location", "pthread_self")
@@ -42,14 +42,14 @@ def hold_back(module: Module, *, has_assembly: bool, switches_stacks: bool) -> N
     for function in (each for each in bound if "noinline" not in each.attributes):
         function.attributes.remove("alwaysinline")
         function.attributes.add("noinline")
-        function.attributes.add(_UNSHARED, "")
+        function.attributes.add(UNSHARED, "")
 
 
 def release(module: Module) -> None:
     """Undoes `hold_back`, once nothing more is imported."""
     for function in module.functions:
-        if _UNSHARED in function.attributes:
-            function.attributes.remove(_UNSHARED, "noinline")
+        if UNSHARED in function.attributes:
+            function.attributes.remove(UNSHARED, "noinline")
 
 
 def with_summary(bitcode: bytes) -> bytes:

@@ -10,9 +10,9 @@ from hotpave.analysis.aliasing import objects
 from hotpave.analysis.cfg import ControlFlow
 from hotpave.analysis.heat import function_heat
 from hotpave.ir import Constant, Function, Instruction, Module, Value
+from hotpave.ir.marks import DEFERRED
 from hotpave.toolchain.compile import optimize
 
-_DEFERRED = "hotpave-deferred"
 _LONG_CALL = 600
 """Instructions executed by one call, beside which the call itself costs nothing."""
 _LARGE = 100
@@ -38,14 +38,14 @@ def _defer(function: Function) -> None:
     cfg = ControlFlow(function)
     if any(cfg.order[target] <= cfg.order[source] for source, target in cfg.edges):
         attributes.add("noinline")
-        attributes.add(_DEFERRED, "")
+        attributes.add(DEFERRED, "")
 
 
 def resume_inlining(module: Module, *, but_long_calls: bool) -> None:
     """Leaves the decision to LLVM again, so that other files can import the functions."""
     for function in module.definitions:
-        if _DEFERRED in function.attributes and not (but_long_calls and _runs_long(function)):
-            function.attributes.remove(_DEFERRED, "noinline")
+        if DEFERRED in function.attributes and not (but_long_calls and _runs_long(function)):
+            function.attributes.remove(DEFERRED, "noinline")
 
 
 def keep_long_calls_apart(module: Module) -> Module:
@@ -59,9 +59,9 @@ def keep_long_calls_apart(module: Module) -> Module:
 
 
 def _take_deferred(module: Module) -> list[Function]:
-    deferred = [function for function in module.definitions if _DEFERRED in function.attributes]
+    deferred = [function for function in module.definitions if DEFERRED in function.attributes]
     for function in deferred:
-        function.attributes.remove(_DEFERRED)
+        function.attributes.remove(DEFERRED)
     return deferred
 
 

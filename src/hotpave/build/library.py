@@ -5,17 +5,9 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hotpave.analysis.library import (
-    GLIBC,
-    IMPLIED,
-    IN_LIBRARY,
-    LIBRARY,
-    OLD_GLIBC,
-    OTHER,
-    REPLACED,
-    is_outside,
-)
+from hotpave.analysis.library import GLIBC, IMPLIED, OLD_GLIBC, OTHER, is_outside
 from hotpave.ir import Module
+from hotpave.ir.marks import IN_LIBRARY, LIBRARY, REPLACED
 from hotpave.model.errors import ToolError
 from hotpave.model.program import ADDED, Program
 from hotpave.toolchain.compile import as_file, compile_c

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from hotpave.ir.api import llvm, sized
 from hotpave.ir.attributes import READS, WHOLE, WRITES, Attributes
 from hotpave.ir.context import Context
+from hotpave.ir.marks import SITE
 from hotpave.ir.metadata import Node
 from hotpave.ir.types import Type
 from hotpave.ir.values import Global, HasAttributes, InlineAsm, User, Value
@@ -45,7 +46,6 @@ _FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 _VALUE_METADATA = ("range", "nonnull", "noundef", "align", "dereferenceable", "dereferenceable_or_null")
 _VALUE_ATTRIBUTES = (*_VALUE_METADATA, "nofpclass")
 _ALIAS_METADATA = ("tbaa", "tbaa.struct", "alias.scope", "noalias", "invariant.load", "llvm.access.group")
-_SITE = "hotpave.site"
 
 
 class Instruction(User):
@@ -265,14 +265,14 @@ class Instruction(User):
     @property
     def site(self) -> int | None:
         """Its number in the base, which copies inherit."""
-        node = self.metadata(_SITE)
+        node = self.metadata(SITE)
         number = node.operands[0] if node else None
         return number if isinstance(number, int) else None
 
     @site.setter
     def site(self, site: int | None) -> None:
         node = None if site is None else Node.of(self.context, [self.context.i32.constant(site)])
-        self.set_metadata(_SITE, node)
+        self.set_metadata(SITE, node)
 
     def _expect(self, *opcodes: str) -> None:
         assert self.opcode in opcodes, f"not one of {opcodes}: {self}"

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from hotpave.analysis.cpu import features
 from hotpave.analysis.sites import by_site
 from hotpave.ir import Function
+from hotpave.ir.marks import KEEP
 from hotpave.model.errors import HotpaveError, PassError
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change
@@ -64,9 +65,7 @@ def is_off_limits(function: Function) -> bool:
     # The passes reason about sizes, which a scalable vector does not have.
     if features(function) & {"sve", "sme"} and "vscale x " in str(function):
         return True
-    return any(
-        attribute in function.attributes for attribute in ("optnone", "strictfp", "naked", "hotpave-keep")
-    )
+    return any(attribute in function.attributes for attribute in ("optnone", "strictfp", "naked", KEEP))
 
 
 def find(

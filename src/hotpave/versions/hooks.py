@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hotpave.ir import Builder, Function, Module, Value
 from hotpave.ir.debug import location
+from hotpave.ir.marks import OUTLIVED
 from hotpave.model.errors import HotpaveError
 from hotpave.model.spec import MOST_EVENTS, HookSpec
 from hotpave.passes.driver import unknown
@@ -79,7 +80,7 @@ def add_hooks(
     call_monitor("hotpave_monitor_leave", exits)
     call_hooks("exit")
     for marker in function.calls:
-        if marker.metadata(operands.OUTLIVED):
+        if marker.metadata(OUTLIVED):
             marker.erase()
     forget_inferences([function])
     return sum(len(at) for _, at in chosen)

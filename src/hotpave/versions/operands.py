@@ -5,14 +5,12 @@ from collections.abc import Sequence
 
 from hotpave.ir import Argument, Builder, Call, Function, Instruction, Type, Value, Variable
 from hotpave.ir.debug import location
+from hotpave.ir.marks import OUTLIVED
 from hotpave.ir.variables import SourceVariable, visible_variables
 from hotpave.model.errors import HotpaveError
 from hotpave.model.spec import RESULT
 from hotpave.passes.driver import unknown
 from hotpave.versions.places import Place
-
-OUTLIVED = "hotpave.outlived"
-"""Marks the lifetime markers that must go once all hooks are in."""
 
 _SCALARS = ("integer", "pointer", "float")
 

@@ -6,16 +6,16 @@ Their state is the thread's own. Its first word counts the calls down, and its s
 from collections.abc import Callable
 
 from hotpave.ir import Block, Builder, Function, Value, Variable
+from hotpave.ir.marks import TAIL_CALLS
 from hotpave.versions.dispatch import jump_to, start_dispatcher
 
 CURRENT = 1
-_TAIL_CALLS = "hotpave-tail-calls"
 
 
 def note_tail_calls(function: Function) -> None:
     """Call this while the function has its body. Its declaration then tells the dispatcher."""
     if any(call.must_be_tail for call in function.calls):
-        function.attributes.add(_TAIL_CALLS, "")
+        function.attributes.add(TAIL_CALLS, "")
 
 
 def add_state(dispatcher: Function, words: int) -> Variable:
@@ -60,7 +60,7 @@ def _sampler(function: Function, state: Variable, open_: Callable[[Builder], Val
     ticket = open_(builder)
     target = _current(builder, state)
     # Only a jump passes on an unknown number of arguments, and keeps a chain of tail calls off the stack.
-    if not function.value_type.is_variadic and _TAIL_CALLS not in function.attributes:
+    if not function.value_type.is_variadic and TAIL_CALLS not in function.attributes:
         timed, block = sampler.add_block("timed"), sampler.add_block("untimed")
         builder.branch(builder.icmp("ne", ticket, 0), timed, block)
         builder = Builder(timed)

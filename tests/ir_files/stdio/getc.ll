@@ -12,7 +12,9 @@ entry:
 
 attributes #0 = { "target-features"="+sse2" }
 
-; CHECK: [[DONE:%.+]] = call i1 @hotpave.try_getc
+; CHECK: call i1 @hotpave.is_interposed
+; CHECK: [[TRIED:%.+]] = call i1 @hotpave.try_getc
+; CHECK: [[DONE:%.+]] = phi i1 [ false, %entry ], [ [[TRIED]],
 ; CHECK: br i1 [[DONE]], label %library.done, label %library{{(,|$)}}
 ; CHECK: library:
 ; CHECK-NEXT: call i32 @getc(ptr %file)

@@ -17,6 +17,7 @@ from itertools import islice
 from hotpave.analysis.cpu import has_masks, vector_bytes
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Function, Module
+from hotpave.ir.marks import HAS_STEPS
 from hotpave.model.profile import FunctionProfile
 from hotpave.model.recipe import Change, Parameters
 from hotpave.passes.definition import Finding, Pass
@@ -31,7 +32,6 @@ from hotpave.passes.lockstep.lane_costs import (
 from hotpave.passes.lockstep.lane_prefix import run_prefix_ahead
 from hotpave.passes.lockstep.legality import Lockstep
 from hotpave.passes.lockstep.plans import (
-    DONE,
     LARGEST_LOOP,
     LockstepSchema,
     compute_cursors,
@@ -218,7 +218,7 @@ def _rewrite_copies(function: Function, change: Change) -> Iterator[None]:
 def _rewrite(found: Lockstep) -> None:
     flow = found.flow
     for instruction in flow.loop.instructions:
-        instruction.mark(DONE)
+        instruction.mark(HAS_STEPS)
     if flow.is_prefix:
         run_prefix_ahead(found)
     else:

@@ -9,6 +9,7 @@ from hotpave.analysis.linear import linear
 from hotpave.analysis.loop_body import LoopBody
 from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Block, Builder, Function, Instruction, Value
+from hotpave.ir.marks import HAS_STEPS
 from hotpave.model.recipe import Change
 from hotpave.passes.lockstep.feedback import carry_feedback
 from hotpave.passes.lockstep.legality import Lockstep, plan_lockstep
@@ -20,9 +21,6 @@ from hotpave.passes.specialize import specialize
 from hotpave.passes.specialize.specialize import SpecializeSchema
 from hotpave.rewrite.edges import bypass_block, split_block
 from hotpave.rewrite.guard import Guard
-
-DONE = "hotpave.lockstep"
-"""Marks the instructions of a loop that has its steps."""
 
 LARGEST_LOOP = 600
 # Blocks that this share of the iterations reach are left to the original loop: the first share that works.
@@ -51,7 +49,7 @@ def copies(loops: Loops, change: Change) -> list[Loop]:
     """The copies of the named loop that are frequent and have no steps yet, the most frequent first."""
     ranked = hottest(map(loops.headed_by, named_headers(loops, [change])))
     frequent = (loop for loop in ranked if loop.iterations >= _LEAST_COPY_SHARE * ranked[0].iterations)
-    return [loop for loop in frequent if not any(each.metadata(DONE) for each in loop.instructions)]
+    return [loop for loop in frequent if not any(each.metadata(HAS_STEPS) for each in loop.instructions)]
 
 
 def may_be_counted(loop: Loop) -> bool:

@@ -9,10 +9,11 @@ from hotpave.analysis.expressions import operation_of
 from hotpave.analysis.heat import block_heat
 from hotpave.analysis.loops import Loop, Loops, hottest
 from hotpave.ir import Function
+from hotpave.ir.marks import REDUCED
 from hotpave.model.recipe import Change
 from hotpave.passes.definition import Finding, Refusal, Schema
 from hotpave.passes.lockstep.reductions import ReductionLoop
-from hotpave.passes.lockstep.vector_loops import DONE, vectorize
+from hotpave.passes.lockstep.vector_loops import vectorize
 from hotpave.passes.lockstep.vector_steps import parts_of
 from hotpave.passes.migrate.migrate import migrate_first
 from hotpave.passes.places import named_headers, named_loops
@@ -88,7 +89,11 @@ def vectorize_reductions(function: Function, changes: Sequence[Change]) -> int:
     loops = Loops(function)
     _migrate_accumulators(function, [loops.headed_by(header) for header in named_headers(loops, own)])
     for loop, change in named_loops(function, own):
-        if loop.is_innermost and can_have_preheader(loop) and not loop.latches[0].terminator.metadata(DONE):
+        if (
+            loop.is_innermost
+            and can_have_preheader(loop)
+            and not loop.latches[0].terminator.metadata(REDUCED)
+        ):
             found = _reduction(ensure_preheader(loop))
             if isinstance(found, ReductionLoop):
                 vectorize(found, ReductionSchema.of(change).lanes)

@@ -17,6 +17,7 @@ from hotpave.analysis.cpu import has_masks, vector_bytes
 from hotpave.analysis.loops import Loop
 from hotpave.analysis.ranges import Range
 from hotpave.ir import Block, Builder, Instruction, Phi, Value
+from hotpave.ir.marks import REDUCED
 from hotpave.passes.lockstep.reductions import ReductionLoop
 from hotpave.passes.lockstep.vector_steps import Iterations, Live, Part, ReductionStep, parts_of
 from hotpave.rewrite.edges import replace_terminator, split_edge
@@ -27,8 +28,6 @@ from hotpave.rewrite.trees import combine
 Totals = Mapping[Phi, Value]
 PartTotals = list[tuple[Part, Value]]
 
-DONE = "hotpave.reduced"
-"""Marks the back edge of a loop that already has its vector form."""
 
 # A bet covers this many vectors. So a lost one wastes little, and the bounds on partial sums stay tight.
 _VECTORS_PER_BET = 6
@@ -67,7 +66,7 @@ def vectorize(found: ReductionLoop, most_lanes: int) -> None:
     (scalar,) = preheader.successors
     replace_terminator(preheader, lambda builder: builder.branch(condition, first, scalar, _USUALLY))
     allow_widest_vectors(function)
-    loop.latches[0].terminator.mark(DONE)
+    loop.latches[0].terminator.mark(REDUCED)
     if not found.is_checked:
         leave_alone(loop.latches[0].terminator)
 
