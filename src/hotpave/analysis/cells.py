@@ -49,9 +49,14 @@ class CellFinder:
         region: Sequence[Block],
         wanted: Callable[[list[Instruction]], bool],
         awaited: Block | None = None,
+        *,
+        peeled: bool = False,
     ) -> None:
-        """`awaited` is a block that is known to have run, in an iteration just before."""
-        self._awaited = awaited
+        """`awaited` is a block that is known to have run, in an iteration just before.
+
+        If the first iteration is `peeled`, that gives the cells their first values, and none has to be read early.
+        """
+        self._awaited, self._peeled = awaited, peeled
         self._loop = loop
         self._region = dict.fromkeys(region)
         self._forms = Decomposer()
@@ -115,6 +120,8 @@ class CellFinder:
 
     def _readable(self, cell: Cell, certain: list[Extent]) -> Cell | None:
         """The cell with a way to get its first value that cannot fault."""
+        if self._peeled:
+            return cell
         if carrier := self._carrier(cell):
             return replace(cell, carrier=carrier)
         start, size = cell.extent.start.constant, cell.extent.size

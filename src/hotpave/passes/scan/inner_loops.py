@@ -11,8 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from hotpave.analysis.loops import Loop, Loops
 from hotpave.ir import Builder, Function, Instruction
-from hotpave.passes.scan.cell_forwarding import keep_in_registers
-from hotpave.passes.scan.cells import Cells, find_cells
+from hotpave.passes.scan.cell_forwarding import Cells, find_cells, keep_in_registers
 from hotpave.passes.scan.usual_paths import UsualPaths, copied_words, usual_paths
 from hotpave.rewrite.cloning import Cloner, cloning_obstacle
 from hotpave.rewrite.edges import can_redirect, merge_edges, remove_unreachable, split_edge
