@@ -25,7 +25,8 @@ LONG_AGO = 1
 
 MOUNTS_ADVICE = (
     "Private mounts are not allowed here, so the build runs in a copy at another path. "
-    "Allow user namespaces (for Docker: --security-opt seccomp=unconfined)"
+    "Allow user namespaces (for Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined; "
+    "on Ubuntu 24.04 and later, also for a container's host: sysctl kernel.apparmor_restrict_unprivileged_userns=0)"
 )
 
 

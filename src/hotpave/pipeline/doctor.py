@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hotpave import toolchain
+from hotpave.capture.prepare import MOUNTS_ADVICE
 from hotpave.model.errors import HotpaveError, ToolError
 from hotpave.toolchain.locate import VERSION
 
@@ -32,7 +33,7 @@ def examine() -> Iterator[Check]:
     else:
         yield Check("C programs", _builds("c", "stdio.h"), "install the packages gcc and libc6-dev", True)
         yield Check("C++ programs", _builds("c++", "vector"), "install the package g++")
-    remedy = "--build works in a plain copy here, and refuses trees that were configured in place"
+    remedy = f"{MOUNTS_ADVICE}, or else trees that were configured in place are refused"
     yield Check("private mounts", "allowed" if _may_mount() else None, remedy)
     yield Check("qemu-hexagon", shutil.which("qemu-hexagon"), "for `schedule`, install the package qemu-user")
     for module, extra, use in (
