@@ -1,7 +1,6 @@
 """LLVM's profile of one program, in its text form."""
 
 import base64
-import binascii
 import re
 import zlib
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from hotpave.toolchain.cache import cached, digest
 from hotpave.toolchain.compile import as_file
 from hotpave.toolchain.steps import optimized
 
+LARGEST_COUNTS = 256 << 20
 _RECORD = re.compile(
     r"^(.+)\n# Func Hash:\n\d+\n# Num Counters:\n\d+\n# Counter Values:\n((?:\d+\n)+)", re.MULTILINE
 )
@@ -55,7 +55,13 @@ def pack_counts(counts: str) -> str:
 
 
 def unpack_counts(packed: str) -> str:
+    unpacker = zlib.decompressobj()
     try:
-        return zlib.decompress(base64.b64decode(packed)).decode(errors="surrogateescape") if packed else ""
-    except (binascii.Error, zlib.error) as error:
+        text = unpacker.decompress(base64.b64decode(packed), LARGEST_COUNTS + 1)
+    except (ValueError, zlib.error) as error:
         raise HotpaveError(f"the recipe's 'pgo' counts are damaged: {error}") from error
+    if len(text) > LARGEST_COUNTS:
+        raise HotpaveError(f"the recipe's 'pgo' counts unpack to more than {LARGEST_COUNTS >> 20} MiB")
+    if packed and not unpacker.eof:
+        raise HotpaveError("the recipe's 'pgo' counts are damaged: their end is missing")
+    return text.decode(errors="surrogateescape")

@@ -1,5 +1,6 @@
 """The command that finds the change that breaks a workload."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -45,7 +46,8 @@ def bisect(
     from hotpave.cli.progress import reporting
     from hotpave.model.errors import HotpaveError
     from hotpave.pipeline import bisect as pipeline
-    from hotpave.pipeline.apply import project_folder
+    from hotpave.pipeline.environment import as_recorded
+    from hotpave.pipeline.project import project_folder
     from hotpave.pipeline.stored import load_recipe
     from hotpave.report.bisection import bisection_summary
 
@@ -60,6 +62,6 @@ def bisect(
         given |= {"binary": list(source.binaries), "tree": list(source.trees), "train": train or check}
     settings, json = read_settings(config, given)
     options.ensure_llvm()
-    with reporting() as progress:
+    with reporting() as progress, as_recorded(recipe, root, progress) if recipe else nullcontext():
         found = pipeline.bisect(settings, recipe, root, save, progress)
     print(found.model_dump_json(indent=1) if json else bisection_summary(found))

@@ -80,6 +80,10 @@ class Recipe(Record):
     folder: str = "."
     """The project's folder, seen from the recipe's."""
     source: Source
+    landmarks: tuple[str, ...] = ()
+    """A few of a build's source files, by which its project's folder is recognized."""
+    environment: dict[str, str] | None = None
+    """The variables that shaped the build, if that is known."""
     keep: tuple[str, ...] = ()
     road: Road = "hotpave"
     """Which build won the final race."""

@@ -22,13 +22,17 @@ _VALUES = {
 """A variable's value, by the quotes that the assignment stands in."""
 
 
+def is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name.upper()))
+
+
 def concealed(command: str) -> str:
     """The same command, but it takes the value of each variable with a secret's name from the environment."""
     done, position = "", 0
     while match := _NAME.search(command, position):
         done, position = done + command[position : match.end()], match.end()
         name = match[1].replace("-", "_")
-        if not _SECRET_NAME.search(name.upper()):
+        if not is_secret(name):
             continue
         quote, before = _open_quote(done), command[: match.start()]
         is_whole_word = quote and before.endswith(quote) and not re.search(r"\s-\w*c\s+.$", before)

@@ -16,9 +16,12 @@ from hotpave.model.program import Binaries, Program, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe, Recipe
 from hotpave.model.result import Applied
+from hotpave.passes.driver import unknown
 from hotpave.pipeline.allocator import check_allocators
+from hotpave.pipeline.environment import as_recorded
 from hotpave.pipeline.migration import counts_by_file, known_edges, refitted, source_symbol, with_new_symbols
 from hotpave.pipeline.outputs import Outputs
+from hotpave.pipeline.project import project_folder
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.stored import load_recipe
 from hotpave.pipeline.study import bases_of, build_by_llvm
@@ -29,9 +32,17 @@ def apply(
     path: Path, output: Path | None, progress: Progress, *, install: bool = False, strict: bool = False
 ) -> Applied:
     recipe = load_recipe(path)
+    for program in recipe.programs.values():
+        # Bad counts are refused before the build, and not after it.
+        unpack_counts(program.pgo)
     root = project_folder(path, recipe)
     outputs = Outputs(recipe.source, root, output, install, [path])
-    with open_session(recipe.source, root, progress, recipe.keep) as session:
+    if root != Path.cwd():
+        progress.note(f"Building the project in {root}.")
+    with (
+        as_recorded(recipe, root, progress, strict=strict),
+        open_session(recipe.source, root, progress, recipe.keep) as session,
+    ):
         outputs.check_tree(session)
         binaries, applied, stale = _follow(session, recipe)
         if strict and stale:
@@ -41,16 +52,9 @@ def apply(
         )
 
 
-def project_folder(path: Path, recipe: Recipe) -> Path:
-    """Where the recipe says that it is. A recipe that was moved away from its project is applied to this folder."""
-    folder = (path.parent / recipe.folder).resolve()
-    has_sources = folder.is_dir() and all((folder / file).exists() for file in recipe.source.files)
-    return folder if has_sources else Path.cwd()
-
-
 def _follow(session: Session, recipe: Recipe) -> tuple[Binaries, Counter[str], list[str]]:
-    applied, stale = Counter[str](), list[str]()
-    counts = narrow_to(session, recipe)
+    applied, counts = Counter[str](), narrow_to(session, recipe)
+    stale = [f"all of {name}" for name in recipe.programs if name not in session.programs]
     if recipe.road != "hotpave":
         return build_by_llvm(session, recipe.road, counts), applied, stale
     recipes = {name: recipe.programs.get(name, ProgramRecipe()) for name in session.programs}
@@ -65,6 +69,12 @@ def _follow(session: Session, recipe: Recipe) -> tuple[Binaries, Counter[str], l
 
 def narrow_to(session: Session, recipe: Recipe) -> dict[str, str]:
     """Leaves the files as built that the recipe's binary had so, and returns each program's counts."""
+    strange = [name for name in recipe.programs if name not in session.programs]
+    # A library that came along may be renamed or dropped in a later release, but not the program that was asked for.
+    if strange and next(iter(session.programs)) not in recipe.programs:
+        raise HotpaveError(
+            f"'programs' of the recipe is wrong: {unknown('program', strange[0], session.programs)}"
+        )
     counts = {}
     for name, program in session.programs.items():
         own = recipe.programs.get(name, ProgramRecipe())
