@@ -22,6 +22,7 @@ from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
 from hotpave.pipeline import hot, study
 from hotpave.pipeline.layout import STAGES, build_candidates, text_bytes
 from hotpave.pipeline.session import open_session
+from hotpave.pipeline.workloads import learn_workloads
 from hotpave.report import words
 
 NAMES = ("bzip2", "lua", "mawk", "bc", "sqlite")
@@ -50,7 +51,7 @@ def build(program: Program, folder: Path) -> None:
         sources.copy(sources.folder(program), tree)
         with open_session(_source(program, tree), tree, Progress()) as session:
             commands = dict.fromkeys(peers.training_commands(program), False)
-            training = study.train(session, commands, timed=False)
+            training = study.train(session, learn_workloads(session, commands, timed=False))
             bases = study.bases_of(session, training.counts)
             studied = study.cut_out(session, bases, training.workloads, hot.FOR_TUNING)
             ((name, split),) = studied.splits.items()

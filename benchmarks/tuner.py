@@ -20,6 +20,7 @@ from hotpave.model.settings import Settings
 from hotpave.pipeline import choose, hot
 from hotpave.pipeline.session import open_session
 from hotpave.pipeline.study import bases_of, cut_out, deepen, train
+from hotpave.pipeline.workloads import learn_workloads
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.tune.confirm import decide
 from hotpave.tune.moves import Move, propose, variant_of
@@ -35,7 +36,7 @@ PLAIN_MARGIN = 1.003
 
 def studied(session, settings, probes):
     commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)
-    training = train(session, commands, timed=True)
+    training = train(session, learn_workloads(session, commands, timed=True))
     bases = bases_of(session, training.counts)
     study = cut_out(session, bases, training.trained_on, hot.FOR_TUNING)
     return training, deepen(session, study, training.trained_on, probes)

@@ -135,11 +135,14 @@ def test_a_full_scratch_disk_is_named(scene):
     assert scene.is_as_it_was()
 
 
-def test_a_full_output_disk_keeps_the_earlier_result(scene, tmp_path):
+def test_a_full_output_disk_keeps_the_earlier_result_and_the_next_run_writes_the_new_one(scene, tmp_path):
     """There is room for the binary, but not for its report."""
     status, said = scene.on_small_disk(tmp_path / "out", "16k", output=tmp_path / "out/fast")
     assert status == 1 and f"{tmp_path}/out/fast" in said and "No space" in said, said
     assert "Left: ." in said
+    status, said = scene.finish(scene.start())
+    assert status == 0 and "not tuned again" in said and "Profiling" not in said, said
+    assert scene.has_result()
 
 
 def test_a_compiler_ends_with_a_killed_run(scene):

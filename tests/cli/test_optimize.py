@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from hotpave.model.result import Result
+from hotpave.report.page import result_page
 from support.commands import SUMS, hotpave, output_of, refusal
 from support.tools import need, x86_only
 
@@ -48,6 +50,38 @@ def test_the_result_is_timed_verified_and_announced(tuned):
     assert " left)" in progress
     subprocess.run([need("gcc"), "sums.c", "-o", "plain"], cwd=folder, check=True)
     assert output_of(folder / "out/fast", 77) == output_of(folder / "plain", 77)
+
+
+def test_a_result_claims_nothing_that_the_written_binary_lacks(tuned):
+    kept = {"name": "unroll", "verdict": "kept", "reason": "+5%"}
+    saved = {"estimate": 0.05, "low": 0.04, "high": 0.06}
+    function = tuned[1]["functions"][0] | {"changes": ["unroll"], "saved": saved, "candidates": [kept]}
+    fields = tuned[1] | {
+        "functions": [function],
+        "huge_pages": {"kept": True, "peak_before": 1, "peak_after": 1},
+    }
+    ours, theirs = (Result.model_validate(fields | {"written": road}) for road in ("hotpave", "pgo"))
+    assert (ours.functions[0].changes, ours.huge_pages.kept) == (("unroll",), True)
+    assert (theirs.functions[0].changes, theirs.functions[0].saved, theirs.huge_pages) == ((), None, None)
+    assert ["5.0% ±" in result_page(each) or ">kept<" in result_page(each) for each in (ours, theirs)] == [
+        True,
+        False,
+    ]
+
+
+def test_a_small_budget_is_said_at_once_and_a_score_judges_the_race(project):
+    """The score is 2 for the original, and 5 for any other binary."""
+    first = (
+        f"[ -e {project.parent}/first-{project.name} ] || cp {{bin}} {project.parent}/first-{project.name}"
+    )
+    train = f"{{bin}} 150000; {first}; cmp -s {{bin}} {project.parent}/first-{project.name} && echo 2 fps || echo 5 fps"
+    options = ("optimize", "sums.c", "--train", train, "--budget", "0.01", "-o", "fast", "--json")
+    assert "--score finds no figure" in refusal(project, *options, "--score", r"(\d+) Hz")
+    done = hotpave(project, *options, "--score", r"(\d+) fps")
+    assert done.stderr.index("need a budget of") < done.stderr.index("probes")
+    result = json.loads(done.stdout)
+    assert result["speedups"]["O3"]["estimate"] == pytest.approx(2.5)
+    assert result["footprint"]["size"] == (project / "fast").stat().st_size
 
 
 def test_apply_gives_the_same_bytes_in_another_place_with_an_empty_cache(tuned, tmp_path):
@@ -127,7 +161,7 @@ def test_ctrl_c_keeps_the_best_so_far(project):
         process.send_signal(signal.SIGINT)
         summary, progress = process.communicate(timeout=200)
     assert (process.returncode, "Interrupted" in progress) == (0, True)
-    assert "Verified" in summary
+    assert "Verified" in summary and "The search was interrupted" in summary
     assert "over clang -O3" in summary or "build of clang -O3" in summary
     assert (project / "fast").exists()
 
@@ -138,6 +172,7 @@ def test_ctrl_c_keeps_the_best_so_far(project):
         (("sums.c", "-o", "fast"), "give a workload"),
         (("sums.c", *TRAIN), "say where the result goes"),
         ((*TRAIN, "-o", "fast"), "either source files or --build"),
+        (("sums.c", *TRAIN, "-o", "fast", "--score", "("), "not a regular expression"),
         (("absent.c", *TRAIN, "-o", "fast"), "absent.c"),
         (("sums.c", *TRAIN, "-o", "sums.c"), "would overwrite"),
         (("sums.c", *TRAIN, "-o", "."), "has to name a file"),

@@ -15,6 +15,7 @@ from hotpave.pipeline import hot, layout, study
 from hotpave.pipeline.apply import apply
 from hotpave.pipeline.optimize import optimize
 from hotpave.pipeline.session import open_session
+from hotpave.pipeline.workloads import learn_workloads
 from hotpave.report.layout import layout_section, layout_table, verdict
 from support import joins
 from support.machines import symbols
@@ -29,7 +30,7 @@ def road(tmp_path_factory):
     folder = tmp_path_factory.mktemp("road")
     (folder / "program.c").write_text(joins.SOURCE)
     with open_session(Source(files=("program.c",)), folder, Progress()) as session:
-        training = study.train(session, {"{bin} 100000 50000": False}, timed=False)
+        training = study.train(session, learn_workloads(session, {"{bin} 100000 50000": False}, timed=False))
         bases = study.bases_of(session, training.counts)
         studied = study.cut_out(session, bases, training.workloads, hot.FOR_TUNING)
         split = studied.splits["program"]

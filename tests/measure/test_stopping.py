@@ -11,6 +11,8 @@ from hotpave.measure import duel as duels
 from hotpave.measure.duel import WITH, WITHOUT, duel
 from hotpave.measure.runner import Run
 from hotpave.measure.statistics import TAIL
+from hotpave.model.progress import Progress
+from hotpave.pipeline.verify import final_race
 
 TRIES = 2000
 
@@ -47,3 +49,17 @@ def test_a_duel_finds_a_gain_and_a_large_one_at_once(truth, most_rounds):
     machine = Machine(0.02)
     wins = sum(duel(machine, 1, truth, [Work()], 1000).speedup(WITH, WITHOUT).low > 1 for _ in range(200))
     assert wins >= 190 and machine.runs <= 200 * 2 * most_rounds
+
+
+@pytest.mark.parametrize("seconds", [0.1, 10], ids=["it may be repeated", "it is too long for that"])
+def test_the_final_race_seldom_prefers_an_identical_build(seconds):
+    session = SimpleNamespace(runner=Machine(0.05), progress=Progress(), original_road="original")
+
+    def wins(time, tries):
+        finishes = (
+            final_race(session, {"hotpave": time, "original": 1}, [Work(seconds)]) for _ in range(tries)
+        )
+        return sum(finish.winner == "hotpave" for finish in finishes)
+
+    assert wins(1, 3 * TRIES) <= TAIL * 3 * TRIES + 2 * math.sqrt(TAIL * 3 * TRIES)
+    assert wins(0.8, 200) >= 195

@@ -23,6 +23,12 @@ def optimize(
         list[str] | None,
         typer.Option(metavar="CMD", help="A workload that is compared and timed, but not tuned on."),
     ] = None,
+    score: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[higher:|lower:]REGEX", help="Judge by this figure in the output, and not by the clock."
+        ),
+    ] = None,
     output: Output = None,
     install: options.Install = False,
     baseline: Annotated[

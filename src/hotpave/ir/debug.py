@@ -20,6 +20,16 @@ def location(instruction: Instruction) -> Location | None:
     return _location(llvm.DILocationGetScope(place), line)
 
 
+def credit_callers(function: Function, is_foreign: Callable[[str], bool]) -> None:
+    """Places what was inlined from foreign files at the nearest call that stands in another file, if there is one."""
+    for instruction in function.instructions:
+        place = llvm.InstructionGetDebugLoc(instruction.handle)
+        while place and is_foreign(_location(llvm.DILocationGetScope(place), 0).file):
+            place = llvm.DILocationGetInlinedAt(place)
+        if place:
+            llvm.InstructionSetDebugLoc(instruction.handle, place)
+
+
 def function_location(function: Function) -> Location | None:
     scope = llvm.GetSubprogram(function.handle)
     return _location(scope, llvm.DISubprogramGetLine(scope)) if scope else None

@@ -15,6 +15,7 @@ from hotpave.model.record import Record
 from hotpave.model.timing import Compared, Interval
 
 Verdict = Literal["kept", "beaten", "slower", "no gain", "not timed", "not worth timing", "not legal", "bug"]
+TIMED: tuple[Verdict, ...] = ("kept", "beaten", "bug", "slower", "no gain")
 
 
 class Candidate(Record):
@@ -51,8 +52,14 @@ class HotFunction(Record):
     lines: tuple[SourceLine, ...] = Field(default=(), exclude=True)
     profile: FunctionProfile = Field(default=FunctionProfile(), exclude=True)
     places: dict[int, Location] = Field(default={}, exclude=True)
+    loop_shares: dict[int, float] = Field(default={}, exclude=True)
+    """By site, the part of the function's work that the loop around it does."""
     before: Graph | None = Field(default=None, exclude=True)
     after: Graph | None = Field(default=None, exclude=True)
+
+    @property
+    def was_searched(self) -> bool:
+        return any(each.verdict in TIMED for each in self.candidates)
 
     def unchanged(self) -> Self:
         """The function as it is in a binary that has none of hotpave's changes."""
@@ -71,6 +78,13 @@ class HugePageFigures(Record):
     peak_before: int
     peak_after: int
     """Resident bytes, without mapped files."""
+
+
+class Footprint(Record):
+    size: int
+    """Of all its files, in bytes."""
+    peak_memory: int | None = None
+    """The most resident bytes in any of the workloads that were raced, without mapped files."""
 
 
 class Seconds(Record):
@@ -102,9 +116,18 @@ class Result(Record):
     huge_pages: HugePageFigures | None = None
     mimalloc_gain: Interval | None = None
     """What `--allocator mimalloc` would add, where that was measured. It is no part of `speedups`."""
+    footprint: Footprint | None = None
+    original_footprint: Footprint | None = None
+    interrupted: bool = False
+    """Whether Ctrl-C cut the search short."""
     bugs: tuple[str, ...]
     notes: tuple[str, ...]
     seconds: Seconds
+
+    @property
+    def searched(self) -> float:
+        """The part of the work that is in functions whose variants were timed."""
+        return sum(each.share for each in self.functions if each.was_searched)
 
     @model_validator(mode="before")
     @classmethod

@@ -39,6 +39,7 @@ class Settings(Record):
     tree: Texts = ()
     train: Texts = ()
     check: Texts = ()
+    score: str | None = None
     output: Path | None = None
     install: bool = False
     baseline: Path | None = None

@@ -22,10 +22,12 @@ from hotpave.model.settings import Settings
 from hotpave.pipeline import stored, verify
 from hotpave.pipeline.apply import narrow_to, resume
 from hotpave.pipeline.culprits import Recipes, Step, narrow, only, steps_of, with_each_rival
+from hotpave.pipeline.environment import shaping
 from hotpave.pipeline.overwriting import check_folder, mark_folder
 from hotpave.pipeline.own import OwnBuild
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import bases_of, build_by_llvm, train
+from hotpave.pipeline.workloads import learn_workloads
 from hotpave.report.bisection import bisection_summary
 from hotpave.toolchain.compile import demangle
 from hotpave.tune.force import expand
@@ -100,7 +102,7 @@ def _resumed(
 
 
 def _forced(session: Session, settings: Settings, workloads: Sequence[Workload]) -> "_Search":
-    training = train(session, dict.fromkeys(settings.train, False), timed=False)
+    training = train(session, learn_workloads(session, dict.fromkeys(settings.train, False), timed=False))
     own, failure = OwnBuild(session, settings, training), None
     try:
         own.force()
@@ -109,7 +111,12 @@ def _forced(session: Session, settings: Settings, workloads: Sequence[Workload])
             raise
         failure = error
     programs = own.programs(with_changes=True) if own.recipes else {}
-    recipe = Recipe(source=session.source, keep=settings.keep, programs=programs)
+    recipe = Recipe(
+        source=session.source,
+        environment=shaping(session.source, session.root),
+        keep=settings.keep,
+        programs=programs,
+    )
     return _Search(session, own.study.splits, recipe, workloads, failure)
 
 

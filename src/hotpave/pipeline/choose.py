@@ -54,14 +54,19 @@ def _in_processes(jobs: Sequence[Callable[[], Answer]]) -> list[Answer]:
     return [outcome.answer for outcome in outcomes if outcome.answer]
 
 
+def lack_of_budget(budget: float, workloads: Sequence[Workload]) -> str | None:
+    least = least_budget(sum(each.wall_seconds for each in workloads if not each.held_out))
+    return f"these workloads need a budget of {math.ceil(least)} s" if budget < least else None
+
+
 def by_timing(
     session: Session, study: Study, workloads: Sequence[Workload], settings: Settings, budget: float
 ) -> tuple[dict[Slot, Decision], bool]:
     """Also says whether Ctrl-C cut the search short."""
     run_seconds = sum(workload.wall_seconds for workload in workloads)
-    if budget < (least := least_budget(run_seconds)):
-        session.notes.append(f"Nothing was tuned: these workloads need a budget of {math.ceil(least)} s.")
-    if budget < least or not study.hot:
+    if lack := lack_of_budget(budget, workloads):
+        session.notes.append(f"Nothing was tuned: {lack}.")
+    if lack or not study.hot:
         return {}, False
     deadline = time.monotonic() + budget
     session.progress.step("Tuning", budget)

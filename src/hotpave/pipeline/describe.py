@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hotpave.analysis.picture import graph_of, heat_by_line, places_of_sites
+from hotpave.build.split import Split
 from hotpave.build.variants import after_early_passes, optimize_variant
 from hotpave.ir.debug import function_location
 from hotpave.model.files import write_atomically
@@ -12,6 +13,7 @@ from hotpave.model.recipe import Variant
 from hotpave.model.result import HotFunction, SourceLine
 from hotpave.pipeline.overwriting import mark_folder
 from hotpave.pipeline.session import Session
+from hotpave.pipeline.source_view import at_users_lines, calling_line, is_library, loop_shares
 from hotpave.toolchain.cache import digest
 from hotpave.toolchain.compile import demangle, generate_code
 from hotpave.tune.subject import Decision, Hot
@@ -21,11 +23,20 @@ _MOST_LINES = 25
 _DRAWN_SHARE = 0.01
 
 
-def describe(session: Session, hot: Hot, decision: Decision) -> HotFunction:
-    function, widest = hot.unit.open(), decision.shown
-    places = {site: _relative(session, place) for site, place in places_of_sites(function).items()}
+def describe(session: Session, split: Split, hot: Hot, decision: Decision) -> HotFunction:
+    function, widest = at_users_lines(hot.unit.open()), decision.shown
+    place, heat = function_location(function), heat_by_line(function, hot.profile.blocks)
+    lines_of_sites = places_of_sites(function)
+    if place and is_library(place.file) and (call := calling_line(split, hot.unit)):
+        # What it inlines of the user's, such as a comparator, keeps its own lines.
+        inside = [heat.pop(line) for line in list(heat) if is_library(line.file)]
+        heat[call] = (sum(share for share, _ in inside), max((count for _, count in inside), default=0))
+        lines_of_sites = {
+            site: call if is_library(line.file) else line for site, line in lines_of_sites.items()
+        }
+        place = call
+    places = {site: _relative(session, line) for site, line in lines_of_sites.items()}
     after = optimize_variant(hot.unit, widest) if widest != Variant() else None
-    place = function_location(function)
     drawn = hot.share >= _DRAWN_SHARE
     return HotFunction(
         program=hot.program,
@@ -42,11 +53,12 @@ def describe(session: Session, hot: Hot, decision: Decision) -> HotFunction:
         candidates=tuple(
             c.model_copy(update={"location": places.get(c.site or 0)}) for c in decision.candidates
         ),
-        lines=_lines(session, heat_by_line(function, hot.profile.blocks)),
+        lines=_lines(session, heat),
         profile=hot.profile,
         places=places,
+        loop_shares=loop_shares(function, hot.profile.blocks),
         before=graph_of(function, _MOST_BLOCKS) if drawn else None,
-        after=graph_of(after.open(), _MOST_BLOCKS) if drawn and after else None,
+        after=graph_of(at_users_lines(after.open()), _MOST_BLOCKS) if drawn and after else None,
     )
 
 

@@ -1,26 +1,34 @@
 """`hotpave optimize`: capture, profile, tune, lay out, verify, race, report."""
 
-import os
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from hotpave.measure.runner import Workload
+from hotpave.measure.score import named_score
 from hotpave.model.errors import HotpaveError, PassError, ToolError
 from hotpave.model.program import Binaries
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import Recipe, Road
 from hotpave.model.result import Result
 from hotpave.model.settings import Settings
-from hotpave.pipeline import stored, verify
+from hotpave.pipeline import verify
 from hotpave.pipeline.allocator import check_allocators, first_recipes, mimalloc_gain
 from hotpave.pipeline.baseline import checked_baseline
+from hotpave.pipeline.choose import lack_of_budget
+from hotpave.pipeline.delivery import Delivery, deliver, undelivered
 from hotpave.pipeline.describe import describe
+from hotpave.pipeline.environment import shaping
+from hotpave.pipeline.footprint import footprint
 from hotpave.pipeline.outputs import Outputs
 from hotpave.pipeline.overwriting import check_folder
 from hotpave.pipeline.own import OwnBuild
+from hotpave.pipeline.project import landmarks
 from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import Training, build_by_llvm, train
+from hotpave.pipeline.workloads import learn_workloads
 from hotpave.profile.table import DEEPER_PROBES
-from hotpave.report.page import result_page
 from hotpave.toolchain.steps import size_of
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.force import expand
@@ -37,6 +45,7 @@ def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
     outputs = Outputs(
         source, root, settings.output, settings.install, [settings.baseline], settings.train + settings.check
     )
+    score = named_score(settings.score) if settings.score else None
     outputs.check_beside()
     check_folder(settings.dump, "--dump")
     if settings.baseline and not settings.baseline.is_file():
@@ -48,11 +57,19 @@ def optimize(settings: Settings, root: Path, progress: Progress) -> Result:
         outputs.check_tree(session)
         check_allocators(session, first_recipes(session, settings.allocator))
         commands = dict.fromkeys(settings.check, True) | dict.fromkeys(settings.train, False)
-        own = OwnBuild(session, settings, train(session, commands, timed=not forced))
+        with session.stopwatch.during("running"):
+            workloads = learn_workloads(session, commands, timed=not forced, score=score)
         outputs.check_unread()
-        baseline = checked_baseline(session, settings.baseline, own.training)
-        finish, binaries = _force(own) if forced else _tune(own, baseline)
-        return _deliver(own, outputs, finish, binaries)
+        delivery = undelivered(session, settings, workloads) or _make(session, settings, workloads)
+        return deliver(session, settings, outputs, delivery)
+
+
+def _make(session: Session, settings: Settings, workloads: Sequence[Workload]) -> Delivery:
+    if not settings.force and (lack := lack_of_budget(settings.budget, workloads)):
+        session.progress.note(f"Nothing will be tuned: {lack}.")
+    own = OwnBuild(session, settings, train(session, workloads))
+    baseline = checked_baseline(session, settings.baseline, own.training)
+    return _described(own, *(_force(own) if settings.force else _tune(own, baseline)))
 
 
 def _estimate(session: Session, budget: float) -> None:
@@ -101,7 +118,9 @@ def _tune(own: OwnBuild, baseline: Binaries | None) -> tuple[verify.Finish, Bina
     contenders |= {"baseline": baseline} if baseline else {}
     with session.stopwatch.during("running"):
         finish = verify.final_race(session, contenders, training.workloads)
-    binaries, timed = contenders[finish.winner], verify.raced_on(training.workloads)
+    timed = verify.raced_on(training.workloads)
+    finish = _weighed(session, finish, contenders[finish.winner], timed)
+    binaries = contenders[finish.winner]
     if own.settings.allocator == "system" and own.binaries and own.settings.budget:
         with suppress(KeyboardInterrupt):
             own.mimalloc_gain = mimalloc_gain(session, own.study, own.recipes, binaries, timed)
@@ -110,9 +129,25 @@ def _tune(own: OwnBuild, baseline: Binaries | None) -> tuple[verify.Finish, Bina
     return finish, binaries
 
 
+def _weighed(
+    session: Session, finish: verify.Finish, binaries: Binaries, timed: Sequence[Workload]
+) -> verify.Finish:
+    """Adds the size and memory of the winner and the original. These runs are compared like any other."""
+    session.progress.step("Measuring memory", 2 * sum(each.wall_seconds for each in timed))
+    before, _ = footprint(session, session.originals, timed)
+    after, problem = (
+        (before, None) if finish.winner == session.original_road else footprint(session, binaries, timed)
+    )
+    if problem:
+        said = session.bugs if finish.winner == "hotpave" else session.notes
+        said.append(f"The {finish.winner} build was dropped after the race: it {problem}")
+        finish, after = verify.Finish(session.original_road, held_out=finish.held_out), before
+    return replace(finish, footprints=(before, after))
+
+
 def _announce(session: Session, training: Training) -> None:
     everything = training.workloads
-    raced = verify.raced_on(everything) * 3 * verify.RACE_ROUNDS
+    raced = verify.raced_on(everything) * (3 * verify.RACE_ROUNDS + 2)
     probed = training.trained_on * (1 + len(DEEPER_PROBES))
     runs = [*raced, *probed, *everything, *everything]
     seconds = sum(each.wall_seconds for each in [*runs, *probed, *probed])
@@ -121,23 +156,30 @@ def _announce(session: Session, training: Training) -> None:
     )
 
 
-def _deliver(own: OwnBuild, outputs: Outputs, finish: verify.Finish, binaries: Binaries) -> Result:
+def _described(own: OwnBuild, finish: verify.Finish, binaries: Binaries) -> Delivery:
     session, ours = own.session, finish.winner == "hotpave"
     session.progress.step("Writing the report")
-    recipe_path, report_path = outputs.beside(".recipe.json"), outputs.beside(".report.html")
     programs = own.programs(with_changes=ours)
-    folder = os.path.relpath(session.root.resolve(), recipe_path.parent.resolve())
+    sources = (file.name for program in session.programs.values() for file in program.files)
     recipe = Recipe(
-        folder=folder, source=session.source, keep=own.settings.keep, road=finish.winner, programs=programs
+        source=session.source,
+        landmarks=landmarks(session.root, sources) if session.source.build else (),
+        environment=shaping(session.source, session.root),
+        keep=own.settings.keep,
+        road=finish.winner,
+        programs=programs,
     )
     hottest = sorted(own.study.hot.items(), key=lambda item: -item[1].share)
-    functions = tuple(describe(session, each, own.decisions.get(slot, Decision())) for slot, each in hottest)
+    functions = tuple(
+        describe(session, own.study.splits[each.program], each, own.decisions.get(slot, Decision()))
+        for slot, each in hottest
+    )
     levels = verify.levels_in(programs)
     compared = tuple(workload.compared for workload in own.training.workloads)
     result = Result(
-        outputs=tuple(outputs.places(session, binaries)),
-        recipe=recipe_path,
-        report=report_path,
+        outputs=(),
+        recipe=Path(),
+        report=Path(),
         written=finish.winner,
         forced=bool(own.settings.force),
         speedups=dict(finish.speedups),
@@ -154,9 +196,11 @@ def _deliver(own: OwnBuild, outputs: Outputs, finish: verify.Finish, binaries: B
         layout=own.layout,
         huge_pages=own.huge_pages,
         mimalloc_gain=own.mimalloc_gain,
+        original_footprint=finish.footprints[0],
+        footprint=finish.footprints[1],
+        interrupted=own.interrupted,
         bugs=tuple(session.bugs),
         notes=tuple(session.notes),
         seconds=session.stopwatch.read(),
     )
-    outputs.write(session, binaries, {recipe_path: stored.as_text(recipe), report_path: result_page(result)})
-    return result.model_copy(update={"seconds": session.stopwatch.read()})
+    return Delivery(binaries, recipe, result)

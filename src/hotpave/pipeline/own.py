@@ -59,6 +59,7 @@ class OwnBuild:
     mimalloc_gain: Interval | None = None
     applied: Counter[str] = field(default_factory=Counter)
     binaries: Binaries | None = None
+    interrupted: bool = False
     _layout_seconds: float = 0
 
     def force(self) -> None:
@@ -122,10 +123,10 @@ class OwnBuild:
         self.study = deepen(session, self.study, workloads, DEEPER_PROBES if budget else ())
         with session.stopwatch.during("tuning"):
             deadline = time.monotonic() + budget
-            recipes, decisions, interrupted = self._decide(budget - reserved)
+            recipes, decisions, self.interrupted = self._decide(budget - reserved)
             self._adopt(recipes, decisions)
             left = deadline - time.monotonic()
-            if not interrupted and (reserved or left > least):
+            if not self.interrupted and (reserved or left > least):
                 self._try_layout(max(left, least) - overhead)
         self._link_and_verify()
 
@@ -191,6 +192,7 @@ class OwnBuild:
             self.session.bugs.append(f"the layout was dropped: {error}")
         except KeyboardInterrupt:
             self.session.progress.note(choose.INTERRUPTED)
+            self.interrupted = True
 
     def _lay_out(self, *, forced: bool, seconds: float) -> None:
         workloads = self.training.workloads

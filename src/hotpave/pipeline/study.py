@@ -20,7 +20,6 @@ from hotpave.pipeline.hot import Reach, find_hot
 from hotpave.pipeline.probing import Probing, take_profile
 from hotpave.pipeline.responsible import keep_responsible_files
 from hotpave.pipeline.session import Session
-from hotpave.pipeline.workloads import learn_workloads
 from hotpave.profile import pgo
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.toolchain.parallel import for_each_file
@@ -53,10 +52,7 @@ class Study:
     """The files of each program in which nearly all the work is done."""
 
 
-def train(session: Session, commands: Mapping[str, bool], *, timed: bool) -> Training:
-    """`commands` says of each workload whether it is held out."""
-    with session.stopwatch.during("running"):
-        workloads = learn_workloads(session, commands, timed=timed)
+def train(session: Session, workloads: Sequence[Workload]) -> Training:
     counts = dict.fromkeys(session.programs, pgo.NO_COUNTS)
     while session.has_files:
         try:

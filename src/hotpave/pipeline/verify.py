@@ -1,15 +1,17 @@
 """The last word on a binary: every workload at every CPU level in it, and a race against the original."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from hotpave.capture.interface import breach
 from hotpave.measure.race import Race, race
 from hotpave.measure.runner import Workload
+from hotpave.measure.statistics import TAIL
 from hotpave.model.files import write_atomically
 from hotpave.model.program import Binaries
 from hotpave.model.recipe import LEVELS, Level, ProgramRecipe, Road
+from hotpave.model.result import Footprint
 from hotpave.model.timing import Interval
 from hotpave.pipeline.session import Session
 from hotpave.versions.levels import capped, levels_of_this_machine
@@ -17,6 +19,8 @@ from hotpave.versions.levels import capped, levels_of_this_machine
 RACE_ROUNDS = 6
 _SHORT_RACE_SECONDS = 20
 _TIE = 0.99
+_SECOND_TAIL = TAIL - 2**-RACE_ROUNDS
+"""A second race gets the risk that the first has left. That one shows a false gain only if all its rounds do."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Finish:
     winner: Road
     speedups: Mapping[str, Interval] = field(default_factory=dict)
     held_out: bool = False
+    footprints: tuple[Footprint | None, Footprint | None] = (None, None)
+    """The original's and the winner's."""
 
 
 def levels_in(recipes: Mapping[str, ProgramRecipe]) -> list[Level]:
@@ -71,7 +77,7 @@ def final_race(session: Session, contenders: Mapping[str, Binaries], workloads: 
     result = race(session.runner, contenders, timed, RACE_ROUNDS)
     if seconds < _SHORT_RACE_SECONDS and not result.problems and _is_close(result, original):
         session.progress.step("Racing again for longer, since it is close", 2 * seconds)
-        result = race(session.runner, contenders, timed, 2 * RACE_ROUNDS)
+        result = replace(race(session.runner, contenders, timed, 2 * RACE_ROUNDS), tail=_SECOND_TAIL)
     for name, problem in result.problems.items():
         if name == "hotpave":
             session.bugs.append(f"hotpave's build was dropped: it {problem}")

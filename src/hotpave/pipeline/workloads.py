@@ -5,18 +5,24 @@ from pathlib import Path
 
 from hotpave.measure.runner import Workload
 from hotpave.measure.sampling import outside_shares
+from hotpave.measure.score import Score
+from hotpave.model.errors import HotpaveError
 from hotpave.pipeline.session import Session
 
 NOTABLE_SHARE = 0.3
 
 
-def learn_workloads(session: Session, commands: Mapping[str, bool], *, timed: bool) -> list[Workload]:
+def learn_workloads(
+    session: Session, commands: Mapping[str, bool], *, timed: bool, score: Score | None = None
+) -> list[Workload]:
     """`commands` says of each workload whether it is held out."""
     session.progress.step("Running the original twice")
     workloads = [
-        session.runner.learn(command, session.originals, held_out=held_out, timed=timed)
+        session.runner.learn(command, session.originals, held_out=held_out, timed=timed, score=score)
         for command, held_out in commands.items()
     ]
+    if score and not any(each.score and each.score.pattern == score.pattern for each in workloads):
+        raise HotpaveError("--score finds no figure above zero in the output of any workload")
     shares = [
         (workload, file, share)
         for workload in (workloads if timed else ())

@@ -5,7 +5,7 @@ from hotpave.report import words
 
 
 def memory_lines(result: Result) -> list[str]:
-    lines = [_huge_pages(result.huge_pages)] if result.huge_pages and result.written == "hotpave" else []
+    lines = [_huge_pages(result.huge_pages)] if result.huge_pages else []
     if "mimalloc" in result.applied:
         lines.append("mimalloc is linked in, and any speed-up above includes it. Ship its MIT licence too.")
     if (gain := result.mimalloc_gain) and gain.low > 1:

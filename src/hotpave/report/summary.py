@@ -14,7 +14,8 @@ def summary(result: Result) -> str:
         f"  over {rival + ':':15}{words.ratio(i)}, {words.meaning(i)}" for rival, i in words.speedups(result)
     )
     lines += [f"  {words.outcome(result)}", *_changes(result)]
-    lines += [layout.verdict(result.layout)] if result.layout and result.written == "hotpave" else []
+    lines += [] if result.forced else [f"Variants were timed for {result.searched:.0%} of the work."]
+    lines += [layout.verdict(result.layout)] if result.layout else []
     lines += memory_lines(result)
     lines += (f"Left as built: {line}" for line in words.as_built(result))
     lines.append(words.verification(result))
@@ -25,7 +26,7 @@ def summary(result: Result) -> str:
 
 
 def _changes(result: Result) -> list[str]:
-    changed = [function for function in result.functions if function.changes and result.written == "hotpave"]
+    changed = [function for function in result.functions if function.changes]
     if not changed:
         return [
             f"Changed: {words.applied(result.applied) if result.applied else 'nothing beyond what LLVM does'}."

@@ -26,6 +26,10 @@ def speedups(result: Result) -> list[tuple[str, Interval]]:
 
 
 def outcome(result: Result) -> str:
+    return "The search was interrupted, so a full one may find more. " * result.interrupted + _outcome(result)
+
+
+def _outcome(result: Result) -> str:
     if result.forced and result.written != "hotpave":
         return "No file was left to optimize, so this is the original."
     if result.forced:
@@ -64,12 +68,18 @@ def comparison(compared: Compared) -> str:
     parts = [f"exit status {compared.status}", f"{compared.stdout_bytes:,} bytes of stdout"]
     parts += [f"{compared.files} file{'s' * (compared.files > 1)}"] if compared.files else []
     ignored = f"; left out, since the original varies there: {', '.join(compared.ignored_lines)}"
-    return ", ".join(parts) + (ignored if compared.ignored_lines else "")
+    remarks = [ignored] * bool(compared.ignored_lines)
+    remarks += ["; this shows no results, so it verifies nothing"] * (not compared.verified)
+    remarks += [f"; judged by {compared.score}"] * bool(compared.score)
+    remarks += [f"; runs that failed by themselves and were repeated: {compared.lapses}"] * bool(
+        compared.lapses
+    )
+    return ", ".join(parts) + "".join(remarks)
 
 
 def verification(result: Result) -> str:
     if not result.verified:
-        return "NOT VERIFIED: the workloads leave no stable output to compare."
+        return "NOT VERIFIED: the workloads leave no stable output to compare, beyond fixed text and errors."
     levels = f" at the CPU levels {', '.join(result.levels_run)}" if len(result.levels_run) > 1 else ""
     unseen = f" This CPU cannot run {', '.join(result.levels_not_run)}." if result.levels_not_run else ""
     return f"Verified: same results as the original{levels}.{unseen}"

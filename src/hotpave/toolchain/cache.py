@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -33,6 +34,12 @@ def digest(*parts: bytes | str) -> str:
     return total.hexdigest()[:40]
 
 
+@cache
+def own_source() -> str:
+    """For the key of an entry that only this very hotpave can read."""
+    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py"))))
+
+
 def load(key: str) -> bytes | None:
     entry = folder() / key
     try:
@@ -48,6 +55,21 @@ def store(key: str, value: bytes) -> None:
     # A full or read-only disk costs time later, but no result now.
     with suppress(OSError):
         write_atomically(folder() / key, hashlib.sha256(value).digest() + value)
+
+
+def store_first(key: str, value: bytes) -> bool:
+    """On a full disk, older entries make way for this one. Says whether it is stored."""
+    store(key, value)
+    if load(key) != value:
+        with suppress(OSError):
+            trim(sum(path.lstat().st_size for path in folder().glob("*")) - 2 * len(value))
+        store(key, value)
+    return load(key) == value
+
+
+def forget(key: str) -> None:
+    with suppress(OSError):
+        (folder() / key).unlink()
 
 
 def cached(make: Callable[[], bytes], *inputs: bytes | str) -> bytes:

@@ -106,7 +106,13 @@ def without_confirmation(subject: Subject) -> Decision:
     """After Ctrl-C there is no time for fresh runs, so only a gain far beyond the noise is kept."""
     best = subject.search.best()
     gain = subject.search.belief.gain(best)
-    return conclude(subject, [best] if gain.mean > 3 * gain.deviation else [])
+    decision = conclude(subject, [best] if gain.mean > 3 * gain.deviation else [])
+    cut_short = {"reason": "the search was interrupted"}
+    candidates = (
+        c.model_copy(update=cut_short) if c.verdict in ("not timed", "beaten") else c
+        for c in decision.candidates
+    )
+    return replace(decision, candidates=tuple(candidates))
 
 
 def merge(by_cpu: Mapping[Level, Mapping[Slot, Decision]]) -> dict[Slot, Decision]:

@@ -4,8 +4,6 @@ import json
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 
 from hotpave.build.split import Unit
 from hotpave.model.profile import FunctionProfile
@@ -85,9 +83,6 @@ class Subject:
 
     def _key(self) -> str:
         moves = [(move.name, move.change) for move in self.search.moves]
-        return disk.digest(self.hot.unit.bitcode, repr(moves), platform.node(), _own_source(), *self.commands)
-
-
-@cache
-def _own_source() -> str:
-    return disk.digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py"))))
+        return disk.digest(
+            self.hot.unit.bitcode, repr(moves), platform.node(), disk.own_source(), *self.commands
+        )
