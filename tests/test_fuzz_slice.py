@@ -3,7 +3,7 @@
 import pytest
 from fuzz import ledger
 from fuzz.mutants import MUTANTS, suits
-from fuzz.programs import SOURCES, source_of
+from fuzz.programs import SOURCES, generate, source_of
 from fuzz.worker import hunt, outcomes, save_reproducer
 
 from support.tools import need
@@ -29,6 +29,7 @@ def test_a_kernel_is_reached_among_its_drivers():
 
 def test_every_generator_has_its_turn():
     assert {source_of(seed) for seed in range(2000)} == set(SOURCES)
+    assert all(generate(source, 0).files for source in SOURCES if source != "csmith")
 
 
 def test_every_mutant_still_has_a_guard_to_remove_and_programs_to_try():

@@ -11,7 +11,8 @@ from fuzz import assembly, floating, library, loops, memory, several_files, thre
 from fuzz.cases import Case, File
 
 HOST = platform.machine()
-KERNELS = sorted(path.stem for path in (Path(__file__).parent.parent / "support/kernels").glob("[!_]*.py"))
+_KERNEL_FILES = (Path(__file__).parent.parent / "support/kernels").glob("*.py")
+KERNELS = sorted(path.stem for path in _KERNEL_FILES if "\ndef program(" in path.read_text())
 _GENERATORS = {
     "loops": loops,
     "floating": floating,
