@@ -212,11 +212,7 @@ MUTANTS = {
     ),
     # Faults that hotpave once had.
     "predicate: libm sets errno": Edit(
-        "effects.py",
-        'return not (instruction.intrinsic == "sqrt" and has_instruction)',
-        "return False",
-        "if (v > 0) s",
-        "floating",
+        "predicate/*.py", "elif is_libm_call(instruction):", "elif False:", "if (v > 0) s", "floating"
     ),
     "cpu-clone: contract": Edit(
         "floats.py", 'each.has("contract")', "False", "-ffp-contract=fast", "floating", "x86_64"

@@ -5,6 +5,7 @@ import pytest
 from hotpave.ir import Module
 from hotpave.toolchain import clang
 from hotpave.toolchain.compile import generate_code
+from support.commands import output_of
 from support.fences import apply_everywhere
 from support.forcing import force
 from support.machines import Specimen
@@ -42,6 +43,35 @@ def test_a_call_of_libm_that_the_source_avoids_does_not_set_errno(tmp_path, flag
     forced = force(tmp_path, _GUARDED_CALLS, "predicate,fuse-exits,unroll", cflags=f"{flags} -lm")
     assert "predicate" in forced.changes("entropy")
     assert [line.split()[1] for line in forced.agrees().splitlines()] == ["0"] * 3
+
+
+_SPECULATED_BY_LLVM = r"""
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+static inline float in_base(float x, float base) { return log2f(x) / log2f(base); }
+__attribute__((noinline)) void chosen(float *restrict out, const float *p, const float *q, long n) {
+    for (long i = 0; i < n; i++) { float x = p[i], y = q[i]; out[i] = x > 0 ? log2f(x) : y; }
+}
+__attribute__((noinline)) void scaled(float *out, const float *p, long n) {
+    for (long i = 0; i < n; i++) out[i] = in_base(p[i] + 1, 3);
+}
+float p[1000], q[1000], out[1000];
+volatile long length = 1000;
+int main(int argc, char **argv) {
+    for (int i = 0; i < 1000; i++) p[i] = argc > 1 && i % 3 ? 0 : i + 1;
+    for (int r = 0; r < 50; r++) chosen(out, p, q, length), scaled(q, p, length);
+    printf("%g %g %d\n", out[6], q[6], errno);
+}
+"""
+
+
+def test_llvm_does_not_move_a_call_of_libm_before_its_test_either(tmp_path):
+    """Clang's own -O3 does, so the reference is not optimized."""
+    forced = force(tmp_path, _SPECULATED_BY_LLVM, "cpu-clone", cflags="-lm")
+    clang("-O0", tmp_path / "program.c", "-lm", "-o", tmp_path / "plain")
+    assert output_of(forced.binary, "zeros") == output_of(tmp_path / "plain", "zeros")
+    assert "log2f(float noundef 3" not in forced.ir("scaled")
 
 
 _RETYPING = r"""

@@ -3,6 +3,7 @@
 from hotpave.analysis.cpu import is_x86_or_aarch64
 from hotpave.ir import Call, Instruction, Type, Value
 from hotpave.ir.attributes import ARGUMENT_MEMORY, ERRNO_MEMORY, INACCESSIBLE_MEMORY, READS, WRITES
+from hotpave.ir.marks import KEEPS_ERRNO
 
 _ORDERING = ("fence", "cmpxchg", "atomicrmw", "va_arg")
 _HINTS = ("assume", "experimental.noalias.scope.decl", "prefetch")
@@ -106,6 +107,13 @@ def becomes_libm_call(instruction: Instruction) -> bool:
         return False
     has_instruction = kinds[0].bits <= 80 and is_x86_or_aarch64(instruction.function)
     return not (instruction.intrinsic == "sqrt" and has_instruction)
+
+
+def is_libm_call(instruction: Instruction) -> bool:
+    """Whether it is or becomes a call of libm that has no effect if all its operands are 1."""
+    if isinstance(instruction, Call) and KEEPS_ERRNO in instruction.attributes:
+        return instruction.opcode == "call" and only_sets_errno(instruction)
+    return is_pure(instruction) and becomes_libm_call(instruction)
 
 
 def is_function_of_inputs(instruction: Instruction) -> bool:

@@ -5,7 +5,7 @@ function that is only declared is the library's, and the triple says which libra
 """
 
 from hotpave.ir import Call, Function, Type
-from hotpave.ir.marks import IN_LIBRARY, LIBRARY, REPLACED
+from hotpave.ir.marks import IN_LIBRARY, KEEPS_ERRNO, LIBRARY, REPLACED
 
 GLIBC, OLD_GLIBC, OTHER = "glibc", "glibc-before-2.32", "other"
 """The C libraries that are told apart. The version is the newest that the binary needs."""
@@ -54,7 +54,7 @@ def library_obstacle(call: Call, signature: str) -> str | None:
         return f"{name} is not the C library's"
     if not caller.module.triple.startswith(("x86_64-", "aarch64-")) or call.context.ptr.size != 8:
         return "fast paths for the C library are for x86-64 and AArch64"
-    if call.promises("nobuiltin") or any(
+    if (call.promises("nobuiltin") and KEEPS_ERRNO not in call.attributes) or any(
         each in caller.attributes for each in ("no-builtins", f"no-builtin-{name}")
     ):
         return f"the build has -fno-builtin for {name}"

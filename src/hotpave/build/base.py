@@ -14,6 +14,7 @@ from hotpave.ir import Function, Module
 from hotpave.ir.marks import KEEP
 from hotpave.model.program import File, Program
 from hotpave.model.progress import Progress
+from hotpave.rewrite.error_number import keep_libm_calls_guarded
 from hotpave.rewrite.floats import lower_multiply_adds
 from hotpave.toolchain.compile import demangle, optimize
 from hotpave.toolchain.parallel import for_each_file
@@ -49,6 +50,7 @@ def prepare(bitcode: bytes, keep: Collection[str] = (), private: Sequence[str] =
         _keep(function)
     make_private(module, private)
     lower_multiply_adds(module, inlined=False)
+    keep_libm_calls_guarded(module)
     mark_secrets(module)
     defer_inlining(module)
     return module.bitcode()
@@ -119,6 +121,7 @@ def simplify_and_import(
         def for_import(bitcode: bytes) -> bytes:
             module = Module.parse(bitcode)
             lower_multiply_adds(module, inlined=True)
+            keep_libm_calls_guarded(module)
             resume_inlining(module, but_long_calls=parts_long_calls)
             importing.hold_back(module, has_assembly=has_assembly, switches_stacks=switches_stacks)
             return importing.with_summary(module.bitcode())

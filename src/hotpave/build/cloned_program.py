@@ -11,6 +11,7 @@ from hotpave.ir import Block, Function, Module
 from hotpave.model.errors import HotpaveError, PassError
 from hotpave.model.program import ADDED
 from hotpave.model.spec import CloneSpec, HookSpec, Spec
+from hotpave.rewrite.error_number import keep_libm_calls_guarded
 from hotpave.rewrite.floats import lower_multiply_adds
 from hotpave.toolchain import run
 from hotpave.toolchain.compile import as_file, c_string, compile_c, generate_code, optimize, runtime_object
@@ -41,6 +42,7 @@ class ClonedProgram:
         module = self._module = merged.module
         self.program, self._merged, self._spec, self._own = merged.program, merged, spec, own
         lower_multiply_adds(module, inlined=False)
+        keep_libm_calls_guarded(module)
         plans = {
             function: plan_clones(function, each, i) for i, (function, each) in enumerate(clones.items())
         }

@@ -11,6 +11,8 @@ REDUCED = "hotpave.reduced"
 """The loop of this back edge has its vector form from `vector-reduce` or `narrow`."""
 OUTLIVED = "hotpave.outlived"
 """This lifetime marker must go once all hooks are in."""
+KEEPS_ERRNO = "hotpave-keeps-errno"
+"""This call of libm is `nobuiltin` only so that LLVM does not take it for free of effects."""
 
 # On functions
 KEEP = "hotpave-keep"

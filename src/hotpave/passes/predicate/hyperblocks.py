@@ -8,7 +8,7 @@ from hotpave.analysis.effects import (
     DIVISIONS,
     is_barrier,
     is_hint,
-    is_pure,
+    is_libm_call,
     is_speculatable,
     may_write,
 )
@@ -113,8 +113,8 @@ def _instruction_obstacle(instruction: Instruction) -> str | None:
         return None
     if instruction.opcode in DIVISIONS and instruction.type.is_integer:
         return None
-    if is_pure(instruction) and all(has_conditional_move(each.type) for each in instruction.inputs):
-        # It becomes a call of libm, and gets harmless operands where its arm is idle.
+    if is_libm_call(instruction) and all(has_conditional_move(each.type) for each in instruction.inputs):
+        # It gets harmless operands where its arm is idle.
         return None
     if size := access_size(instruction):
         return None if size <= WIDEST_ACCESS else "an arm has an access that the stack cannot stand in for"

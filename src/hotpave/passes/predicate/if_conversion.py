@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from hotpave.analysis.effects import DIVISIONS, becomes_libm_call, is_hint, is_speculatable
+from hotpave.analysis.effects import DIVISIONS, is_hint, is_libm_call, is_speculatable
 from hotpave.analysis.footprints import footprints
 from hotpave.ir import Block, Builder, Call, Instruction, Phi, Value
 from hotpave.passes.predicate.hyperblocks import (
@@ -147,7 +147,7 @@ class _Conversion:
                     instruction.alignment = min(instruction.alignment, _SCRATCH_ALIGNMENT)
         elif instruction.opcode in DIVISIONS and not is_speculatable(instruction):
             unless_idle(1, instruction.type.constant(1))
-        elif becomes_libm_call(instruction):
+        elif is_libm_call(instruction):
             # No function of libm sets errno for operands of 1. LLVM must not see that, or it would fold the select.
             for index, operand in enumerate(instruction.inputs):
                 unless_idle(index, self._builder.opaque(operand.type.constant(1)))

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hotpave.analysis.choices import choice_kind
-from hotpave.analysis.effects import DIVISIONS, becomes_libm_call
+from hotpave.analysis.effects import DIVISIONS, is_libm_call
 from hotpave.analysis.loops import Loops
 from hotpave.ir import Block, Function, Instruction, Module
 from hotpave.model.profile import FunctionProfile
@@ -106,7 +106,7 @@ def _cost(block: Block) -> int:
 
 
 def _is_slow(instruction: Instruction) -> bool:
-    return instruction.opcode in DIVISIONS or becomes_libm_call(instruction)
+    return instruction.opcode in DIVISIONS or is_libm_call(instruction)
 
 
 def _miss_rate(decision: Instruction, profile: FunctionProfile) -> float:
