@@ -191,7 +191,7 @@ def test_ctrl_c_while_python_loads_prints_nothing(where):
 def test_ctrl_c_does_not_reach_a_worker_that_is_starting():
     script = """
 import os, signal, threading, time
-from hotpave.tune.workers import Workers
+from hotpave.toolchain.workers import Workers
 signal.signal(signal.SIGINT, lambda *_: None)
 def press():
     while True:

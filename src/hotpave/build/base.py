@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from hotpave.analysis.secrecy import mark_secrets
@@ -34,7 +35,13 @@ def each_file(program: Program, step: Callable[[File], Path], progress: Progress
     return {file.name: path for file, path in zip(files, made, strict=True)}
 
 
-def prepare(bitcode: bytes, keep: Collection[str] = (), private: Sequence[str] = (), name: str = "") -> bytes:
+def prepare(
+    bitcode: bytes,
+    keep: Collection[str] = (),
+    private: Sequence[str] = (),
+    name: str = "",
+    has_fast_math: bool = True,
+) -> bytes:
     """Records what must hold of each function while it is still as its source has it.
 
     `keep` and `private` are symbols: the functions to leave alone, and the inline functions not to share.
@@ -49,10 +56,16 @@ def prepare(bitcode: bytes, keep: Collection[str] = (), private: Sequence[str] =
     for function in filter(None, map(module.find_function, keep)):
         _keep(function)
     make_private(module, private)
-    lower_multiply_adds(module, inlined=False)
+    lower_multiply_adds(module, inlined=False, has_flags=has_fast_math)
     keep_libm_calls_guarded(module)
-    mark_secrets(module)
     defer_inlining(module)
+    return module.bitcode()
+
+
+def with_secrets(prepared: bytes) -> bytes:
+    """The last part of preparing, which the counting does not need."""
+    module = Module.parse(prepared)
+    mark_secrets(module)
     return module.bitcode()
 
 
@@ -66,7 +79,11 @@ def preparer(program: Program, keep: Collection[str]) -> Callable[[File], Path]:
         assert file.bitcode and file.survey
         own, copies, name = sorted(kept & file.survey.functions.keys()), private[file.name], source_name(file)
         inputs = ("prepare", " ".join(own), " ".join(copies), name)
-        return rewritten(file.bitcode, lambda bitcode: prepare(bitcode, own, copies, name), *inputs)
+        return rewritten(
+            file.bitcode,
+            partial(prepare, keep=own, private=copies, name=name, has_fast_math=file.survey.has_fast_math),
+            *inputs,
+        )
 
     return prepare_file
 
@@ -79,7 +96,7 @@ def source_name(file: File) -> str:
 
 def make_base(prepared: bytes) -> bytes:
     """The base of a file by itself, without counts."""
-    module = Module.parse(optimize(prepared, SIMPLIFY))
+    module = Module.parse(optimize(with_secrets(prepared), SIMPLIFY))
     lower_multiply_adds(module, inlined=True)
     return optimize(keep_long_calls_apart(module).bitcode(), SIMPLIFY)
 
@@ -91,7 +108,7 @@ def make_bases(program: Program, keep: Collection[str], counts: Counts, progress
     def inline(file: File) -> Path:
         assert file.survey
         unseen = file.survey.functions.keys() - file.survey.words_in_assembly
-        namesakes = sorted(name for name in unseen if definers[name] > 1)
+        namesakes, suffix = sorted(name for name in unseen if definers[name] > 1), file.suffix
 
         def before_inlining(bitcode: bytes) -> bytes:
             module = Module.parse(bitcode)
@@ -99,13 +116,14 @@ def make_bases(program: Program, keep: Collection[str], counts: Counts, progress
             # Recipes, the tuner and layout know functions by their symbols.
             for function in filter(None, map(module.find_function, namesakes)):
                 if function.is_local:
-                    function.name += file.suffix
+                    function.name += suffix
             return keep_long_calls_apart(module).bitcode()
 
         return optimized(
             rewritten(imported[file.name], before_inlining, "inline", *namesakes), *_AFTER_IMPORT
         )
 
+    progress.step("Inlining")
     return each_file(program, inline, progress)
 
 
@@ -116,17 +134,18 @@ def simplify_and_import(
     prepare_file, switches_stacks = preparer(program, keep), importing.may_switch_stacks(program)
 
     def simplify(file: File) -> Path:
-        has_assembly = bool(file.survey and file.survey.words_in_assembly)
+        assert file.survey
+        has_assembly, has_fast_math = bool(file.survey.words_in_assembly), file.survey.has_fast_math
 
         def for_import(bitcode: bytes) -> bytes:
             module = Module.parse(bitcode)
-            lower_multiply_adds(module, inlined=True)
+            lower_multiply_adds(module, inlined=True, has_flags=has_fast_math)
             keep_libm_calls_guarded(module)
             resume_inlining(module, but_long_calls=parts_long_calls)
             importing.hold_back(module, has_assembly=has_assembly, switches_stacks=switches_stacks)
             return importing.with_summary(module.bitcode())
 
-        simplified = counts.optimized(prepare_file(file), SIMPLIFY)
+        simplified = counts.optimized(rewritten(prepare_file(file), with_secrets, "secrets"), SIMPLIFY)
         return rewritten(simplified, for_import, "for import", str(parts_long_calls), str(switches_stacks))
 
     return importing.import_across(program, each_file(program, simplify, progress), progress)

@@ -3,13 +3,14 @@
 import base64
 import re
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from hotpave.model.errors import HotpaveError
 from hotpave.toolchain import run
 from hotpave.toolchain.cache import cached, digest
-from hotpave.toolchain.compile import as_file
+from hotpave.toolchain.compile import UNVERIFIED, as_file
 from hotpave.toolchain.steps import optimized
 
 LARGEST_COUNTS = 256 << 20
@@ -39,15 +40,21 @@ class Counts:
             return optimized(source, pipeline)
         options = (f"-passes={pipeline}", "-pgo-kind=pgo-instr-use-pipeline", f"-profile-file={self.indexed}")
         made = cached(
-            lambda: run("opt", *options, stdin=source.read_bytes()), source.name, self.indexed.name, pipeline
+            lambda: run("opt", *options, *UNVERIFIED, stdin=source.read_bytes()),
+            source.name,
+            self.indexed.name,
+            pipeline,
         )
         return as_file(made, source.parent, ".bc")
 
 
-def functions_that_ran(text: str) -> list[tuple[str, str]]:
-    """Each as its file and its name. Only a static function has a file."""
-    names = (name.rpartition(";") for name, values in _RECORD.findall(text) if values.strip("0\n"))
-    return [(file, name) for file, _, name in names]
+def functions_that_ran(text: str) -> dict[tuple[str, str], int]:
+    """The sum of each one's counters, by its file and its name. Only a static function has a file."""
+    sums = Counter[tuple[str, str]]()
+    for function, values in _RECORD.findall(text):
+        file, _, name = function.rpartition(";")
+        sums[file, name] += sum(map(int, values.split()))
+    return +sums
 
 
 def pack_counts(counts: str) -> str:

@@ -10,7 +10,7 @@ from hotpave.ir.marks import UNSHARED
 from hotpave.model.program import File, Program
 from hotpave.model.progress import Progress
 from hotpave.toolchain import clang, run
-from hotpave.toolchain.compile import as_file
+from hotpave.toolchain.compile import TRUST_DEBUG_INFORMATION, UNVERIFIED, as_file
 from hotpave.toolchain.link import link
 from hotpave.toolchain.parallel import for_each_file
 from hotpave.toolchain.steps import size_of
@@ -21,7 +21,7 @@ _SWITCHING = re.compile(r"(swap|set|make)context|\w+_fcontext|co_switch|coro_tra
 _PER_THREAD = ("__errno_location", "__h_errno_location", "pthread_self")
 # -O0 makes the pipeline cheap that cannot be switched off. The module that we want is saved before it.
 _IMPORT = ("-O0", "-w", "-c", "-emit-llvm", "-fno-discard-value-names", "-save-temps=obj")
-_STABLE_NAMES = ("-mllvm", "-use-source-filename-for-promoted-locals")
+_FOR_LLVM = ("-mllvm", "-use-source-filename-for-promoted-locals", "-mllvm", TRUST_DEBUG_INFORMATION)
 
 
 def may_switch_stacks(program: Program) -> bool:
@@ -53,7 +53,7 @@ def release(module: Module) -> None:
 
 
 def with_summary(bitcode: bytes) -> bytes:
-    return run("opt", "-module-summary", "-disable-verify", stdin=bitcode)
+    return run("opt", "-module-summary", *UNVERIFIED, stdin=bitcode)
 
 
 def import_across(program: Program, modules: Mapping[str, Path], progress: Progress) -> dict[str, Path]:
@@ -63,6 +63,7 @@ def import_across(program: Program, modules: Mapping[str, Path], progress: Progr
     """
     if program.archive or not modules:
         return dict(modules)
+    progress.step("Importing across files")
     with tempfile.TemporaryDirectory(dir=program.store) as name:
         folder, files = Path(name), [program.taken[name] for name in modules]
         inputs = {file.name: folder / f"{number:06}.bc" for number, file in enumerate(files)}
@@ -75,7 +76,7 @@ def import_across(program: Program, modules: Mapping[str, Path], progress: Progr
             source = inputs[file.name]
             with tempfile.TemporaryDirectory(dir=folder) as own:
                 index = f"-fthinlto-index={source}.thinlto.bc"
-                clang(*_IMPORT, *_STABLE_NAMES, index, "-x", "ir", source, "-o", Path(own, "out"))
+                clang(*_IMPORT, *_FOR_LLVM, index, "-x", "ir", source, "-o", Path(own, "out"))
                 return as_file(Path(own, "out.3.import.bc").read_bytes(), program.store, ".bc")
 
         imported = for_each_file(load, files, lambda file: size_of(modules[file.name]), progress)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from hotpave.profile.probe import COUNTERS, Counters, Probe, Reader
 from hotpave.rewrite.attributes import forget_inferences
 from hotpave.toolchain.compile import as_file, runtime_object
 from hotpave.toolchain.link import by_file, link
-from hotpave.toolchain.parallel import for_each_file
+from hotpave.toolchain.parallel import elsewhere, for_each_file
 from hotpave.toolchain.steps import object_of, optimized
 
 # Enough to keep a probed run quick, at a fraction of -O3's compile time.
@@ -35,6 +36,7 @@ class Watched:
     open: Callable[[], tuple[Module, Mapping[str, Function]]]
     """Gives a fresh copy, and the functions to watch by the names of their profiles."""
     size: int = 0
+    """Given for a whole file, which may be handled by another process. Its probes cannot ask the program anything."""
 
 
 @dataclass(frozen=True)
@@ -71,22 +73,10 @@ def build_probed(
 ) -> Probed:
     """The watched modules and the `objects` together take the place of their files."""
 
-    def instrument(number: int) -> tuple[int, dict[str, Reader], Path]:
-        (module, functions), counters = watched[number].open(), Counters(program, number)
-        found = {
-            name: probe.instrument(function, profiles.get(name, FunctionProfile()), counters)
-            for name, function in functions.items()
-        }
-        readers = {name: reader for name, reader in found.items() if reader}
-        forget_inferences(functions[name] for name in readers)
-        # Modules are compiled side by side, so only the link can tell where the words of each begin.
-        if own := module.find_variable(COUNTERS):
-            own.name = f"{COUNTERS}.{number}"
-        module.strip_debug_information()
-        return counters.size, readers, as_file(module.bitcode(), program.store, ".bc")
-
     def compile_module(number: int) -> tuple[int, dict[str, Reader], Path]:
-        words, readers, source = instrument(number)
+        each = watched[number]
+        job = partial(_instrument, probe, each, profiles, number, program.store)
+        words, readers, source = elsewhere(partial(job, None)) if each.size else job(program)
         return words, readers, object_of(optimized(source, _TIDY), *program.codegen_flags, level=1)
 
     made = for_each_file(compile_module, range(len(watched)), lambda number: watched[number].size, progress)
@@ -102,3 +92,26 @@ def build_probed(
         places = (f"--defsym={COUNTERS}.{n}={COUNTERS}+{8 * start}" for n, start in enumerate(starts[:-1]))
         link(program, {**objects, **by_file(program, pairs)}, output, ["--strip-debug", *places])
     return probed
+
+
+def _instrument(
+    probe: Probe,
+    watched: Watched,
+    profiles: Mapping[str, FunctionProfile],
+    number: int,
+    store: Path,
+    program: Program | None,
+) -> tuple[int, dict[str, Reader], Path]:
+    """The number of words that the module's probes take, their readers, and the module."""
+    (module, functions), counters = watched.open(), Counters(program, number)
+    found = {
+        name: probe.instrument(function, profiles.get(name, FunctionProfile()), counters)
+        for name, function in functions.items()
+    }
+    readers = {name: reader for name, reader in found.items() if reader}
+    forget_inferences(functions[name] for name in readers)
+    # Modules are compiled side by side, so only the link can tell where the words of each begin.
+    if own := module.find_variable(COUNTERS):
+        own.name = f"{COUNTERS}.{number}"
+    module.strip_debug_information()
+    return counters.size, readers, as_file(module.bitcode(), store, ".bc")

@@ -16,7 +16,7 @@ from hotpave.model.progress import Progress
 from hotpave.model.recipe import Variant
 from hotpave.profile.edges import set_weights
 from hotpave.toolchain.cache import filter_through
-from hotpave.toolchain.compile import as_file
+from hotpave.toolchain.compile import TRUST_DEBUG_INFORMATION, as_file
 from hotpave.toolchain.parallel import for_each_file, in_parallel
 from hotpave.toolchain.steps import object_of, optimized, size_of
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
@@ -141,7 +141,14 @@ def _split_file(
     parts = list(zip(symbols, tables, comparators, strict=True))
     extracted = in_parallel(lambda part: _extract(whole, *part), parts)
     rest = Module.parse(
-        filter_through("llvm-extract", whole, "--delete", *_selection(symbols, _flat(tables)), "-")
+        filter_through(
+            "llvm-extract",
+            whole,
+            TRUST_DEBUG_INFORMATION,
+            "--delete",
+            *_selection(symbols, _flat(tables)),
+            "-",
+        )
     )
     shared = locals_ & {each.name for unit in extracted for each in unit.globals}
     # A local that two objects share becomes a hidden global. Under its own name it could capture a reference
@@ -190,7 +197,7 @@ def _comparators(function: Function) -> list[str]:
 
 def _extract(whole: bytes, symbol: str, tables: list[str], comparators: list[str]) -> Module:
     arguments = ("--keep-const-init", *_selection([symbol, *comparators], tables), "-")
-    module = Module.parse(filter_through("llvm-extract", whole, *arguments))
+    module = Module.parse(filter_through("llvm-extract", whole, TRUST_DEBUG_INFORMATION, *arguments))
     module.asm = ""
     for comparator in map(module.function, comparators):
         comparator.leave_comdat()

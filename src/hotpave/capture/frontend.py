@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from hotpave.capture.headers import disputed_headers
@@ -15,6 +16,7 @@ from hotpave.model.program import File
 from hotpave.toolchain import find, flags
 from hotpave.toolchain.cache import cached
 from hotpave.toolchain.compile import as_file
+from hotpave.toolchain.parallel import elsewhere
 from hotpave.toolchain.tools import attempt
 
 _TO_BITCODE = ("-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-emit-llvm", "-c", "-o", "-")
@@ -40,7 +42,7 @@ def with_bitcode(
         return replace(file, kept=f"clang does not compile it: {first_error(compilation.complaints)}")
     source = compilation.ours()
     if theirs := compilation.theirs():
-        headers = map(Path, disputed_headers(source, theirs, str(compilation.folder)))
+        headers = map(Path, elsewhere(partial(_disputed, compilation)))
         file = replace(
             file,
             disputed=frozenset(os.path.relpath(workspace.users_path(h), workspace.root) for h in headers),
@@ -59,6 +61,10 @@ def with_bitcode(
     if theirs and any(name.startswith("__kmpc_") for name in found.needs):
         return replace(file, kept="with clang it would need LLVM's OpenMP runtime")
     return replace(file, bitcode=bitcode, survey=found, kept=found.obstacle)
+
+
+def _disputed(compilation: RecordedCompilation) -> set[str]:
+    return disputed_headers(compilation.ours(), compilation.theirs() or b"", str(compilation.folder))
 
 
 def _compile(

@@ -6,7 +6,6 @@ The text of the module is searched rather than walked, which is many times faste
 import re
 from pathlib import Path, PurePath
 
-from hotpave import toolchain
 from hotpave.ir import Function, Module
 from hotpave.ir.debug import function_location
 from hotpave.model.program import Survey
@@ -16,8 +15,7 @@ _INLINE_ASSEMBLY = re.compile(r'(?<!^module) asm (?:\w+ )*"([^"]*)"', re.MULTILI
 _STRICT_FLAG = re.compile(
     r'^!\d+ = !\{i32 1, (!"(?:wchar_size|min_enum_size|Code Model)", i32 \d+)\}', re.MULTILINE
 )
-# Metadata, attributes and text hold numbers too, but none that the program computes with.
-_NUMBER = re.compile(r'^(?:!|attributes ).*|"[^"]*"|(?<=[ (])(-?\d{5,20})\b', re.MULTILINE)
+_NUMBER = re.compile(r"[ (](-?\d{5,20})\b")
 _NAMED_LABEL = re.compile(r"(?:^|[;\n])\s*([A-Za-z_.][\w.$]*)\s*:")
 _DEFINING = re.compile(r"\.(?:globl|global|set|equ|macro|weak|comm)\b")
 
@@ -29,18 +27,18 @@ def survey(bitcode: Path) -> Survey:
 
 
 def _survey(bitcode: bytes) -> Survey:
-    text = toolchain.run("opt", "-S", "-strip-debug", "-disable-verify", stdin=bitcode).decode(
-        errors="replace"
-    )
     module = Module.parse(bitcode)
     symbols = [each for each in module.globals if not each.name.startswith("llvm.") and each.name.isascii()]
     outside = {each for each in symbols if each.is_declaration or each.linkage == "available_externally"}
     functions = [each for each in module.definitions if each not in outside]
+    origins = {each.name: _origin(each) for each in functions if each.linkage == "linkonce_odr"}
+    module.strip_debug_information()
+    text = str(module)
     templates = [_unescaped(each) for each in dict.fromkeys(_INLINE_ASSEMBLY.findall(text))]
     return Survey(
         triple=module.triple,
         functions={each.name: each.linkage for each in functions},
-        origins={each.name: _origin(each) for each in functions if each.linkage == "linkonce_odr"},
+        origins=origins,
         defines=frozenset(each.name for each in symbols if each not in outside and not each.is_local),
         needs=frozenset(each.name for each in outside),
         address_taken=frozenset(
@@ -48,6 +46,7 @@ def _survey(bitcode: bytes) -> Survey:
         ),
         words_in_assembly=frozenset(re.findall(r"[A-Za-z_][\w.]*", " ".join([*templates, module.asm]))),
         has_constructors=any(map(module.find_variable, ("llvm.global_ctors", "llvm.global_dtors"))),
+        has_fast_math=" contract " in text,
         abi=tuple(sorted(_STRICT_FLAG.findall(text))),
         constants=_large_constants(text),
         obstacle=_obstacle(module.asm, templates, {each.name for each in outside}),
@@ -70,7 +69,9 @@ def _origin(function: Function) -> str:
 
 def _large_constants(text: str) -> frozenset[int]:
     """Each also as it reads after a change of width, since an `unsigned` may be watched as a `long`."""
-    numbers = {int(digits) for digits in _NUMBER.findall(text) if digits}
+    # Attributes, metadata and text hold numbers too, but none that the program computes with.
+    code = re.sub(r'"[^"]*"', "", text.partition("\nattributes #")[0].partition("\n!")[0])
+    numbers = set(map(int, _NUMBER.findall(code)))
     unsigned = {number + (1 << 32) for number in numbers if -1 << 31 <= number < 0}
     signed = {number - (1 << 32) for number in numbers if 1 << 31 <= number < 1 << 32}
     return frozenset(numbers | unsigned | signed)

@@ -213,6 +213,7 @@ ref LLVMMetadataAsValue(ref, ref);
 void LLVMMetadataReplaceAllUsesWith(ref, ref);
 void LLVMMoveBasicBlockAfter(ref, ref);
 uint64_t LLVMOffsetOfElement(ref, ref, unsigned);
+void LLVMParseCommandLineOptions(int, char **, char *);
 int LLVMParseIRInContext2(ref, ref, ref *, ref *);
 ref LLVMPointerTypeInContext(ref, unsigned);
 void LLVMPositionBuilderAtEnd(ref, ref);

@@ -9,6 +9,7 @@ from typing import Any
 import cffi
 
 from hotpave import toolchain
+from hotpave.toolchain.compile import TRUST_DEBUG_INFORMATION
 
 ffi = cffi.FFI()
 ffi.cdef("typedef uintptr_t ref;")
@@ -18,7 +19,10 @@ _loading = threading.Lock()
 @cache
 def _library() -> Any:
     ffi.cdef(Path(__file__).with_name("api.h").read_text())
-    return ffi.dlopen(str(toolchain.find().library))
+    library: Any = ffi.dlopen(str(toolchain.find().library))
+    words = [ffi.new("char[]", word.encode()) for word in ("hotpave", TRUST_DEBUG_INFORMATION)]
+    library.LLVMParseCommandLineOptions(len(words), words, b"")
+    return library
 
 
 class _Functions:

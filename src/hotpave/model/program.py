@@ -11,6 +11,7 @@ from hotpave.model.record import Record
 ADDED = ""
 """In place of a file's name, for the objects that belong to no file of the program."""
 
+_LARGE_BYTES = 24 << 20
 _FILE_SUFFIX = re.compile(r"\.llvm\.\w+", re.ASCII)
 
 
@@ -39,6 +40,8 @@ class Survey(Record):
     """The functions of other files that it does not only call."""
     words_in_assembly: frozenset[str]
     has_constructors: bool
+    has_fast_math: bool
+    """Whether any operation is allowed to fuse by a flag of its own."""
     abi: tuple[str, ...]
     """The module flags on which it has to agree with any file that shares code with it."""
     constants: frozenset[int]
@@ -142,6 +145,11 @@ class Program:
     def taken(self) -> dict[str, File]:
         """The files that hotpave compiles."""
         return {file.name: file for file in self.files if not file.kept}
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether compiling all of it once more would cost more than that is likely to gain."""
+        return sum(file.bitcode.stat().st_size for file in self.files if file.bitcode) > _LARGE_BYTES
 
     @cached_property
     def surveys(self) -> list[Survey]:

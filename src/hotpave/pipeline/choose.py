@@ -14,7 +14,8 @@ from hotpave.model.recipe import LEVELS, Level
 from hotpave.model.settings import Settings
 from hotpave.pipeline.session import Session
 from hotpave.pipeline.study import Study
-from hotpave.toolchain.parallel import cores, together
+from hotpave.toolchain.parallel import together
+from hotpave.toolchain.workers import Answer, Workers, cores
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.confirm import merge
 from hotpave.tune.force import force_and_optimize
@@ -23,7 +24,6 @@ from hotpave.tune.subject import Decision
 from hotpave.tune.track import LocalTrack
 from hotpave.tune.trial import Slot, Trial
 from hotpave.tune.tuner import Tuner, least_budget
-from hotpave.tune.workers import Answer, Workers
 from hotpave.versions.levels import levels_of_this_machine
 
 INTERRUPTED = "Interrupted: verifying the best result so far. Press Ctrl-C again to give up."

@@ -1,6 +1,6 @@
 """Counts every edge of the bases, and chooses the functions that are worth compiling apart."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
@@ -21,6 +21,7 @@ from hotpave.passes.driver import is_off_limits
 from hotpave.pipeline.probing import Probing, Taken, take_profile
 from hotpave.pipeline.session import Session
 from hotpave.profile import edges
+from hotpave.toolchain.parallel import elsewhere, for_each_file
 from hotpave.toolchain.steps import size_of
 from hotpave.versions.movable import moving_obstacle
 
@@ -73,7 +74,7 @@ def find_hot(
         for program, own in bases.items()
     }
     taken = take_profile(session, edges.PROBE, programs, workloads)
-    ran = [each for program, own in bases.items() for each in _ran(program, own, taken[program])]
+    ran = [each for program, own in bases.items() for each in _ran(session, program, own, taken[program])]
     heats = np.diff(
         np.array([each.heats for each in ran], dtype=float).reshape(-1, len(workloads)), prepend=0
     )
@@ -114,16 +115,28 @@ def _for_probes(base: Path) -> tuple[Module, dict[str, Function]]:
     return module, functions
 
 
-def _ran(program: str, bases: Modules, taken: Taken) -> Iterator[_Ran]:
-    for part, (file, base) in enumerate(bases.items() if taken.words else ()):
+def _ran(session: Session, program: str, bases: Modules, taken: Taken) -> list[_Ran]:
+    files = list(bases) if taken.words else []
+
+    def weigh(part: int) -> list[_Ran]:
         so_far = [taken.probed.read(part, words, {}) for words in taken.words]
-        if called := [name for name, profile in so_far[-1].items() if profile.calls]:
-            module = Module.parse(base.read_bytes())
-            for function in map(module.function, called):
-                name_blocks(function)
-            for name in called:
-                heats = [_heat(module.function(name), profiles) for profiles in so_far]
-                yield _Ran(program, file, name, heats, so_far[-1][name])
+        called = {name: profile for name, profile in so_far[-1].items() if profile.calls}
+        so_far = [{name: profiles[name] for name in called} for profiles in so_far]
+        heats = elsewhere(partial(_heats, bases[files[part]], so_far)) if called else {}
+        return [_Ran(program, files[part], name, heats[name], profile) for name, profile in called.items()]
+
+    weighed = for_each_file(
+        weigh, range(len(files)), lambda part: size_of(bases[files[part]]), session.progress
+    )
+    return [each for own in weighed for each in own]
+
+
+def _heats(base: Path, so_far: Sequence[Mapping[str, FunctionProfile]]) -> dict[str, list[int]]:
+    module = Module.parse(base.read_bytes())
+    functions = list(map(module.function, so_far[-1]))
+    for function in functions:
+        name_blocks(function)
+    return {function.name: [_heat(function, profiles) for profiles in so_far] for function in functions}
 
 
 def _heat(function: Function, profiles: Mapping[str, FunctionProfile]) -> int:

@@ -29,14 +29,11 @@ from hotpave.pipeline.session import Session, open_session
 from hotpave.pipeline.study import Training, build_by_llvm, train
 from hotpave.pipeline.workloads import learn_workloads
 from hotpave.profile.table import DEEPER_PROBES
-from hotpave.toolchain.steps import size_of
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.force import expand
 from hotpave.tune.subject import Decision
 from hotpave.versions.levels import levels_of_this_machine
 
-_LARGEST_WITH_RIVALS = 24 << 20
-"""In bytes of bitcode. Two more builds of a larger program would cost more than they are likely to gain."""
 _BUILDS_AFTER_CAPTURE = 2
 
 
@@ -87,10 +84,8 @@ def _force(own: OwnBuild) -> tuple[verify.Finish, Binaries]:
 
 def _rivals(session: Session, training: Training) -> dict[str, Binaries]:
     """The builds by LLVM alone that behave as the original does."""
-    size = sum(
-        size_of(file.bitcode) for program in session.programs.values() for file in program.taken.values()
-    )
-    roads: tuple[Road, ...] = ("pgo", "O3") if 0 < size <= _LARGEST_WITH_RIVALS else ()
+    is_small = not any(program.is_large for program in session.programs.values())
+    roads: tuple[Road, ...] = ("pgo", "O3") if is_small and session.has_files else ()
     rivals = {}
     for road in (road for road in roads if road != session.original_road):
         try:

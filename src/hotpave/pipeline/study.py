@@ -155,6 +155,7 @@ def cut_out(
             profile = profile.model_copy(update={"fingerprint": unit.fingerprint})
             hot[Slot(name, index)] = Hot(name, units[unit.name], profile, share)
         splits[name] = replace(whole, units=units)
+        session.progress.step("Compiling the rest")
         rests[name] = whole.rest_objects(session.progress)
     return Study(splits, rests, hot, {name: each.busy_files for name, each in heat.items()})
 
@@ -164,7 +165,7 @@ def _watched(unit: Unit) -> Watched:
         function = unit.open()
         return function.module, {unit.name: function}
 
-    return Watched(unit.file, open_unit, len(unit.bitcode))
+    return Watched(unit.file, open_unit)
 
 
 def deepen(session: Session, study: Study, workloads: Sequence[Workload], probes: Collection[str]) -> Study:

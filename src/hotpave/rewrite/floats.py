@@ -11,13 +11,16 @@ from hotpave.ir import Builder, Call, Function, Instruction, Module, Value
 _CONTRACTIBLE = ("fadd", "fsub", "fmul", "fdiv")
 
 
-def lower_multiply_adds(module: Module, *, inlined: bool) -> None:
+def lower_multiply_adds(module: Module, *, inlined: bool, has_flags: bool = True) -> None:
     """Each multiply-add becomes what the function's own target would have made of it.
 
-    What may be inlined into a function whose target fuses has to wait until the module is `inlined`.
+    What may be inlined into a function whose target fuses has to wait until the module is `inlined`. A caller
+    that knows the module to have no `contract` flags can save the search for them.
     """
     calls = [call for each in module.functions if each.intrinsic == "fmuladd" for call in each.callers]
-    flagged = [each for function in module.definitions for each in contractible(function)]
+    flagged = [
+        each for function in (module.definitions if has_flags else ()) for each in contractible(function)
+    ]
     unfused = [each for each in (*calls, *flagged) if not _would_fuse(each)]
     for call in filter(_would_fuse, calls):
         call.callee = module.intrinsic("fma", call.type)

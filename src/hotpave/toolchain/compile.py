@@ -18,6 +18,10 @@ BRANCH_PROTECTION = (
 )
 # For each machine, what keeps clang from calling libgcc, which a user's link may lack.
 WITHOUT_HELPERS = {"x86_64": (), "aarch64": ("-mno-outline-atomics",)}
+TRUST_DEBUG_INFORMATION = "-disable-auto-upgrade-debug-info"
+"""LLVM would verify every module that it reads, to drop damaged debug information. That doubles the time to read."""
+UNVERIFIED = (TRUST_DEBUG_INFORMATION, "-disable-verify")
+"""For the steps on whole files. The code generator still verifies what they add up to."""
 
 
 def optimize(bitcode: bytes, pipeline: str, *flags: str) -> bytes:
@@ -27,7 +31,9 @@ def optimize(bitcode: bytes, pipeline: str, *flags: str) -> bytes:
 def generate_code(bitcode: bytes, *flags: str, level: int = 3, form: str = "obj") -> bytes:
     """An object, or with the form "asm", assembly text."""
     sections = ("-function-sections", "-data-sections")
-    return filter_through("llc", bitcode, f"-O{level}", *sections, f"-filetype={form}", *flags)
+    return filter_through(
+        "llc", bitcode, f"-O{level}", TRUST_DEBUG_INFORMATION, *sections, f"-filetype={form}", *flags
+    )
 
 
 def compile_c(source: str, defines: Mapping[str, str | int] | None = None) -> bytes:

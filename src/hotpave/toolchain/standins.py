@@ -46,7 +46,10 @@ class StandIns:
         role = "ld" if match[1] == "ld" else "c++" if match[1].endswith("++") else "cc"
         command = [sys.executable, "-I", "-S", standin.__file__, str(self.folder), role, real]
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'))
+        # A configure script tries the compiler hundreds of times, and Python takes longer to start than it does.
+        is_no_wrapper = "/" in real and re.fullmatch(_NAME, Path(real).resolve().name)
+        direct = f'case "$*" in *conftest*) exec {shlex.quote(real)} "$@" ;; esac\n' if is_no_wrapper else ""
+        path.write_bytes(os.fsencode(f'#!/bin/sh\n{direct}exec {shlex.join(command)} "$@"\n'))
         path.chmod(0o755)
 
     def standing_in_for(self, real: Path) -> Path:

@@ -5,7 +5,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from hotpave.toolchain.cache import cached, digest
-from hotpave.toolchain.compile import as_file, generate_code, optimize
+from hotpave.toolchain.compile import UNVERIFIED, as_file, generate_code, optimize
+from hotpave.toolchain.parallel import elsewhere
 
 
 def rewritten(source: Path, rewrite: Callable[[bytes], bytes], *inputs: str) -> Path:
@@ -15,7 +16,7 @@ def rewritten(source: Path, rewrite: Callable[[bytes], bytes], *inputs: str) -> 
 
 @lru_cache(maxsize=1 << 16)
 def optimized(source: Path, pipeline: str, *flags: str) -> Path:
-    return as_file(optimize(source.read_bytes(), pipeline, *flags), source.parent, ".bc")
+    return as_file(optimize(source.read_bytes(), pipeline, *UNVERIFIED, *flags), source.parent, ".bc")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -35,4 +36,4 @@ def _own_code() -> str:
 
 def answer_about(source: Path, ask: Callable[[bytes], bytes], *inputs: str) -> bytes:
     """A fact about a file that is dear to find, from the cache if it was found before."""
-    return cached(lambda: ask(source.read_bytes()), _own_code(), source.name, *inputs)
+    return cached(lambda: elsewhere(lambda: ask(source.read_bytes())), _own_code(), source.name, *inputs)

@@ -20,10 +20,10 @@ from hotpave.model.errors import HotpaveError
 from hotpave.model.files import write_atomically
 from hotpave.model.recipe import LEVELS, Level
 from hotpave.profile.counter_file import CounterFile
+from hotpave.toolchain.workers import Workers
 from hotpave.tune.parcel import Parcel, unpack
 from hotpave.tune.track import LocalTrack
 from hotpave.tune.trial import Cuts, Effort, Measured, Slot, Track
-from hotpave.tune.workers import Workers
 from hotpave.versions.levels import levels_of_this_machine
 
 Answer = TypeVar("Answer")

@@ -10,13 +10,13 @@ from hotpave.build.trial import Arm, compile_variant
 from hotpave.model.errors import PassError
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import Level
+from hotpave.toolchain.workers import Workers
 from hotpave.tune.belief import Choice, Timing
 from hotpave.tune.confirm import decide, most_finalists, without_confirmation
 from hotpave.tune.moves import propose
 from hotpave.tune.search import Search
 from hotpave.tune.subject import Decision, Hot, Subject
 from hotpave.tune.trial import Effort, Measured, Slot, Trial, WrongArmsError
-from hotpave.tune.workers import Workers
 
 _LEAST_NEW_ARMS = 4
 _MOST_NEW_ARMS = 14

@@ -1,18 +1,18 @@
-"""The processes that propose and compile variants. A pass that crashes or hangs takes only one of them down."""
+"""The processes that run hotpave's own steps side by side. A pass that crashes or hangs takes only one of them down."""
 
 import ctypes
+import os
 import signal
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from loky import ProcessPoolExecutor
 
-from hotpave.model.errors import HotpaveError
-from hotpave.toolchain.parallel import cores
+from hotpave.model.errors import HotpaveError, ToolError
 
 Answer = TypeVar("Answer")
 
@@ -25,6 +25,10 @@ class Outcome(Generic[Answer]):
     answer: Answer | None
     fault: str = ""
     seconds: float = 0.0
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 class Workers:
@@ -47,6 +51,13 @@ class Workers:
             return future
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    def call(self, job: Callable[[], Answer]) -> Answer:
+        """Waits for one job, and may be called from several threads."""
+        outcome = self._submit(job).result()
+        if outcome.fault:
+            raise ToolError(outcome.fault)
+        return cast(Answer, outcome.answer)
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
