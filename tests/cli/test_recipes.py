@@ -83,6 +83,8 @@ def test_the_project_is_the_one_that_the_user_is_in(
     ("edit", "message"),
     [
         (lambda program: {"Prog": program}, "no program named 'Prog'; did you mean prog"),
+        (lambda program: {"prog": program | {"as_built": {"a\0": ""}}}, "programs.prog.as_built.a"),
+        (lambda program: {"prog": program | {"functions": [{"calls": 1 << 64}]}}, "functions.calls' has"),
         (lambda program: {"prog": program | {"pgo": "\xe9"}}, "'pgo' counts are damaged"),
         (lambda program: {"prog": program | {"pgo": program["pgo"][:16]}}, "'pgo' counts are damaged"),
     ],

@@ -52,7 +52,7 @@ class FunctionRecipe(Record):
     shift: int = Field(default=0, ge=0, lt=64, multiple_of=16)
     """How many bytes after a 64-byte boundary its code begins."""
     edges: EdgeCounts = {}
-    calls: int = 0
+    calls: int = Field(default=0, ge=0)
 
 
 class HugePages(Record):

@@ -60,4 +60,8 @@ def revealed_flags(flags: str) -> str:
     require_secrets(flags)
     if not _CONCEALED.search(flags):
         return flags
-    return shlex.join(_CONCEALED.sub(lambda match: os.environ[match[1]], word) for word in shlex.split(flags))
+    try:
+        words = shlex.split(flags)
+    except ValueError as error:
+        raise HotpaveError(f"cannot read the recipe's flags {flags}: {error}") from None
+    return shlex.join(_CONCEALED.sub(lambda match: os.environ[match[1]], word) for word in words)
