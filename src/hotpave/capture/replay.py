@@ -7,6 +7,7 @@ of its own folder, so relative paths stay as they were. The system's libraries a
 import os
 import re
 import subprocess
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -26,14 +27,14 @@ _JOINED = re.compile(r"(--?[\w-]+=|-T|)(.*)", re.DOTALL)
 # As GNU ld: a version script may name missing symbols, __start_NAME keeps its section, and what a library
 # lacks was for the original link to refuse.
 _LIKE_GNU = ("--undefined-version", "-z", "nostart-stop-gc", "--allow-shlib-undefined")
-# lld needs no groups, and takes no --start-lib inside one.
+# lld needs no groups.
 _GROUPING = ("--start-group", "--end-group", "-(", "-)")
 _PLAIN_PARTIAL_OPTION = re.compile(
     r"-(r|i|-relocatable|m|L.*|-eh-frame-hdr|-hash-style=.*|-(no-)?as-needed|X|EL|dynamic-linker|-build-id.*)"
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Member:
     """One object of the project in a link."""
 
@@ -43,7 +44,7 @@ class Member:
     compilation: RecordedCompilation | None
 
 
-@dataclass
+@dataclass(eq=False)
 class _Library:
     """A static library of the project, whose members the link takes as it needs them."""
 
@@ -72,8 +73,8 @@ class Replay:
             self._twin(path).parent.mkdir(parents=True, exist_ok=True)
             self._twin(path).symlink_to(kept)
         self.libraries: dict[Path, _Library] = {}
-        line = [*_LIKE_GNU, *self._relocated(), *self._own_folders()]
-        self.words = self._with_needed_members(list(self._with_members(line)))
+        line = [*self._relocated(), *self._own_folders()]
+        self.words = [*_LIKE_GNU, *self._with_needed_members(list(self._with_members(line)))]
 
     def _twin(self, path: Path | str) -> Path:
         return self._store / "inputs" / str(self._link.absolute(path)).lstrip("/")
@@ -156,7 +157,7 @@ class Replay:
         return found if found and is_own and archives.is_archive(self._link.inputs[found]) else None
 
     def _with_members(self, line: list[str | Path]) -> Iterator[str | Member | _Library]:
-        is_whole, group = False, None
+        is_whole, group, whole = False, None, set[Path]()
         for word in line:
             path = (
                 word if isinstance(word, Path) else self._static_library(word) if word[:2] == "-l" else None
@@ -164,20 +165,16 @@ class Replay:
             if word in ("--start-lib", "--end-lib"):
                 yield from [group] if group else ()
                 group = _Library("group.a") if word == "--start-lib" else None
-            elif word in _GROUPING:
-                continue
             elif not path:
                 is_whole = "no-" not in str(word) if str(word).endswith("-whole-archive") else is_whole
                 yield str(word)
             elif self._only and self._link.inputs[path] != self._only and not group:
                 yield self._from_folder(str(path))
             elif archives.is_archive(self._link.inputs[path]):
-                is_new = path not in self.libraries
-                library = (
-                    self.libraries.setdefault(path, self._read(path)) if is_new else self.libraries[path]
-                )
-                # lld goes back to an earlier library by itself.
-                yield from (member for _, member in library.members) if is_whole else [library] * is_new
+                library = self.libraries[path] = self.libraries.get(path) or self._read(path)
+                if path not in whole:
+                    yield from (member for _, member in library.members) if is_whole else [library]
+                whole.update([path] if is_whole else ())
             elif group:
                 group.members += ((b"member.o", member) for member in self._object(self._link, path))
             else:
@@ -219,34 +216,62 @@ class Replay:
         return Member(label, path, self._recording.compilation_of(content))
 
     def _with_needed_members(self, words: list[str | Member | _Library]) -> list[str | Member]:
-        """Puts the members that the link takes from each library before what is left of that library."""
-        taken = self._taken(words) if any(isinstance(word, _Library) for word in words) else {}
-        line: list[str | Member] = []
-        for number, word in enumerate(words):
-            if not isinstance(word, _Library):
+        """Puts the members that the link takes in the place of their libraries, in the order that it takes them.
+
+        What is left of the libraries comes last, where it cannot win against anything that the original had.
+        """
+        libraries = dict.fromkeys(word for word in words if isinstance(word, _Library))
+        loaded = self._loaded(words) if libraries else []
+        offered = {member for library in libraries for _, member in library.members}
+        pending, line = deque(loaded), list[str | Member]()
+        for word in words:
+            if isinstance(word, _Library):
+                while pending and pending[0] in offered:
+                    line.append(pending.popleft())
+            elif word not in _GROUPING:
                 line.append(word)
-                continue
-            members = (member for _, member in word.members if str(member.path) in taken)
-            line += sorted(members, key=lambda member: taken[str(member.path)])
-            rest = self._store / "built" / f"rest-{number}" / word.name
-            rest.parent.mkdir(parents=True)
-            archives.write(
-                rest, [(n, m.path.read_bytes()) for n, m in word.members if str(m.path) not in taken]
-            )
+                if pending and pending[0] is word:
+                    pending.popleft()
+        taken = set(loaded)
+        line += (member for member in pending if member in offered)
+        for number, library in enumerate(libraries):
+            rest = self._store / "built" / f"rest-{number}" / library.name
+            rest.parent.mkdir()
+            archives.write(rest, [(n, m.path.read_bytes()) for n, m in library.members if m not in taken])
             line.append(str(rest))
         return line
 
-    def _taken(self, words: list[str | Member | _Library]) -> dict[str, int]:
-        """The files that the linker loads, numbered in its order."""
-        line: list[str | Path] = []
-        for word in words:
+    def _loaded(self, words: list[str | Member | _Library]) -> list[Member]:
+        """The objects that the build's own linker loads, in its order. lld would choose others, in another order."""
+        members, line = dict[bytes, Member](), list[str | Path]()
+        for number, word in enumerate(words):
             if isinstance(word, _Library):
-                line += ["--start-lib", *(member.path for _, member in word.members), "--end-lib"]
+                own = {bytes(member.path): member for _, member in word.members}
+                line.append(thin := self._store / "built" / f"thin-{number}.a")
+                toolchain.run(
+                    "llvm-ar", "qcs", "--thin", thin, response_file(map(os.fsdecode, own), self._store)
+                )
+                members |= own
+            elif isinstance(word, Member):
+                line.append(word.path)
+                members[bytes(word.path)] = word
             else:
-                line.append(word.path if isinstance(word, Member) else word)
-        listed = response_file([*line, "--trace", "--strip-all", "-o", self._store / "traced"], self._store)
-        traced = os.fsdecode(toolchain.run("ld.lld", listed, cwd=self.folder)).splitlines()
-        return {path: number for number, path in enumerate(traced)}
+                line.append(word)
+        tracing = ("--trace", "--trace", "--strip-all", "-o", self._store / "traced")
+        listed = response_file([*line, *tracing], self._store)
+        traced = _trace_by_gnu(self._link.linker, listed, self.folder) or toolchain.run(
+            "ld.lld", *_LIKE_GNU, listed, cwd=self.folder
+        )
+        paths = re.findall(rb"%b/\d+\.o" % re.escape(bytes(self._store / "built")), traced)
+        return [members[path] for path in dict.fromkeys(paths)]
+
+
+def _trace_by_gnu(linker: str, arguments: str, folder: Path) -> bytes:
+    """Nothing if the linker is another, or cannot do without its plugin."""
+    if re.search(r"lld|mold", Path(linker).resolve().name):
+        return b""
+    done = subprocess.run([linker, arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    return b"" if done.returncode else done.stdout
 
 
 @cache
