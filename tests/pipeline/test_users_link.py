@@ -228,3 +228,14 @@ def test_a_static_library_that_several_programs_link_needs_one_named(tmp_path):
     shell(command, root)
     result = forced(root, command, ["libv.a", "other"], output=None, install=True)
     assert result.outputs == (root / "libv.a",) and b"clang version" in (root / "libv.a").read_bytes()
+
+
+def test_a_linker_script_that_chooses_sections_by_their_file_is_refused(tmp_path):
+    script = "SECTIONS { .own : { *%s(.text*) } } INSERT AFTER .text;"
+    root = write_tree(
+        tmp_path / "project", FILES | {"a.ld": script % "value.o", "b.ld": script % "crtbegin.o"}
+    )
+    command = "gcc -O2 -c value.c && gcc -O2 main.c value.o -o prog -Wl,-T,"
+    with pytest.raises(HotpaveError, match=r"a.ld chooses sections by the file name \*value.o"):
+        forced(root, command + "a.ld")
+    assert forced(root, command + "b.ld").verified

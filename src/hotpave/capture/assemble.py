@@ -8,6 +8,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hotpave import toolchain
@@ -54,6 +55,7 @@ class Assembler:
         for given in (compilation.given for compilation in compilations):
             if kind := flags.instrumentation(given):
                 raise HotpaveError(f"{name} is built {kind}; give hotpave a release build")
+        _refuse_script_naming(members, link, name)
         original, linked = self._original(binary, store)
         numbers = iter(range(len(members)))
         words = (next(numbers) if isinstance(word, Member) else word for word in replay.words)
@@ -121,6 +123,21 @@ class Assembler:
         return os.path.relpath(self.workspace.users_path(member.compilation.path), self.workspace.root)
 
 
+def _refuse_script_naming(members: list[Member], link: RecordedLink, name: str) -> None:
+    """The objects get other names and are cut in parts, so a script would no longer find their sections."""
+    line = "\0".join(["", *link.arguments])
+    for script in re.findall(r"\0(?:-T\0?|--?script[=\0])([^\0]+)", line):
+        kept = link.inputs.get(link.absolute(script))
+        text = re.sub(r"(?s)/\*.*?\*/", "", kept.read_text(errors="replace")) if kept else ""
+        for pattern in re.findall(r"[\w*?+-][\w*?.+-]*\.[oa]\b(?=\s*[(:])", text):
+            parts = (part for member in members for part in re.split(r"[/()]", member.label))
+            if any(fnmatchcase(part, pattern) for part in parts):
+                raise HotpaveError(
+                    f"lld cannot repeat the link of {name}: {script} chooses sections by the file name "
+                    f"{pattern}, and hotpave's objects have other names. Choose them by a section's name."
+                )
+
+
 def _numbered(names: list[str], separator: str) -> list[str]:
     """The names, with a number after each that has come before."""
     unique: dict[str, None] = {}
@@ -162,12 +179,10 @@ def _wrapped(program: Program, *, by_lld: bool) -> dict[str, str]:
         for name in sorted(names & file.defines):
             reasons[file.name] = f"it defines {name}, which --wrap redirects"
             if not by_lld:
-                section, offset = elf.place_of(file.built, name)
-                toolchain.run("llvm-objcopy", f"--redefine-sym={name}={name}{file.suffix}", file.built)
-                edits = (
-                    f"--localize-symbol={name}{file.suffix}",
-                    f"--add-symbol={name}={section}:{offset},global,function",
-                )
+                # The second name is global too, so that a strong definition still overrides a weak one.
+                place, own = elf.place_of(file.built, name), f"{name}.llvm.unwrapped"
+                toolchain.run("llvm-objcopy", f"--redefine-sym={name}={own}", file.built)
+                edits = (f"--set-symbol-visibility={own}=hidden", f"--add-symbol={name}={place}")
                 toolchain.run("llvm-objcopy", *edits, file.built)
     return reasons
 

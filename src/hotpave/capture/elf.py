@@ -109,8 +109,8 @@ def holds_data(path: Path, text: bytes, places: tuple[str, ...] = (".rodata", ".
         return any(text in part.data() for part in sections if part.name.startswith(places))
 
 
-def place_of(path: Path, symbol: str) -> tuple[str, int]:
-    """The section of an object that defines a symbol, and the symbol's offset in it."""
+def place_of(path: Path, symbol: str) -> str:
+    """Where and how an object defines a symbol, as objcopy's --add-symbol takes it."""
     from elftools.elf.elffile import ELFFile
     from elftools.elf.sections import SymbolTableSection
 
@@ -119,4 +119,6 @@ def place_of(path: Path, symbol: str) -> tuple[str, int]:
         table = elf.get_section_by_name(".symtab")
         assert isinstance(table, SymbolTableSection)
         found = (table.get_symbol_by_name(symbol) or [])[-1]
-        return elf.get_section(found["st_shndx"]).name, found["st_value"]
+        binding = "weak" if found["st_info"]["bind"] == "STB_WEAK" else "global"
+        kind = "object" if found["st_info"]["type"] == "STT_OBJECT" else "function"
+        return f"{elf.get_section(found['st_shndx']).name}:{found['st_value']},{binding},{kind}"

@@ -1,5 +1,6 @@
 """LLVM's own profile: an instrumented binary, and the counts that workloads leave with it."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from hotpave import toolchain
 from hotpave.capture.trees import remove
 from hotpave.measure.runner import Runner, Workload
-from hotpave.model.errors import HotpaveError, PassError
+from hotpave.model.errors import HotpaveError, PassError, ToolError
 from hotpave.model.program import ADDED, Binaries, Objects, Program
 from hotpave.profile import pgo_values
 from hotpave.toolchain.compile import as_file, c_string, runtime_object
@@ -31,7 +32,23 @@ def link_instrumented(program: Program, objects: Objects, output: Path) -> None:
     folder = c_string(_counts_folder(output))
     runtime = runtime_object("pgo.c", {"HOTPAVE_FOLDER": folder, "HOTPAVE_ENTRIES": pgo_values.ENTRIES})
     arguments = ["--strip-debug", str(toolchain.find().profile_runtime), *pgo_values.WRAPPED]
-    link(program, {**objects, ADDED: [as_file(runtime, program.store)]}, output, arguments)
+    objects = {**objects, ADDED: [as_file(runtime, program.store)]}
+    try:
+        link(program, objects, output, arguments)
+    except ToolError:
+        if "--gc-sections" not in program.link.arguments:
+            raise
+        link(program, objects, output, [*arguments, *_collecting_counters(program)])
+
+
+def _collecting_counters(program: Program) -> list[str]:
+    """Counters keep their function, which may be dead and call what is defined nowhere. These let both go."""
+    bounds = (re.fullmatch(r"__(?:start|stop)_(\w+)", name) for file in program.files for name in file.needs)
+    kept = "".join(
+        f"{name} : {{ KEEP(*({name})) }} " for name in sorted({each[1] for each in bounds if each})
+    )
+    script = as_file(f"OVERWRITE_SECTIONS {{ {kept}}}".encode(), program.store, ".lds")
+    return ["-z", "start-stop-gc", f"--script={script}"]
 
 
 def collect(
