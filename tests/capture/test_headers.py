@@ -1,5 +1,6 @@
 """Which differences between two compilers' views of a header keep their objects apart."""
 
+from hotpave.capture.headers import disputed_headers
 from support.projects import captured
 from support.tools import need
 
@@ -38,3 +39,12 @@ def test_only_declarations_that_differ_are_disputed(project, tmp_path):
     )
     disputed = {int(file.name[:-2]) for file in result.programs[0].files if file.disputed}
     assert disputed == set(range(len(HARMLESS), len(HARMLESS + HARMFUL)))
+
+
+def test_the_members_of_a_final_class_are_compared():
+    def seen(kind, body):
+        text = f"struct s final {{ {kind} a; virtual int f() final {{ return {body}; }} }};"
+        return f'# 1 "a.cc"\n# 1 "a.h" 1\n{text}\n'.encode()
+
+    assert disputed_headers(seen("int", 1), seen("long", 1), "/p") == {"/p/a.h"}
+    assert not disputed_headers(seen("int", 1), seen("int", 2), "/p")

@@ -23,6 +23,7 @@ _IDLE = frozenset(
      "_Noreturn", "extern", "register", "_Nonnull", "_Nullable")
 )  # fmt: skip
 _AFTER_PARAMETERS = frozenset((")", "const", "noexcept", "override", "final", "try", "&"))
+_TYPE_HEAD = re.compile(r"\b(struct|class|union) ((\w+ )+final|alignas \( \w+ \)( \w+ final)?)$")
 _CLOSING = {"(": ")", "{": "}", "[[": "]"}
 
 Tokens = tuple[str, ...]
@@ -67,7 +68,7 @@ def _declarations(text: bytes) -> set[Tokens]:
                 current += (
                     word.strip("_") for word in inside if _BEARS_ON_ABI.fullmatch(word) or word.isdigit()
                 )
-        elif token == "{" and current and current[-1] in _AFTER_PARAMETERS:
+        elif token == "{" and current and _is_function(current):
             list(_up_to_closing(tokens, token))
             token = ";"
         elif (
@@ -81,6 +82,11 @@ def _declarations(text: bytes) -> set[Tokens]:
             found.update([tuple(current)] if current and "assert" not in current[0].lower() else ())
             current = []
     return found
+
+
+def _is_function(head: list[str]) -> bool:
+    """Whether a brace after these tokens opens a function's body, and not that of `struct s final` or the like."""
+    return head[-1] in _AFTER_PARAMETERS and not _TYPE_HEAD.search(" ".join(head[-8:]))
 
 
 def _up_to_closing(tokens: Iterator[str], opening: str) -> Iterator[str]:
