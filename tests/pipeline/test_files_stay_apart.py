@@ -1,5 +1,6 @@
 """What a program relies on in being compiled file by file stays true. The reference is its own build, by GCC."""
 
+import platform
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hotpave.model.result import Result
 from hotpave.model.settings import Settings
 from hotpave.pipeline.apply import apply
 from hotpave.pipeline.optimize import optimize
+from hotpave.toolchain import find
 from support.commands import output_of
 from support.projects import shell, write_tree
 from support.tools import need, x86_only
@@ -296,3 +298,127 @@ def test_code_crosses_files_and_archives(both, tmp_path):
     built = both(command, files)
     assert built.agree(12) and not built.result.as_built
     assert {each.name for each in built.result.functions} <= {"main", "value"}
+
+
+def test_an_inline_function_that_a_macro_varies(both):
+    file = '#define K %d\n#include "power.h"\nlong %s(long n) { return power(n); }'
+    files = {
+        "power.h": "inline long power(long n) { long x = 1; while (n--) x = x * K % 1009; return x; }",
+        "one.cc": file % (3, "one"),
+        "two.cc": file % (5, "two"),
+        "value.cc": 'long one(long), two(long); extern "C" long value(long n) { return one(n) * 1000 + two(n % 10); }',
+    }
+    built = both("g++ -O2 one.cc two.cc value.cc main.c -o prog", files)
+    assert not built.result.as_built and built.agree(4) == "81625"
+
+
+def test_an_exception_passes_through_c(both):
+    files = {
+        "call.c": "long check(long); long call(long n) { return check(n) + 1; }",
+        "value.cc": """extern "C" long call(long);
+            extern "C" long check(long n) { if (n == 5) throw n; return n; }
+            extern "C" long value(long n) {
+                long sum = 0;
+                for (int i = 0; i < 300; i++) try { sum += call(n); } catch (long) { sum++; }
+                return sum;
+            }""",
+    }
+    built = both("gcc -O2 -c call.c && g++ -O2 main.c value.cc call.o -o prog", files)
+    assert not built.result.as_built and built.agree(5) == "300"
+
+
+@pytest.mark.parametrize(
+    ("compiler", "printed"),
+    [("gcc", "77"), (find().path("clang"), "17"), ("gcc -Wl,-Bsymbolic", "11")],
+    ids=["gcc", "clang", "symbolic"],
+)
+def test_a_librarys_functions_can_be_interposed_where_they_could_before(both, tmp_path, compiler, printed):
+    files = {
+        "value.c": """long far(long); long near(long n) { return 1; }
+            long value(long n) { long x = 0; while (n--) x += near(n) * 10 + far(n); return x; }""",
+        "far.c": "long far(long n) { return 1; }",
+        "other.c": "long near(long n) { return 7; } long far(long n) { return 7; }",
+    }
+    command = (
+        f"{compiler} -O2 -fPIC -shared value.c far.c -o libv.so && gcc -fPIC -shared other.c -o other.so"
+    )
+    built = both(f"{command} && gcc -O2 main.c -L. -lv '-Wl,-rpath,$ORIGIN' -o prog", files)
+    assert not built.result.as_built
+    assert built.agree(1, under=["env", f"LD_PRELOAD={tmp_path}/own/other.so"]) == printed
+
+
+def test_an_iso_standard_keeps_gcc_from_fusing(both):
+    value = "long value(long n) { double x = 1. / n; return n < 99 ? (x * x - 0.01) * 0x1p70 : 0; }"
+    is_x86 = platform.machine() == "x86_64"
+    built = both(
+        f"gcc -O2 -std=c11 -c value.c {'-mfma' * is_x86} && gcc -O2 main.c value.o -o prog",
+        {"value.c": value},
+    )
+    assert not built.result.as_built
+    assert built.agree(10, under=[need("qemu-x86_64"), "-cpu", "max"] if is_x86 else ()) == "2048"
+
+
+@pytest.mark.parametrize(
+    ("flag", "line", "reason"),
+    [
+        ("-funsigned-bitfields", "", "flag -funsigned-bitfields"),
+        ("-fnon-call-exceptions", "", "flag -fnon-call-exceptions"),
+        ("", "#pragma scalar_storage_order big-endian", "pragma scalar_storage_order"),
+    ],
+)
+def test_what_clang_would_pass_over_in_silence(both, flag, line, reason):
+    files = {"value.c": f"{line}\nlong value(long n) {{ return n; }}"}
+    built = both(f"gcc -O2 {flag} -c value.c && gcc -O2 main.c value.o -o prog", files)
+    assert reason in built.result.as_built["value.c"]
+
+
+def test_a_header_that_is_precompiled_as_cmake_has_clang_do_it(both):
+    clang = find().path("clang")
+    files = {
+        "all.h": "#pragma once\nenum { THREE = 3 };",
+        "value.c": "long value(long n) { return n * THREE; }",
+    }
+    uses = "-Xclang -include-pch -Xclang all.pch -Xclang -include -Xclang all.h"
+    built = both(
+        f"{clang} -O2 -x c-header all.h -o all.pch && {clang} -O2 {uses} main.c value.c -o prog", files
+    )
+    assert not built.result.as_built and built.agree(2) == "6"
+
+
+def test_wrap_lets_a_strong_definition_override_a_weak_one(both):
+    files = {
+        "weak.c": "__attribute__((weak)) long work(void) { return 1; } long inner(void) { return work(); }",
+        "strong.c": "long work(void) { return 4; }",
+        "value.c": """long work(void), inner(void); long __wrap_work(void) { return 9; }
+            long value(long n) { return work() * 10 + inner(); }""",
+    }
+    assert both("gcc -O2 main.c value.c weak.c strong.c -Wl,--wrap=work -o prog", files).agree(0) == "94"
+
+
+def test_archives_give_the_members_that_gnu_ld_takes_in_its_order(both):
+    starts = (
+        "extern long order; __attribute__((constructor)) static void start(void) { order = order * 10 + %d; }"
+    )
+    files = {
+        "early.c": "long pick(void) { return 1; }",
+        "a.c": starts % 1 + "long pick(void); long a(void) { return pick(); }",
+        "b.c": starts % 2 + "long a(void); long b(void) { return a(); }",
+        "c.c": starts % 3 + "long c(void) { return 0; }",
+        "late.c": "long pick(void) { return 2; }",
+        "common.c": "long common = 5;",
+        "value.c": """long b(void), c(void), order, common;
+            long value(long n) { return n < 10 ? order * 100 + (b() + c()) * 10 + common : 0; }""",
+    }
+    command = (
+        "gcc -O2 -fcommon -c *.c && ar rc 1.a early.o && ar rc 2.a a.o b.o c.o && ar rc 3.a late.o common.o"
+        " && gcc -fuse-ld=bfd main.o value.o 1.a 2.a 3.a -o prog"
+    )
+    assert both(command, files).agree(0) == "23125"
+
+
+def test_dead_code_may_call_what_is_defined_nowhere(both):
+    value = """long missing(void); long dead(void) { return missing(); }
+        static const long entry __attribute__((used, section("table"))) = 4; extern const long __start_table[];
+        long value(long n) { return n + *__start_table; }"""
+    built = both("gcc -O2 -ffunction-sections -Wl,--gc-sections main.c value.c -o prog", {"value.c": value})
+    assert not built.result.as_built and built.agree(1) == "5"

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from hotpave.analysis.secrecy import mark_secrets
-from hotpave.build import importing
+from hotpave.build import assumptions, importing
 from hotpave.build.counts import Counts
 from hotpave.build.inline_functions import make_private, needing_copies
 from hotpave.build.inlining import defer_inlining, keep_long_calls_apart, resume_inlining
@@ -41,10 +41,14 @@ def prepare(
     private: Sequence[str] = (),
     name: str = "",
     has_fast_math: bool = True,
+    preemptible: Collection[str] = (),
+    *,
+    may_unwind: bool = False,
 ) -> bytes:
     """Records what must hold of each function while it is still as its source has it.
 
-    `keep` and `private` are symbols: the functions to leave alone, and the inline functions not to share.
+    `keep`, `private` and `preemptible` are symbols: the functions to leave alone, the inline functions not to
+    share, and the functions that the loader may replace.
     """
     module = Module.parse(bitcode)
     if any(function.intrinsic.startswith("coro.") for function in module.functions):
@@ -55,6 +59,9 @@ def prepare(
     module.run_passes("name-anon-globals,function(sroa<preserve-cfg>)")
     for function in filter(None, map(module.find_function, keep)):
         _keep(function)
+    if may_unwind:
+        assumptions.allow_unwinding(module)
+    assumptions.allow_interposition(module, preemptible)
     make_private(module, private)
     lower_multiply_adds(module, inlined=False, has_flags=has_fast_math)
     keep_libm_calls_guarded(module)
@@ -71,17 +78,28 @@ def with_secrets(prepared: bytes) -> bytes:
 
 def preparer(program: Program, keep: Collection[str]) -> Callable[[File], Path]:
     """What prepares each file of a program. `keep` has functions as a user may name them."""
-    private = needing_copies(program)
+    private, preemptible = needing_copies(program), assumptions.preemptible(program)
+    may_unwind = assumptions.handles_exceptions(program)
     symbols = spelled({name for survey in program.surveys for name in survey.functions} if keep else ())
     kept = {symbol for symbol, names in symbols.items() if not names.isdisjoint(keep)}
 
     def prepare_file(file: File) -> Path:
         assert file.bitcode and file.survey
         own, copies, name = sorted(kept & file.survey.functions.keys()), private[file.name], source_name(file)
-        inputs = ("prepare", " ".join(own), " ".join(copies), name)
+        # Clang itself inlines them within their file.
+        exported = [] if file.is_by_clang else preemptible[file.name]
+        inputs = ("prepare", " ".join(own), " ".join(copies), name, " ".join(exported), str(may_unwind))
         return rewritten(
             file.bitcode,
-            partial(prepare, keep=own, private=copies, name=name, has_fast_math=file.survey.has_fast_math),
+            partial(
+                prepare,
+                keep=own,
+                private=copies,
+                name=name,
+                has_fast_math=file.survey.has_fast_math,
+                preemptible=exported,
+                may_unwind=may_unwind,
+            ),
             *inputs,
         )
 
@@ -132,6 +150,7 @@ def simplify_and_import(
 ) -> Modules:
     """Each file is simplified alone, as its flags say, before any code crosses files."""
     prepare_file, switches_stacks = preparer(program, keep), importing.may_switch_stacks(program)
+    preemptible = assumptions.preemptible(program)
 
     def simplify(file: File) -> Path:
         assert file.survey
@@ -142,11 +161,14 @@ def simplify_and_import(
             lower_multiply_adds(module, inlined=True, has_flags=has_fast_math)
             keep_libm_calls_guarded(module)
             resume_inlining(module, but_long_calls=parts_long_calls)
-            importing.hold_back(module, has_assembly=has_assembly, switches_stacks=switches_stacks)
+            importing.hold_back(
+                module, preemptible[file.name], has_assembly=has_assembly, switches_stacks=switches_stacks
+            )
             return importing.with_summary(module.bitcode())
 
         simplified = counts.optimized(rewritten(prepare_file(file), with_secrets, "secrets"), SIMPLIFY)
-        return rewritten(simplified, for_import, "for import", str(parts_long_calls), str(switches_stacks))
+        inputs = ("for import", str(parts_long_calls), str(switches_stacks), *preemptible[file.name])
+        return rewritten(simplified, for_import, *inputs)
 
     return importing.import_across(program, each_file(program, simplify, progress), progress)
 

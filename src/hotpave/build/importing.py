@@ -2,9 +2,10 @@
 
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from hotpave.build.assumptions import interposable
 from hotpave.ir import Module
 from hotpave.ir.marks import UNSHARED
 from hotpave.model.program import File, Program
@@ -31,9 +32,12 @@ def may_switch_stacks(program: Program) -> bool:
     return has_foreign_code or any(_SWITCHING.fullmatch(word) for own in words for word in own)
 
 
-def hold_back(module: Module, *, has_assembly: bool, switches_stacks: bool) -> None:
+def hold_back(
+    module: Module, preemptible: Collection[str], *, has_assembly: bool, switches_stacks: bool
+) -> None:
     """Keeps the functions that rely on their file from being imported. ThinLTO imports none that is `noinline`."""
     bound = naming_symbols(module) if has_assembly else set()
+    bound.update(interposable(module, preemptible))
     if switches_stacks:
         finders = (
             f for f in module.functions if f.intrinsic == "threadlocal.address" or f.name in _PER_THREAD

@@ -41,7 +41,9 @@ def with_bitcode(
     if compilation.complaints:
         return replace(file, kept=f"clang does not compile it: {first_error(compilation.complaints)}")
     source = compilation.ours()
-    if theirs := compilation.theirs():
+    theirs = compilation.theirs()
+    file = replace(file, is_by_clang=not theirs or b"\n#define __clang__ " in theirs)
+    if theirs:
         headers = map(Path, elsewhere(partial(_disputed, compilation)))
         file = replace(
             file,
@@ -53,6 +55,8 @@ def with_bitcode(
         return replace(
             file, kept=f"clang would ignore what it asks of GCC's optimizer about {match[1].decode()}"
         )
+    if b"\n#pragma scalar_storage_order" in source:
+        return replace(file, kept="clang would ignore GCC's pragma scalar_storage_order")
     try:
         bitcode = as_file(_compile(source, compilation, workspace, last), store, ".bc")
     except ToolError as error:

@@ -4,6 +4,7 @@ The text of the module is searched rather than walked, which is many times faste
 """
 
 import re
+import zlib
 from pathlib import Path, PurePath
 
 from hotpave.ir import Function, Module
@@ -16,6 +17,9 @@ _STRICT_FLAG = re.compile(
     r'^!\d+ = !\{i32 1, (!"(?:wchar_size|min_enum_size|Code Model)", i32 \d+)\}', re.MULTILINE
 )
 _NUMBER = re.compile(r"[ (](-?\d{5,20})\b")
+_INLINE_FUNCTION = re.compile(r"^define linkonce_odr [^@\n]*@([\w$]+).*\n((?:[^}\n].*\n|\n)*)", re.MULTILINE)
+# Opcodes, comparisons, numbers and symbols. Types, attributes and metadata are numbered anew in each file.
+_MEANING = re.compile(r"^  (?:%\S+ = )?(\w+(?:(?<=cmp) \w+)?)|(?<!align) (-?\d[\w.+-]*)|@(\w+)", re.MULTILINE)
 _NAMED_LABEL = re.compile(r"(?:^|[;\n])\s*([A-Za-z_.][\w.$]*)\s*:")
 _DEFINING = re.compile(r"\.(?:globl|global|set|equ|macro|weak|comm)\b")
 
@@ -31,14 +35,15 @@ def _survey(bitcode: bytes) -> Survey:
     symbols = [each for each in module.globals if not each.name.startswith("llvm.") and each.name.isascii()]
     outside = {each for each in symbols if each.is_declaration or each.linkage == "available_externally"}
     functions = [each for each in module.definitions if each not in outside]
-    origins = {each.name: _origin(each) for each in functions if each.linkage == "linkonce_odr"}
+    places = {each.name: _place(each) for each in functions if each.linkage == "linkonce_odr"}
     module.strip_debug_information()
     text = str(module)
     templates = [_unescaped(each) for each in dict.fromkeys(_INLINE_ASSEMBLY.findall(text))]
+    bodies = dict(_INLINE_FUNCTION.findall(text))
     return Survey(
         triple=module.triple,
         functions={each.name: each.linkage for each in functions},
-        origins=origins,
+        origins={name: f"{place}:{_meaning(bodies.get(name, ''))}" for name, place in places.items()},
         defines=frozenset(each.name for each in symbols if each not in outside and not each.is_local),
         needs=frozenset(each.name for each in outside),
         address_taken=frozenset(
@@ -61,10 +66,15 @@ def _is_only_called(function: Function) -> bool:
     return function.linkage == "external" and len(function.callers) == len(function.users)
 
 
-def _origin(function: Function) -> str:
-    """Files reach one header by many paths, and macros may give them different code from the same line."""
+def _place(function: Function) -> str:
+    """Files reach one header by many paths."""
     place = function_location(function)
-    return f"{PurePath(place.file).name if place else ''}:{place.line if place else 0}:{function.block_count}"
+    return f"{PurePath(place.file).name if place else ''}:{place.line if place else 0}"
+
+
+def _meaning(body: str) -> int:
+    """Macros may give files different code from the same line."""
+    return zlib.crc32(str(_MEANING.findall(body)).encode())
 
 
 def _large_constants(text: str) -> frozenset[int]:

@@ -65,6 +65,7 @@ class File:
     dialect: str | None = None
     """The flags that bear on its inline functions, if they are known."""
     is_optimized: bool = True
+    is_by_clang: bool = False
     bitcode: Path | None = None
     """As clang first writes it."""
     survey: Survey | None = None

@@ -46,6 +46,8 @@ _FOR_THE_LINKER = r"-(Wl,.*|Xlinker|[lLTz].*|[ue]|shared|static.*|rdynamic|s|(no
 _FOR_THE_PREPROCESSOR = (
     r"-([IDU].*|Wp,.*|i(nclude|macros|system|quote|dirafter|prefix|withprefix).*|Xpreprocessor)"
 )
+# Clang takes these for GCC's sake, and does nothing about them.
+_IGNORED_BY_CLANG = r"-f(non-call-exceptions|unsigned-bitfields|stack-check(=(?!no).*)?)"
 
 # Choices that hotpave makes itself, and warnings as errors, which are set for another compiler's warnings.
 _OVERRULED = (
@@ -64,7 +66,8 @@ _GCC_TUNING = (
     r"|thread-jumps|unroll-|variable-expansion|version-loops|vpt|align-|branch-|auto-inc|section-anchors"
     r"|aggressive-loop|allow-store-data|lifetime-dse|toplevel-reorder|var-tracking|diagnostics-|analyzer"
     r"|opt-info|dump-|callgraph-info|canonical-system|max-errors|concepts|modules-ts|deps-|module-mapper"
-    r"|defer-pop|strength-reduce|profile-|excess-precision|merge-constants|keep-|track-macro|working-dir).*"
+    r"|constexpr-|pch-|pretty-templates|printf-return|emit-struct-debug|function-cse|merge-debug|compare-elim"
+    r"|delete-dead-exc|nothrow-opt|defer-pop|strength-reduce|profile-|excess-precision|merge-constants|keep-|track-macro|working-dir).*"
     r"|-m(no-)?(accumulate-outgoing-args|align-stringops|avx256-split-.*|stringop-strategy=.*|push-args"
     r"|tune=.*|inline-(all-)?stringops.*|branch-cost=.*|(move|store)-max=.*|mem(cpy|set)-strategy=.*)"
     r"|-g(no-)?(statement-frontiers|variable-location-views|record-gcc-switches)"
@@ -152,7 +155,9 @@ def for_one_file(arguments: list[str]) -> list[str]:
 
 
 def after_preprocessing(arguments: list[str]) -> list[str]:
-    return _without(_FOR_THE_PREPROCESSOR, arguments)
+    # CMake hands a precompiled header straight to clang's front end.
+    direct = re.sub(r"\0-Xclang\0(-include(?:-pch)?)\0-Xclang(?=\0)", "\0\\1", "\0".join(["", *arguments]))
+    return _without(_FOR_THE_PREPROCESSOR, direct.split("\0")[1:])
 
 
 def is_feature_check(folder: str, arguments: list[str]) -> bool:
@@ -217,8 +222,13 @@ def for_code_generator(arguments: list[str]) -> list[str]:
 
 
 def implied_flags(macros: str) -> list[str]:
-    """The hardening and the language standard that a compiler has without being told, from its own macros."""
+    """The hardening, rounding and language standard that a compiler has without being told, from its own macros."""
     implied = [flag for macro, flag in _IMPLIED_BY_MACRO.items() if f"#define {macro}\n" in macros]
+    # Under an ISO standard GCC fuses no multiply-add in C.
+    if "#define __STRICT_ANSI__ " in macros and not re.search(
+        r"#define __(clang__|cplusplus|FAST_MATH__) ", macros
+    ):
+        implied.append("-ffp-contract=off")
     standard = re.search(r"#define (?:__STDC_VERSION__|__cplusplus) (\d+)", macros)
     return implied + ([f"-std={_STANDARDS[standard[1]]}"] if standard and standard[1] in _STANDARDS else [])
 
@@ -237,6 +247,8 @@ def lost_meaning(arguments: list[str], complaints: str) -> str | None:
     for flag in re.findall(r"optimization flag '([^']+)' is not supported", complaints):
         if not re.fullmatch(_GCC_TUNING, flag):
             return f"flag {flag}"
+    if ignored := _last(_IGNORED_BY_CLANG, arguments):
+        return f"flag {ignored}"
     # Distributions' spec files ask for what clang does anyway; others choose another C library.
     for group in grouped(arguments):
         match = re.fullmatch(r"--?specs[= ](.*)", " ".join(group))
