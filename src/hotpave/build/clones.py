@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hotpave.analysis.cpu import features
-from hotpave.ir import Function, Global, Module
+from hotpave.build.extraction import borrow, extract, is_replaceable
+from hotpave.ir import Function, Module
 from hotpave.model.errors import HotpaveError, ToolError
 from hotpave.rewrite.floats import lower_multiply_adds
-from hotpave.toolchain.cache import filter_through
 from hotpave.toolchain.compile import generate_code, optimize
 from hotpave.toolchain.parallel import in_parallel
 from hotpave.versions.family import Clone, Family, changes_vector_passing
@@ -86,10 +86,7 @@ def _named_in_assembly(module: Module) -> set[str]:
 
 def _with_callees(program: Module, whole: bytes, family: Family, stubs: set[str]) -> bytes:
     """The body, and all that it may inline or fold. The one copy of those that has an address stays with the rest."""
-    selection = (f"--func={family.body}", *(f"--glob={table}" for table in family.label_tables))
-    module = Module.parse(
-        filter_through("llvm-extract", whole, "--recursive", "--keep-const-init", *selection, "-")
-    )
+    module = extract(whole, [family.body], family.label_tables, "--recursive")
     module.asm = imported_versions(program)
     for function in module.definitions:
         if function.name in stubs:
@@ -97,16 +94,7 @@ def _with_callees(program: Module, whole: bytes, family: Family, stubs: set[str]
         elif function.name != family.body:
             if _stays_a_call(program.function(function.name)):
                 function.attributes.add("noinline")
-            _borrow(function)
-    for variable in module.variables:
-        if variable.name in family.label_tables:
-            variable.leave_comdat()
-            variable.visibility, variable.linkage = "default", "internal"
-        elif variable.initializer and (variable.linkage == "appending" or _is_replaceable(variable)):
-            variable.leave_comdat()
-            variable.initializer, variable.linkage = None, "external"
-        elif variable.initializer:
-            _borrow(variable)
+            borrow(function)
     # What a helper leaves open must not be fused by a clone whose original could not have.
     lower_multiply_adds(module, inlined="fma" not in features(module.function(family.body)))
     module.run_passes("globaldce,strip-dead-debug-info")
@@ -116,16 +104,7 @@ def _with_callees(program: Module, whole: bytes, family: Family, stubs: set[str]
 def _stays_a_call(function: Function) -> bool:
     if "alwaysinline" in function.attributes or function.linkage == "available_externally":
         return False
-    return _is_replaceable(function) or bool(moving_obstacle(function))
-
-
-def _is_replaceable(symbol: Global) -> bool:
-    return not symbol.linkage.endswith("_odr") and symbol.is_interposable
-
-
-def _borrow(symbol: Global) -> None:
-    symbol.leave_comdat()
-    symbol.linkage = "available_externally"
+    return is_replaceable(function) or bool(moving_obstacle(function))
 
 
 def _optimized(source: bytes, family: Family, clone: Clone) -> Module:

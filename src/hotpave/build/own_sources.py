@@ -1,21 +1,22 @@
 """The user's own hooks and selectors, and the libraries that a spec links."""
 
 import shlex
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hotpave.model.errors import HotpaveError, ToolError
-from hotpave.toolchain import clang, run
+from hotpave.toolchain import clang
+from hotpave.toolchain.compile import as_file
 from hotpave.toolchain.flags import CXX_SUFFIXES
+from hotpave.toolchain.symbols import symbols_of_each
 
 
 @dataclass(frozen=True)
 class OwnSources:
     objects: tuple[bytes, ...] = ()
     defined: frozenset[str] = frozenset()
-    needed: tuple[str, ...] = ()
-    """Symbols that they use, which the program must keep if it has them."""
     libraries: tuple[str, ...] = ()
     """As the linker takes them."""
 
@@ -23,11 +24,13 @@ class OwnSources:
 def compile_sources(sources: Sequence[str], libraries: Sequence[str], folder: Path) -> OwnSources:
     """Paths are relative to `folder`."""
     objects = tuple(_compile(folder / source) for source in sources)
-    defined = frozenset(name for code in objects for name in _symbols(code, "--defined-only"))
-    needed = {name for code in objects for name in _symbols(code, "--undefined-only")} - defined
+    with tempfile.TemporaryDirectory() as scratch:
+        defined = frozenset[str]().union(
+            *(each.defined for each in symbols_of_each([as_file(code, Path(scratch)) for code in objects]))
+        )
     words = [word for library in libraries for word in _words(library, folder)]
     words += ["-lstdc++"] if any(source.endswith(CXX_SUFFIXES) for source in sources) else []
-    return OwnSources(objects, defined, tuple(sorted(needed)), tuple(words))
+    return OwnSources(objects, defined, tuple(words))
 
 
 def _compile(path: Path) -> bytes:
@@ -39,10 +42,6 @@ def _compile(path: Path) -> bytes:
         )
     except ToolError as error:
         raise HotpaveError(f"{path} does not compile: {error}") from None
-
-
-def _symbols(code: bytes, which: str) -> list[str]:
-    return run("llvm-nm", "--extern-only", "--just-symbol-name", which, "-", stdin=code).decode().split()
 
 
 def _words(library: str, folder: Path) -> list[str]:

@@ -1,12 +1,13 @@
 """Cuts the hot functions out of the base, so that a variant of one compiles in a moment."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hotpave.analysis.sites import assign_sites, fingerprint
 from hotpave.analysis.sorts import may_be_inlined, sorts_in
+from hotpave.build.extraction import borrow, extract, remainder
 from hotpave.build.finishing import debug_flags
 from hotpave.build.library import Library
 from hotpave.ir import Function, Global, Module
@@ -15,8 +16,7 @@ from hotpave.model.program import File, Program, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import Variant
 from hotpave.profile.edges import set_weights
-from hotpave.toolchain.cache import filter_through
-from hotpave.toolchain.compile import TRUST_DEBUG_INFORMATION, as_file
+from hotpave.toolchain.compile import as_file
 from hotpave.toolchain.parallel import for_each_file, in_parallel
 from hotpave.toolchain.steps import object_of, optimized, size_of
 from hotpave.versions.dispatch import jump_to, move_to_clone, start_dispatcher
@@ -140,16 +140,7 @@ def _split_file(
 
     parts = list(zip(symbols, tables, comparators, strict=True))
     extracted = in_parallel(lambda part: _extract(whole, *part), parts)
-    rest = Module.parse(
-        filter_through(
-            "llvm-extract",
-            whole,
-            TRUST_DEBUG_INFORMATION,
-            "--delete",
-            *_selection(symbols, _flat(tables)),
-            "-",
-        )
-    )
+    rest = remainder(whole, symbols, [table for own in tables for table in own])
     shared = locals_ & {each.name for unit in extracted for each in unit.globals}
     # A local that two objects share becomes a hidden global. Under its own name it could capture a reference
     # from other code: a `static rand` would replace the C library's. Only assembly has to find it as it was.
@@ -196,23 +187,10 @@ def _comparators(function: Function) -> list[str]:
 
 
 def _extract(whole: bytes, symbol: str, tables: list[str], comparators: list[str]) -> Module:
-    arguments = ("--keep-const-init", *_selection([symbol, *comparators], tables), "-")
-    module = Module.parse(filter_through("llvm-extract", whole, TRUST_DEBUG_INFORMATION, *arguments))
+    module = extract(whole, [symbol, *comparators], tables)
     module.asm = ""
-    for comparator in map(module.function, comparators):
-        comparator.leave_comdat()
-        comparator.linkage = "available_externally"
-    for variable in module.variables:
-        if variable.name in tables:
-            variable.leave_comdat()
-            variable.linkage = "internal"
-        elif variable.initializer:
-            # Loads from constants still fold, but the one copy that has an address stays with the rest.
-            variable.leave_comdat()
-            if variable.is_interposable or variable.linkage == "appending":
-                variable.initializer, variable.linkage = None, "external"
-            else:
-                variable.linkage = "available_externally"
+    for comparator in comparators:
+        borrow(module.function(comparator))
     _drop_unreachable(module, module.function(symbol))
     return module
 
@@ -240,11 +218,3 @@ def _restore(
 
 def _is_defined(symbol: Global) -> bool:
     return not symbol.is_declaration and symbol.linkage != "available_externally"
-
-
-def _selection(functions: Iterable[str], variables: Iterable[str]) -> list[str]:
-    return [*(f"--func={name}" for name in functions), *(f"--glob={name}" for name in variables)]
-
-
-def _flat(lists: Iterable[list[str]]) -> list[str]:
-    return [item for items in lists for item in items]
