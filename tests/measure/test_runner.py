@@ -18,7 +18,7 @@ import pytest
 from hotpave import toolchain
 from hotpave.capture.shell import Conditions
 from hotpave.capture.workspace import Workspace
-from hotpave.measure.command import fill
+from hotpave.measure.command import fill, keeping_inputs
 from hotpave.measure.race import race
 from hotpave.measure.runner import Runner
 from hotpave.measure.score import named_score
@@ -313,16 +313,18 @@ def test_every_run_finds_the_tree_as_it_was_built(runner, root, script, learn):
     assert state_of(root) == before
 
 
-def test_in_the_users_own_folder_a_consumed_input_comes_back(root, script):
+def test_in_the_users_own_folder_a_consumed_input_comes_back(root):
+    """The scheduler's workloads run there."""
     before = state_of(root)
-    with pytest.raises(HotpaveError, match="removes its input input"):
-        runner_in(root, private=False).learn("{bin} input", script("rm $1"))
+    with pytest.raises(HotpaveError, match="removes its input input"), keeping_inputs("{bin} input", root):
+        shell("rm input", root)
     assert state_of(root) == before
 
 
-def test_a_temporary_file_that_was_there_before_is_no_input(root, script):
-    runner = runner_in(root, private=False)
-    assert runner.learn("{bin} > input; cat input; rm input", script("echo 1"), timed=False).compared.verified
+def test_a_temporary_file_that_was_there_before_is_no_input(root):
+    with keeping_inputs(command := "echo 1 > input; cat input; rm input", root):
+        shell(command, root)
+    assert not (root / "input").exists()
 
 
 @pytest.mark.parametrize(
@@ -394,7 +396,8 @@ def test_a_command_that_is_late_on_a_busy_machine_has_not_hung(runner, tmp_path)
 def test_no_process_outlives_an_interrupted_run(tmp_path, number):
     pid = tmp_path / "pid"
     program = """import signal, sys; from pathlib import Path
-from hotpave.capture.workspace import Workspace; from hotpave.measure.runner import Runner
+from hotpave.capture.workspace import Workspace; from hotpave.measure.command import keeping_inputs
+from hotpave.measure.runner import Runner
 signal.signal(signal.SIGINT, signal.default_int_handler)
 Runner(Workspace(Path.cwd(), Path.cwd()), Path.cwd()).learn(sys.argv[1], {})"""
     command = "setsid sh -c 'echo $$ > new; mv new pid; exec sleep 60' & sleep 60"

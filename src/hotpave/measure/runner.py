@@ -1,6 +1,5 @@
 """Runs workloads: learns what the original does, then times candidates and holds them to it."""
 
-import contextlib
 import os
 import shutil
 import signal
@@ -14,7 +13,7 @@ from hotpave.capture.shell import Conditions, Finished, tail
 from hotpave.capture.trees import remove
 from hotpave.capture.warden import status_of
 from hotpave.capture.workspace import Workspace
-from hotpave.measure.command import fill, keeping_inputs
+from hotpave.measure.command import fill
 from hotpave.measure.expected import STDOUT, Expected
 from hotpave.measure.score import Score, figures_in, printed, score_of, work_done
 from hotpave.measure.threads import watching_threads
@@ -254,9 +253,7 @@ class Runner:
         conditions = Conditions(
             cores, timeout=limit, idle_limit=limit * IDLE_SHARE, output_limit=LARGEST_OUTPUT
         )
-        private = self.workspace.trees
-        with contextlib.nullcontext() if private else keeping_inputs(command, self.workspace.root):
-            finished = self._execute(command, original, NO_ENV, conditions)
+        finished = self._execute(command, original, NO_ENV, conditions)
         advice = f" (HOTPAVE_TIMEOUT={limit:g} sets the limit)"
         failure = {
             "timeout": f"hangs: it has not ended after {limit:g} s{advice}",
