@@ -79,6 +79,9 @@ def _unusable(content: object) -> str | None:
     pending = [("", content)]
     while pending:
         key, value = pending.pop()
+        if key.endswith(".parameters"):
+            # Each pass checks its own.
+            continue
         if isinstance(value, dict):
             pending += (
                 (f"{key}.{name}"[:200], each) for name, item in value.items() for each in (name, item)
