@@ -256,18 +256,19 @@ struct shape { count sides, size; };
 """
 
 
+SHAPED = {
+    "shape.h": SHAPE,
+    "size.c": '#include "shape.h"\nlong size(struct shape *s) { return s->size; }',
+    "value.c": """#include "shape.h"
+        long size(struct shape *); long value(long n) { struct shape s = {3, n}; return n < 10 ? size(&s) : 0; }""",
+}
+
+
 def test_files_that_share_a_type_which_depends_on_the_compiler_go_the_same_way(both):
-    files = {
-        "shape.h": SHAPE,
-        "size.c": '#include "shape.h"\nlong size(struct shape *s) { return s->size; }',
-        "value.c": """#include "shape.h"
-            long size(struct shape *);
-            long value(long n) { struct shape s = {3, n}; return n < 10 ? size(&s) : 0; }""",
-    }
     command = "gcc -O2 main.c value.c size.c -o prog"
-    built = both(command, files)
+    built = both(command, SHAPED)
     assert not built.result.as_built and built.agree(4) == "4"
-    built = both(command, files, keep="size.c")
+    built = both(command, SHAPED, keep="size.c")
     assert (
         list(built.result.as_built) == ["value.c", "size.c"] and "shape.h" in built.result.as_built["value.c"]
     )
@@ -422,3 +423,29 @@ def test_dead_code_may_call_what_is_defined_nowhere(both):
         long value(long n) { return n + *__start_table; }"""
     built = both("gcc -O2 -ffunction-sections -Wl,--gc-sections main.c value.c -o prog", {"value.c": value})
     assert not built.result.as_built and built.agree(1) == "5"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc -O2 -fplan9-extensions -c size.c && gcc -O2 main.c value.c size.o -o prog",
+        "gcc -O2 -fPIC -shared size.c value.c -o libv.so"
+        " && gcc -O2 main.c -L. -lv '-Wl,-rpath,$ORIGIN' -include shape.h -o prog",
+    ],
+    ids=["a file that clang refuses", "a library's user"],
+)
+def test_a_disputed_header_binds_files_to_code_that_clang_never_sees(both, command):
+    built = both(command, SHAPED)
+    assert any("value.c" in name and "shape.h" in why for name, why in built.result.as_built.items())
+    assert built.agree(4) == "4"
+
+
+def test_both_compilers_objects_share_the_static_of_an_inline_function(both):
+    files = {
+        "text.h": "#include <string>\ninline std::string &text() { static std::string one; return one; }",
+        "cold.cc": '#include "text.h"\nvoid add() { text() += "abc"; }',
+        "value.cc": """#include "text.h"
+            void add(); extern "C" long value(long n) { if (n < 10) add(); return text().size(); }""",
+    }
+    built = both("g++ -O2 value.cc cold.cc main.c -o prog", files)
+    assert built.result.as_built == {"cold.cc": "no workload ran it"} and built.agree(1) == "3"

@@ -239,3 +239,11 @@ def test_a_linker_script_that_chooses_sections_by_their_file_is_refused(tmp_path
     with pytest.raises(HotpaveError, match=r"a.ld chooses sections by the file name \*value.o"):
         forced(root, command + "a.ld")
     assert forced(root, command + "b.ld").verified
+
+
+@x86_only
+def test_data_that_the_linker_embeds(tmp_path):
+    value = "extern char _binary_data_start[]; long value(long n) { return _binary_data_start[n % 3]; }"
+    root = write_tree(tmp_path / "project", FILES | {"value.c": value, "data": "abc"})
+    result = forced(root, "gcc -O2 *.c -Wl,-b,binary,data,-b,elf64-x86-64 -o prog")
+    assert not result.as_built and output_of(result.outputs[0], 2) == "99\n"

@@ -14,8 +14,9 @@ from pathlib import Path
 from hotpave import toolchain
 from hotpave.capture import elf
 from hotpave.capture.frontend import with_bitcode
+from hotpave.capture.headers import included_headers
 from hotpave.capture.interface import mended
-from hotpave.capture.recorded import RecordedLink, Recording
+from hotpave.capture.recorded import RecordedCompilation, RecordedLink, Recording
 from hotpave.capture.replay import Member, Replay
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import HotpaveError, ToolError
@@ -59,7 +60,7 @@ class Assembler:
         original, linked = self._original(binary, store)
         numbers = iter(range(len(members)))
         words = (next(numbers) if isinstance(word, Member) else word for word in replay.words)
-        files = self._files(members, link, store)
+        files = self._with_inferred_disputes(self._files(members, link, store), members)
         is_movable = archive or link.is_shared or "position independence" in linked.hardening
         for_llc = [flag for each in compilations for flag in flags.for_code_generator(each.flags)]
         program = Program(
@@ -76,7 +77,38 @@ class Assembler:
             archive=_archive(replay, archive, original) if archive else None,
         )
         wrapped = _wrapped(program, by_lld="lld" in Path(link.linker).resolve().name)
-        return mended(program, link.inputs.values()).keeping(wrapped | _odd_ones_out(program))
+        public = self._bound_to_users(files, compilations) if program.is_library else {}
+        return mended(program, link.inputs.values()).keeping(wrapped | public | _odd_ones_out(program))
+
+    def _with_inferred_disputes(self, files: tuple[File, ...], members: list[Member]) -> tuple[File, ...]:
+        """A file that clang cannot even preprocess shares the disputes of other files over its headers."""
+        disputed = frozenset[str]().union(*(file.disputed for file in files))
+        return tuple(
+            replace(file, disputed=disputed & self._headers(member.compilation))
+            if disputed and member.compilation and member.compilation.complaints
+            else file
+            for file, member in zip(files, members, strict=True)
+        )
+
+    def _bound_to_users(self, files: tuple[File, ...], own: list[RecordedCompilation]) -> dict[str, str]:
+        """A header that code outside a library includes is public, and its other users keep their compiler."""
+        if not any(file.disputed for file in files):
+            return {}
+        sources = {each.path for each in own}
+        outside = (each for each in self.recording.compilations.values() if each.path not in sources)
+        public = set[str]().union(*map(self._headers, outside))
+        return {
+            file.name: f"{header} declares other things to clang than to the compiler of the library's users"
+            for file in files
+            for header in sorted(file.disputed & public)
+        }
+
+    def _headers(self, compilation: RecordedCompilation) -> set[str]:
+        paths = included_headers(compilation.theirs() or b"", str(compilation.folder))
+        return {self._from_root(Path(path)) for path in paths}
+
+    def _from_root(self, path: Path) -> str:
+        return os.path.relpath(self.workspace.users_path(path), self.workspace.root)
 
     def _original(self, binary: Path, store: Path) -> tuple[Path, elf.Linked]:
         """A copy of it, which looks for its libraries in the user's tree and not in the private one."""
@@ -118,9 +150,7 @@ class Assembler:
         return tuple(for_each_file(load, range(len(members)), size, self.progress))
 
     def _name(self, member: Member) -> str:
-        if not member.compilation:
-            return member.label
-        return os.path.relpath(self.workspace.users_path(member.compilation.path), self.workspace.root)
+        return self._from_root(member.compilation.path) if member.compilation else member.label
 
 
 def _refuse_script_naming(members: list[Member], link: RecordedLink, name: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hotpave.capture.headers import disputed_headers
 from hotpave.capture.recorded import RecordedCompilation
+from hotpave.capture.statics import disputed_statics, with_names_as_built
 from hotpave.capture.survey import survey
 from hotpave.capture.workspace import Workspace
 from hotpave.model.errors import ToolError, first_error
@@ -62,6 +63,10 @@ def with_bitcode(
     except ToolError as error:
         return replace(file, kept=str(error))
     found = survey(bitcode)
+    if not file.is_by_clang:
+        if (renamed := with_names_as_built(bitcode, found, file.defines)) != bitcode:
+            bitcode, found = renamed, survey(renamed)
+        file = replace(file, disputed=file.disputed.union(disputed_statics(found, file.defines)))
     if theirs and any(name.startswith("__kmpc_") for name in found.needs):
         return replace(file, kept="with clang it would need LLVM's OpenMP runtime")
     return replace(file, bitcode=bitcode, survey=found, kept=found.obstacle)

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from pathlib import Path
 
 _MARKER = re.compile(rb'^# \d+ "((?:[^"\\]|\\.)*)"([ \d]*)\n', re.MULTILINE)
 _DIRECTIVE = re.compile(r"^\s*#(?!\s*pragma\s+pack).*", re.MULTILINE)
@@ -38,7 +39,12 @@ def disputed_headers(ours: bytes, theirs: bytes, folder: str) -> set[str]:
     only_mine, only_others = ([view[name] for name in view if name not in both] for view in (mine, others))
     if _disagree(b"".join(only_mine), b"".join(only_others)):
         disputed |= mine.keys() ^ others.keys()
-    return {os.path.normpath(f"{folder}/{name}" if name[:1] != "/" else name) for name in disputed}
+    return {os.path.normpath(Path(folder, name)) for name in disputed}
+
+
+def included_headers(text: bytes, folder: str) -> set[str]:
+    """The absolute paths of the project's headers in a preprocessed file."""
+    return {os.path.normpath(Path(folder, name)) for name in _headers(text)}
 
 
 def _headers(text: bytes) -> dict[str, bytes]:

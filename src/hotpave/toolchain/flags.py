@@ -265,6 +265,9 @@ def for_lld(arguments: list[str]) -> tuple[list[str], str]:
             output = next(words, output)
         elif re.fullmatch(_LINKER_TAKES_A_VALUE, word):
             next(words, None)
+        elif word in ("-b", "--format") or word.startswith("--format="):
+            kind = word.partition("=")[2] or next(words, "")
+            kept.append(f"--format={'binary' if kind == 'binary' else 'default'}")
         elif not re.fullmatch(_NOT_FOR_LLD, word):
             kept.append(word)
     return kept, output
