@@ -247,3 +247,20 @@ def test_data_that_the_linker_embeds(tmp_path):
     root = write_tree(tmp_path / "project", FILES | {"value.c": value, "data": "abc"})
     result = forced(root, "gcc -O2 *.c -Wl,-b,binary,data,-b,elf64-x86-64 -o prog")
     assert not result.as_built and output_of(result.outputs[0], 2) == "99\n"
+
+
+@x86_only
+def test_two_static_libraries_may_both_have_versions_of_an_inline_function(tmp_path):
+    value = """__attribute__((noinline)) inline long spin(long n) {
+            long x = 1; while (n--) x = x * 33 % 1021; return x; }
+        extern "C" long value(long n) { return spin(n); }"""
+    root = write_tree(tmp_path / "project", {"main.c": FILES["main.c"], "value.cc": value})
+    command = "g++ -O2 -c value.cc && ar rc libv.a value.o && gcc main.c libv.a -o prog"
+    assert forced(root, command, "libv.a", force="cpu-clone", output=tmp_path / "one.a").applied["cpu-clone"]
+    renamed = (
+        f"--redefine-sym={name}=other{name}"
+        for name in shell("nm -gj one.a", tmp_path).split()
+        if name.startswith("value")
+    )
+    shell(f"objcopy {' '.join(dict.fromkeys(renamed))} one.a other.a", tmp_path)
+    assert shell("gcc project/main.c -u othervalue one.a other.a -o user && ./user 2", tmp_path) == "68\n"

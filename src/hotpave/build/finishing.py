@@ -69,4 +69,13 @@ def _joined(parts: Sequence[Path], store: Path) -> Path:
         member = Path(folder, "member.o")
         run("ld.lld", "-r", "--unique", response_file(parts, store), "-o", member)
         _restore_names(member, store, localize=True)
+        _weaken_versions(member)
         return as_file(member.read_bytes(), store)
+
+
+def _weaken_versions(member: Path) -> None:
+    """Another library may have the same inline function, and the same versions of it, such as `f.baseline`."""
+    symbols = symbols_of(member)
+    versions = (name for name in symbols.defined - symbols.weak if name.partition(".")[0] in symbols.weak)
+    if options := [f"--weaken-symbol={name}" for name in sorted(versions)]:
+        run("llvm-objcopy", *options, member)
