@@ -53,7 +53,7 @@ LARGE = (
         patched=False,  # Debian's patches move the installed files.
         prepare=f"cat > unprivileged <<'END'\n{_UNPRIVILEGED}END\nchmod +x unprivileged",
         configure="./configure --without-readline --without-zlib",
-        make=f"{MAKE} -C src/backend"
+        make=f"make -C src/backend generated-headers && {MAKE} -C src/backend"
         " && for part in backend backend/snowball timezone pl/plpgsql interfaces/libpq bin/initdb;"
         f' do {MAKE} -C src/$part install DESTDIR="$PWD/stage" || exit; done'
         f" && rm -rf data && LD_LIBRARY_PATH={_STAGED}/lib ./unprivileged {_STAGED}/bin/initdb"
