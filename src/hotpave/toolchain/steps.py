@@ -1,10 +1,10 @@
 """The steps that take a file from one form to the next. Their results stay on disk, under their digests."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
-from hotpave.toolchain.cache import cached, digest
+from hotpave.toolchain.cache import cached, own_source
 from hotpave.toolchain.compile import UNVERIFIED, as_file, generate_code, optimize
 from hotpave.toolchain.parallel import elsewhere
 
@@ -28,12 +28,6 @@ def size_of(path: Path | None) -> int:
     return path.stat().st_size if path else 0
 
 
-@cache
-def _own_code() -> str:
-    """Another release of hotpave may make something else of the same file."""
-    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py"))))
-
-
 def answer_about(source: Path, ask: Callable[[bytes], bytes], *inputs: str) -> bytes:
     """A fact about a file that is dear to find, from the cache if it was found before."""
-    return cached(lambda: elsewhere(lambda: ask(source.read_bytes())), _own_code(), source.name, *inputs)
+    return cached(lambda: elsewhere(lambda: ask(source.read_bytes())), own_source(), source.name, *inputs)
