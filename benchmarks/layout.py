@@ -19,10 +19,10 @@ from hotpave.model.files import write_atomically
 from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
-from hotpave.pipeline import hot, study
-from hotpave.pipeline.layout import STAGES, build_candidates, text_bytes
-from hotpave.pipeline.session import open_session
-from hotpave.pipeline.workloads import learn_workloads
+from hotpave.pipeline.steps import hot, study
+from hotpave.pipeline.steps.layout import STAGES, build_candidates, text_bytes
+from hotpave.pipeline.steps.session import open_session
+from hotpave.pipeline.steps.workloads import learn_workloads
 from hotpave.report import words
 
 NAMES = ("bzip2", "lua", "mawk", "bc", "sqlite")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hotpave.pipeline.clone import clone
+from hotpave.cloning.command import clone
 
 SOURCES = Path(__file__).parent / "selection"
 BRANCHING = "-O3 -mllvm -x86-cmov-converter-force-all"

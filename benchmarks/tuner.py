@@ -17,10 +17,10 @@ from hotpave.model.errors import HotpaveError
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe, Variant
 from hotpave.model.settings import Settings
-from hotpave.pipeline import choose, hot
-from hotpave.pipeline.session import open_session
-from hotpave.pipeline.study import bases_of, cut_out, deepen, train
-from hotpave.pipeline.workloads import learn_workloads
+from hotpave.pipeline.steps import choose, hot
+from hotpave.pipeline.steps.session import open_session
+from hotpave.pipeline.steps.study import bases_of, cut_out, deepen, train
+from hotpave.pipeline.steps.workloads import learn_workloads
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.tune.confirm import decide
 from hotpave.tune.moves import Move, propose, variant_of

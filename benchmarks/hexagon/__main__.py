@@ -7,8 +7,8 @@ from statistics import geometric_mean
 
 from benchmarks.hexagon import peers
 from benchmarks.hexagon.programs import BENCHMARKS, LOOP_BENCHMARKS, PROGRAM_BENCHMARKS
-from hotpave.model.schedule import Request
-from hotpave.pipeline.schedule import schedule
+from hotpave.schedule.command import schedule
+from hotpave.schedule.model import Request
 
 
 def measure(name: str, search: bool) -> float:

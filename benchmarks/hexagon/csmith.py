@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks import shell
 from hotpave.model.errors import HotpaveError
-from hotpave.model.schedule import Request
-from hotpave.pipeline.schedule import schedule
+from hotpave.schedule.command import schedule
+from hotpave.schedule.model import Request
 
 CFLAGS = "-w -I/usr/include/csmith"
 # Without inlining and unrolling, more of a program's loops and branches are left for the scheduler.

@@ -13,8 +13,8 @@ from hotpave import toolchain
 from hotpave.capture.shell import Shell
 from hotpave.measure.command import fill
 from hotpave.model.errors import PassError
-from hotpave.pipeline.emulation import Emulation
-from hotpave.toolchain import hexagon
+from hotpave.schedule.emulation import Emulation
+from hotpave.schedule.targets.hexagon import tools as hexagon
 
 LEVELS = ("-O3", "-O2", "-O3 -fno-unroll-loops")
 PGO = "PGO"

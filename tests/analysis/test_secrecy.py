@@ -1,7 +1,7 @@
 import pytest
 
 from hotpave.analysis.secrecy import is_secret
-from hotpave.pipeline.inputs import read_module
+from hotpave.pipeline.steps.inputs import read_module
 
 SOURCE = """
 static int same(const char *a, const char *b, int n) {

@@ -1,5 +1,5 @@
 from hotpave.analysis.sites import fingerprint, fingerprints
-from hotpave.pipeline.inputs import read_module
+from hotpave.pipeline.steps.inputs import read_module
 
 SOURCE = r"""
 #include <stdio.h>

@@ -12,7 +12,7 @@ from hotpave.build import counts
 from hotpave.model.errors import HotpaveError
 from hotpave.model.program import Source
 from hotpave.model.recipe import Recipe
-from hotpave.pipeline.project import project_folder
+from hotpave.pipeline.steps.project import project_folder
 from support.commands import hotpave, output_of, refusal
 from support.projects import write_tree
 

@@ -24,14 +24,14 @@ from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
 from hotpave.passes.table import PASSES
-from hotpave.pipeline import hot
-from hotpave.pipeline.culprits import narrow, only
-from hotpave.pipeline.huge_pages import force_huge_pages
-from hotpave.pipeline.layout import lay_out
-from hotpave.pipeline.session import Session
-from hotpave.pipeline.stopwatch import Stopwatch
-from hotpave.pipeline.study import cut_out, deepen
-from hotpave.pipeline.verify import levels_in
+from hotpave.pipeline.steps import hot
+from hotpave.pipeline.steps.culprits import narrow, only
+from hotpave.pipeline.steps.huge_pages import force_huge_pages
+from hotpave.pipeline.steps.layout import lay_out
+from hotpave.pipeline.steps.session import Session
+from hotpave.pipeline.steps.stopwatch import Stopwatch
+from hotpave.pipeline.steps.study import cut_out, deepen
+from hotpave.pipeline.steps.verify import levels_in
 from hotpave.profile import pgo
 from hotpave.versions.levels import capped
 

@@ -14,9 +14,9 @@ from hotpave.model.profile import FunctionProfile, Profile
 from hotpave.model.recipe import Change
 from hotpave.passes import driver
 from hotpave.passes.table import PASSES
-from hotpave.pipeline.inputs import number
 from hotpave.pipeline.opt import transform
-from hotpave.pipeline.stored import save
+from hotpave.pipeline.steps.inputs import number
+from hotpave.pipeline.steps.stored import save
 from hotpave.versions.levels import set_level
 
 DIRECTIVES = ("PARAMETERS", "LEVEL", "PROFILE", "OBSTACLE", "RECIPE", "LEGAL")

@@ -11,11 +11,11 @@ from hotpave.model.program import Source, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe
 from hotpave.model.settings import Settings
-from hotpave.pipeline import hot, layout, study
 from hotpave.pipeline.apply import apply
 from hotpave.pipeline.optimize import optimize
-from hotpave.pipeline.session import open_session
-from hotpave.pipeline.workloads import learn_workloads
+from hotpave.pipeline.steps import hot, layout, study
+from hotpave.pipeline.steps.session import open_session
+from hotpave.pipeline.steps.workloads import learn_workloads
 from hotpave.report.layout import layout_section, layout_table, verdict
 from support import joins
 from support.machines import symbols

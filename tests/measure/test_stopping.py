@@ -12,7 +12,7 @@ from hotpave.measure.duel import WITH, WITHOUT, duel
 from hotpave.measure.runner import Run
 from hotpave.measure.statistics import TAIL
 from hotpave.model.progress import Progress
-from hotpave.pipeline.verify import final_race
+from hotpave.pipeline.steps.verify import final_race
 
 TRIES = 2000
 

@@ -162,8 +162,8 @@ def test_a_missing_source_and_an_unknown_name_are_named():
 
 def test_its_gain_is_measured_but_it_is_not_linked_unasked(monkeypatch):
     monkeypatch.setattr("hotpave.measure.duel.MOST_ROUNDS", 4)
-    monkeypatch.setattr("hotpave.pipeline.verify.RACE_ROUNDS", 2)
-    monkeypatch.setattr("hotpave.pipeline.allocator._library_share", lambda *_: 0.5)
+    monkeypatch.setattr("hotpave.pipeline.steps.verify.RACE_ROUNDS", 2)
+    monkeypatch.setattr("hotpave.pipeline.steps.allocator._library_share", lambda *_: 0.5)
     result = optimize("a.c", train="{bin} 5000000", budget=0.01, output="fast")
     assert result.mimalloc_gain
     assert "`--allocator mimalloc`" in summary(result)
@@ -172,8 +172,8 @@ def test_its_gain_is_measured_but_it_is_not_linked_unasked(monkeypatch):
 
 
 def test_a_program_that_does_not_allocate_is_not_timed_with_it(monkeypatch):
-    monkeypatch.setattr("hotpave.pipeline.verify.RACE_ROUNDS", 2)
-    monkeypatch.setattr("hotpave.pipeline.allocator._library_share", lambda *_: 0.5)
+    monkeypatch.setattr("hotpave.pipeline.steps.verify.RACE_ROUNDS", 2)
+    monkeypatch.setattr("hotpave.pipeline.steps.allocator._library_share", lambda *_: 0.5)
     Path("fill.c").write_text(
         "#include <string.h>\nchar bytes[1 << 20];\n"
         "int main(int n, char **v) { for (int i = 0; i < 6000; i++) memset(bytes, i + bytes[i], 999999 / n); }"
@@ -186,14 +186,14 @@ def test_a_default_run_fetches_nothing_and_outlives_the_timing(tmp_path, monkeyp
     def fail(*_):
         raise ToolError("no link")
 
-    monkeypatch.setattr("hotpave.pipeline.verify.RACE_ROUNDS", 2)
-    monkeypatch.setattr("hotpave.pipeline.allocator._library_share", lambda *_: 0.5)
+    monkeypatch.setattr("hotpave.pipeline.steps.verify.RACE_ROUNDS", 2)
+    monkeypatch.setattr("hotpave.pipeline.steps.allocator._library_share", lambda *_: 0.5)
     monkeypatch.setattr("hotpave.toolchain.debian.fetch_index", lambda _: pytest.fail("it fetched"))
     if fault == "no source":
         monkeypatch.delenv("HOTPAVE_MIMALLOC", raising=False)
         monkeypatch.setattr("hotpave.toolchain.mimalloc._home", lambda: tmp_path / "absent")
     else:
-        monkeypatch.setattr("hotpave.pipeline.allocator.allocator_obstacle", fail)
+        monkeypatch.setattr("hotpave.pipeline.steps.allocator.allocator_obstacle", fail)
     result = optimize("a.c", train="{bin} 5000000", budget=0.01, output="fast")
     assert result.mimalloc_gain is None
     assert any("mimalloc" in note for note in result.notes)

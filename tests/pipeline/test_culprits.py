@@ -4,7 +4,7 @@ import pytest
 
 from hotpave.model.layout import FunctionLayout, Layout
 from hotpave.model.recipe import Change, FunctionRecipe, ProgramRecipe, Variant
-from hotpave.pipeline.culprits import narrow, only, steps_of, with_each_rival
+from hotpave.pipeline.steps.culprits import narrow, only, steps_of, with_each_rival
 
 
 def function(name):

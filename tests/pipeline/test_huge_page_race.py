@@ -12,8 +12,8 @@ from hotpave.measure.race import Race
 from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import HugePages, ProgramRecipe
-from hotpave.pipeline import huge_pages, own
-from hotpave.pipeline.session import open_session
+from hotpave.pipeline.steps import huge_pages, own
+from hotpave.pipeline.steps.session import open_session
 from support.commands import hotpave
 from support.projects import write_tree
 

@@ -8,8 +8,8 @@ import pytest
 
 import hotpave
 from hotpave.model import profile, recipe
-from hotpave.pipeline import stored
-from hotpave.pipeline.migration import counts_by_file
+from hotpave.pipeline.steps import stored
+from hotpave.pipeline.steps.migration import counts_by_file
 from support.commands import output_of
 from support.projects import captured, write_tree
 from support.tools import x86_only

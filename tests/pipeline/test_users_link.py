@@ -10,9 +10,9 @@ from hotpave.measure.race import Race
 from hotpave.model.errors import HotpaveError
 from hotpave.model.progress import Progress
 from hotpave.model.settings import Settings
-from hotpave.pipeline import verify
 from hotpave.pipeline.apply import apply
 from hotpave.pipeline.optimize import optimize
+from hotpave.pipeline.steps import verify
 from hotpave.report.summary import summary
 from support.commands import output_of
 from support.projects import captured, shell, state_of, write_tree

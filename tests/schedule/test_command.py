@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from hotpave.model.errors import HotpaveError, PassError
-from hotpave.model.schedule import Request
-from hotpave.pipeline.schedule import schedule
+from hotpave.schedule.command import schedule
+from hotpave.schedule.model import Request
 from hotpave.schedule.targets.hexagon import program
 from support.tools import lacking, need
 

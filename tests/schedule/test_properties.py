@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule import data_speculation, fences, motion
 from hotpave.schedule.available import AvSets
 from hotpave.schedule.dependences import MEMORY, Dependence, Edge, locations
 from hotpave.schedule.machine import share_memory
+from hotpave.schedule.model import Transformation
 from hotpave.schedule.scheduler import Options, schedule_function
 from support.vliw import MACHINE, parse, random_function, run_in_packets, run_in_sequence
 

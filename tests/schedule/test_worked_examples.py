@@ -1,11 +1,11 @@
 """The examples from Melnik and others, "Improving Selective Scheduler Approach With Predication and
 Explicit Data Dependence Support", with Hexagon's registers for their variables."""
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule import motion
 from hotpave.schedule.available import AvSets
 from hotpave.schedule.dependences import Dependence
 from hotpave.schedule.fences import schedule_pass
+from hotpave.schedule.model import Transformation
 from hotpave.schedule.profit import renaming_pays, speculation_pays
 from hotpave.schedule.strategy import Strategy
 from hotpave.schedule.targets.hexagon.description import NAMES, REGISTERS

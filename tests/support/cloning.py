@@ -6,7 +6,7 @@ import subprocess
 import tomllib
 
 from hotpave import toolchain
-from hotpave.pipeline.clone import clone
+from hotpave.cloning.command import clone
 from support.projects import write_tree
 
 

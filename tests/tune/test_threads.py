@@ -8,9 +8,9 @@ from hotpave.build.trial import Arm, TrialLinker, compile_variant
 from hotpave.model.program import Source
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import Variant
-from hotpave.pipeline import hot, study
-from hotpave.pipeline.session import open_session
-from hotpave.pipeline.workloads import learn_workloads
+from hotpave.pipeline.steps import hot, study
+from hotpave.pipeline.steps.session import open_session
+from hotpave.pipeline.steps.workloads import learn_workloads
 from hotpave.tune.track import LocalTrack
 from hotpave.tune.trial import Effort, Trial
 from support.projects import write_tree

@@ -46,9 +46,9 @@ def bisect(
     from hotpave.cli.progress import reporting
     from hotpave.model.errors import HotpaveError
     from hotpave.pipeline import bisect as pipeline
-    from hotpave.pipeline.environment import as_recorded
-    from hotpave.pipeline.project import project_folder
-    from hotpave.pipeline.stored import load_recipe
+    from hotpave.pipeline.steps.environment import as_recorded
+    from hotpave.pipeline.steps.project import project_folder
+    from hotpave.pipeline.steps.stored import load_recipe
     from hotpave.report.bisection import bisection_summary
 
     recipe, root = None, Path.cwd()

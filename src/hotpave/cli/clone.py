@@ -36,8 +36,8 @@ def clone(
     table, json = read_table("clone", CloneTable, given.pop("config"), given)
     options.ensure_llvm()
     from hotpave.cli.progress import reporting
-    from hotpave.pipeline import clone as pipeline
-    from hotpave.report.clones import cloned_summary
+    from hotpave.cloning import command as pipeline
+    from hotpave.cloning.report import cloned_summary
 
     with reporting() as progress:
         result = pipeline.clone(**dict(table), progress=progress)

@@ -51,7 +51,7 @@ def profile(
     options.ensure_llvm()
     from hotpave.cli.progress import reporting
     from hotpave.pipeline import profile as pipeline
-    from hotpave.pipeline.overwriting import IR, PROFILE, check_output
+    from hotpave.pipeline.steps.overwriting import IR, PROFILE, check_output
     from hotpave.report.counts import counts_table
 
     for path, kind, option in ((output, PROFILE, "-o"), (ir, IR, "--ir")):
@@ -86,7 +86,7 @@ def opt(
         raise typer.BadParameter("the IR and the JSON cannot both go to stdout; add -o", param_hint="--json")
     options.ensure_llvm()
     from hotpave.pipeline.opt import transform
-    from hotpave.pipeline.overwriting import IR, check_output
+    from hotpave.pipeline.steps.overwriting import IR, check_output
 
     check_output(output, IR, [file, counts])
     names = passes.split(",")
@@ -111,7 +111,7 @@ def cfg(
     """Draw a function's control flow with its heat, traces and clones."""
     options.ensure_llvm()
     from hotpave.pipeline.cfg import draw_function
-    from hotpave.pipeline.overwriting import PICTURE, check_output
+    from hotpave.pipeline.steps.overwriting import PICTURE, check_output
 
     check_output(output, PICTURE, [file, counts])
     draw_function(file, output, function=function, profile=counts, threshold=threshold, cflags=cflags or "")

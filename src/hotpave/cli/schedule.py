@@ -53,9 +53,9 @@ def schedule(
     given = dict(locals())
     from hotpave.cli.config import ScheduleTable, read_table
     from hotpave.cli.progress import reporting
-    from hotpave.model.schedule import Request, Transformation
-    from hotpave.pipeline import schedule as pipeline
-    from hotpave.report.schedule import summary
+    from hotpave.schedule import command as pipeline
+    from hotpave.schedule.model import Request, Transformation
+    from hotpave.schedule.report import summary
 
     table, json = read_table("schedule", ScheduleTable, given.pop("config"), given)
     if not table.sources or not table.output:

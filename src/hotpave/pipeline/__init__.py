@@ -1,1 +1,1 @@
-"""Each command's steps in order."""
+"""One module a command."""

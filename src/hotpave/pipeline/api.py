@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from hotpave.cloning.command import clone
 from hotpave.model.files import PathLike
 from hotpave.model.progress import Progress
 from hotpave.model.result import Applied, Result
 from hotpave.model.settings import Settings
 from hotpave.pipeline import apply as applying
 from hotpave.pipeline import optimize as optimizing
-from hotpave.pipeline.clone import clone
 
 __all__ = ["apply", "clone", "optimize"]
 

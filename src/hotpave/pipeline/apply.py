@@ -17,14 +17,20 @@ from hotpave.model.progress import Progress
 from hotpave.model.recipe import FunctionRecipe, ProgramRecipe, Recipe
 from hotpave.model.result import Applied
 from hotpave.passes.driver import unknown
-from hotpave.pipeline.allocator import check_allocators
-from hotpave.pipeline.environment import as_recorded
-from hotpave.pipeline.migration import counts_by_file, known_edges, refitted, source_symbol, with_new_symbols
-from hotpave.pipeline.outputs import Outputs
-from hotpave.pipeline.project import project_folder
-from hotpave.pipeline.session import Session, open_session
-from hotpave.pipeline.stored import load_recipe
-from hotpave.pipeline.study import bases_of, build_by_llvm
+from hotpave.pipeline.steps.allocator import check_allocators
+from hotpave.pipeline.steps.environment import as_recorded
+from hotpave.pipeline.steps.migration import (
+    counts_by_file,
+    known_edges,
+    refitted,
+    source_symbol,
+    with_new_symbols,
+)
+from hotpave.pipeline.steps.outputs import Outputs
+from hotpave.pipeline.steps.project import project_folder
+from hotpave.pipeline.steps.session import Session, open_session
+from hotpave.pipeline.steps.stored import load_recipe
+from hotpave.pipeline.steps.study import bases_of, build_by_llvm
 from hotpave.versions.movable import moving_obstacle
 
 

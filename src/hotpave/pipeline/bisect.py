@@ -19,15 +19,15 @@ from hotpave.model.program import Binaries, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.recipe import FORMAT, Change, ProgramRecipe, Recipe
 from hotpave.model.settings import Settings
-from hotpave.pipeline import stored, verify
 from hotpave.pipeline.apply import narrow_to, resume
-from hotpave.pipeline.culprits import Recipes, Step, narrow, only, steps_of, with_each_rival
-from hotpave.pipeline.environment import shaping
-from hotpave.pipeline.overwriting import check_folder, mark_folder
-from hotpave.pipeline.own import OwnBuild
-from hotpave.pipeline.session import Session, open_session
-from hotpave.pipeline.study import bases_of, build_by_llvm, train
-from hotpave.pipeline.workloads import learn_workloads
+from hotpave.pipeline.steps import stored, verify
+from hotpave.pipeline.steps.culprits import Recipes, Step, narrow, only, steps_of, with_each_rival
+from hotpave.pipeline.steps.environment import shaping
+from hotpave.pipeline.steps.overwriting import check_folder, mark_folder
+from hotpave.pipeline.steps.own import OwnBuild
+from hotpave.pipeline.steps.session import Session, open_session
+from hotpave.pipeline.steps.study import bases_of, build_by_llvm, train
+from hotpave.pipeline.steps.workloads import learn_workloads
 from hotpave.report.bisection import bisection_summary
 from hotpave.toolchain.compile import demangle
 from hotpave.tune.force import expand

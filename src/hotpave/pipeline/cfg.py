@@ -7,8 +7,8 @@ from hotpave.analysis.picture import graph_of
 from hotpave.analysis.traces import DEFAULT_THRESHOLD
 from hotpave.model.errors import HotpaveError
 from hotpave.model.files import write_atomically
-from hotpave.pipeline.inputs import find_function, load_counts, read_module
-from hotpave.pipeline.stored import load_profile
+from hotpave.pipeline.steps.inputs import find_function, load_counts, read_module
+from hotpave.pipeline.steps.stored import load_profile
 from hotpave.report.graph import draw
 
 MOST_BLOCKS = 300

@@ -17,8 +17,8 @@ from hotpave.passes import driver
 from hotpave.passes.classic import CLASSIC
 from hotpave.passes.definition import Pass
 from hotpave.passes.table import PASSES
-from hotpave.pipeline.inputs import find_function, load_counts, read_module, write_module
-from hotpave.pipeline.stored import load_profile
+from hotpave.pipeline.steps.inputs import find_function, load_counts, read_module, write_module
+from hotpave.pipeline.steps.stored import load_profile
 from hotpave.toolchain.compile import optimize
 
 

@@ -13,21 +13,21 @@ from hotpave.model.progress import Progress
 from hotpave.model.recipe import Recipe, Road
 from hotpave.model.result import Result
 from hotpave.model.settings import Settings
-from hotpave.pipeline import verify
-from hotpave.pipeline.allocator import check_allocators, first_recipes, mimalloc_gain
-from hotpave.pipeline.baseline import checked_baseline
-from hotpave.pipeline.choose import lack_of_budget
-from hotpave.pipeline.delivery import Delivery, deliver, undelivered
-from hotpave.pipeline.describe import describe
-from hotpave.pipeline.environment import shaping
-from hotpave.pipeline.footprint import footprint
-from hotpave.pipeline.outputs import Outputs
-from hotpave.pipeline.overwriting import check_folder
-from hotpave.pipeline.own import OwnBuild
-from hotpave.pipeline.project import landmarks
-from hotpave.pipeline.session import Session, open_session
-from hotpave.pipeline.study import Training, build_by_llvm, train
-from hotpave.pipeline.workloads import learn_workloads
+from hotpave.pipeline.steps import verify
+from hotpave.pipeline.steps.allocator import check_allocators, first_recipes, mimalloc_gain
+from hotpave.pipeline.steps.baseline import checked_baseline
+from hotpave.pipeline.steps.choose import lack_of_budget
+from hotpave.pipeline.steps.delivery import Delivery, deliver, undelivered
+from hotpave.pipeline.steps.describe import describe
+from hotpave.pipeline.steps.environment import shaping
+from hotpave.pipeline.steps.footprint import footprint
+from hotpave.pipeline.steps.outputs import Outputs
+from hotpave.pipeline.steps.overwriting import check_folder
+from hotpave.pipeline.steps.own import OwnBuild
+from hotpave.pipeline.steps.project import landmarks
+from hotpave.pipeline.steps.session import Session, open_session
+from hotpave.pipeline.steps.study import Training, build_by_llvm, train
+from hotpave.pipeline.steps.workloads import learn_workloads
 from hotpave.profile.table import DEEPER_PROBES
 from hotpave.tune.cluster import Cluster
 from hotpave.tune.force import expand

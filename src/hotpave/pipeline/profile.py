@@ -19,11 +19,11 @@ from hotpave.model.profile import FunctionProfile, Profile
 from hotpave.model.program import Source, plain_name
 from hotpave.model.progress import Progress
 from hotpave.model.settings import Settings
-from hotpave.pipeline import stored
-from hotpave.pipeline.hot import FOR_FORCING
-from hotpave.pipeline.inputs import IR_SUFFIXES, find_function, number, read_module, write_module
-from hotpave.pipeline.probing import Probing, take_profile
-from hotpave.pipeline.session import Session, open_session
+from hotpave.pipeline.steps import stored
+from hotpave.pipeline.steps.hot import FOR_FORCING
+from hotpave.pipeline.steps.inputs import IR_SUFFIXES, find_function, number, read_module, write_module
+from hotpave.pipeline.steps.probing import Probing, take_profile
+from hotpave.pipeline.steps.session import Session, open_session
 from hotpave.profile import edges
 from hotpave.profile.table import DEEPER_PROBES
 

@@ -1,4 +1,4 @@
-/* The clones of one function. versions/selectors.py writes one of these for each, and reads it in dispatchers. */
+/* The clones of one function. cloning/selectors.py writes one of these for each, and reads it in dispatchers. */
 #pragma once
 #include <stdint.h>
 

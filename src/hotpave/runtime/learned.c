@@ -1,5 +1,5 @@
 /* Takes the readings that a learned selector decides by, and in training, the samples that it learns from.
-   versions/learned.py is the other side. */
+   cloning/learned.py is the other side. */
 #include "clones.h"
 #include "events.h"
 #include "ticks.h"
@@ -17,7 +17,7 @@ struct learned { /* one for each thread; the dispatcher comes here when `countdo
     const struct clones *clones;
     int64_t features[];
 };
-_Static_assert(sizeof(struct learned) == 45 * 8, "versions/learned.py makes room for it");
+_Static_assert(sizeof(struct learned) == 45 * 8, "cloning/learned.py makes room for it");
 
 static int64_t start_timing(struct learned *state) {
     state->timing = 1, state->timed_number = state->number;

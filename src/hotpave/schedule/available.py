@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule.coverage import is_covered, on_every_path
 from hotpave.schedule.flow import Block, Node
 from hotpave.schedule.machine import Guard, Instruction, Kind, Machine, Registers, share_memory, union
+from hotpave.schedule.model import Transformation
 from hotpave.schedule.region import Region
 from hotpave.schedule.strategy import Strategy
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule import placement
 from hotpave.schedule.extraction import commit, extract
 from hotpave.schedule.flow import Block, Function, compute_liveness, reverse_postorder
 from hotpave.schedule.loops import Loop, find_loops
 from hotpave.schedule.machine import Machine
+from hotpave.schedule.model import Transformation
 from hotpave.schedule.packing import Strip
 from hotpave.schedule.search import Search
 

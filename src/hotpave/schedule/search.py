@@ -6,11 +6,11 @@ from itertools import count
 from random import Random
 from typing import Any
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule import duplication, packing, placement, webs
 from hotpave.schedule.data_speculation import speculate_loads
 from hotpave.schedule.fences import schedule_pass
 from hotpave.schedule.flow import Block
+from hotpave.schedule.model import Transformation
 from hotpave.schedule.region import Region
 from hotpave.schedule.strategy import Strategy
 from hotpave.schedule.tidy import remove_dead_code, sink, tidy

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule.machine import Instruction
+from hotpave.schedule.model import Transformation
 
 
 @dataclass(frozen=True)

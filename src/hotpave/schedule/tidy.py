@@ -1,10 +1,10 @@
 """Clears up between passes: dead code, needless copies, empty blocks and branches that decide nothing."""
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule import guards, webs
 from hotpave.schedule.copies import propagate
 from hotpave.schedule.flow import Block, Node
 from hotpave.schedule.machine import Kind, share_memory
+from hotpave.schedule.model import Transformation
 from hotpave.schedule.region import Region
 from hotpave.schedule.strategy import Strategy
 

@@ -1,4 +1,4 @@
-"""The only code that finds and starts compilers and linkers."""
+"""Finds and starts compilers and linkers."""
 
 from hotpave.toolchain.locate import Toolchain, find
 from hotpave.toolchain.tools import clang, run

@@ -1,1 +1,1 @@
-"""Function clones, selectors, and entry and exit hooks."""
+"""CPU levels, and the dispatchers between the versions of a function."""

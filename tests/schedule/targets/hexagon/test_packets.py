@@ -14,11 +14,11 @@ from hotpave.schedule.flow import Block, Function
 from hotpave.schedule.machine import Guard, advance, stall
 from hotpave.schedule.memory import Access
 from hotpave.schedule.targets.hexagon import fusion
+from hotpave.schedule.targets.hexagon import tools as hexagon
 from hotpave.schedule.targets.hexagon.description import REGISTERS, opcodes
 from hotpave.schedule.targets.hexagon.instructions import make
 from hotpave.schedule.targets.hexagon.program import Program, Scheduled
 from hotpave.schedule.targets.hexagon.writer import write_function
-from hotpave.toolchain import hexagon
 from support.tools import lacking
 from support.vliw import MACHINE, OPCODES, RETURN, instruction
 

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from hotpave import toolchain
 from hotpave.model.errors import ToolError
-from hotpave.model.schedule import Cycles, PacketRow
 from hotpave.schedule.machine import Timings, advance, stall
+from hotpave.schedule.model import Cycles, PacketRow
 from hotpave.schedule.targets.hexagon.description import REGISTERS, opcodes
-from hotpave.toolchain.hexagon import MC_FLAGS
-from hotpave.toolchain.qemu_trace import Trace
+from hotpave.schedule.targets.hexagon.qemu_trace import Trace
+from hotpave.schedule.targets.hexagon.tools import MC_FLAGS
 
 NOP_PACKET = bytes.fromhex("00c0007f")
 INSTRUCTION = re.compile(r"<MCInst (\d+)((?: <MCOperand (?:Reg|Expr|Imm):[^>]*>)*)>")

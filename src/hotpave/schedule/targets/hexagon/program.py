@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hotpave.model.schedule import Transformation
 from hotpave.schedule import packing
 from hotpave.schedule.flow import Block, reverse_postorder
 from hotpave.schedule.loops import guess_counts
+from hotpave.schedule.model import Transformation
 from hotpave.schedule.scheduler import Options, schedule_function
+from hotpave.schedule.targets.hexagon import tools as hexagon
 from hotpave.schedule.targets.hexagon.counts import EdgeProfile, with_block_labels
 from hotpave.schedule.targets.hexagon.frames import add_frame, can_use_frame
 from hotpave.schedule.targets.hexagon.machine import Hexagon
@@ -22,7 +23,6 @@ from hotpave.schedule.targets.hexagon.reader import (
     read_function,
 )
 from hotpave.schedule.targets.hexagon.writer import write_function
-from hotpave.toolchain import hexagon
 
 # We take over after register allocation, before any `.new` form or bundle, and hand back after the packetizer.
 TAKE_OVER, HAND_BACK = "hexagon-nvj", "hexagon-cfi"

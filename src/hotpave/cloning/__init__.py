@@ -1,0 +1,1 @@
+"""`hotpave clone`: the clones, selectors and hooks that a user asks for."""
