@@ -104,6 +104,16 @@ def test_a_file_that_would_need_a_newer_library_stays_as_built(tmp_path):
     assert result.applied["unroll"] and b"GLIBC_2.30" not in result.outputs[0].read_bytes()
 
 
+def test_the_compilers_own_ways_with_classes_change_no_export(tmp_path):
+    value = """struct Shape { Shape(long); virtual ~Shape(); virtual long area() = 0; long side; };
+        struct Square : Shape { using Shape::Shape; long area() override; };
+        Shape::Shape(long n) : side(n) {} Shape::~Shape() {} long Square::area() { return side * side; }
+        extern "C" long value(long n) { return Square(n).area(); }"""
+    root = write_tree(tmp_path / "project", {"main.c": FILES["main.c"], "value.cc": value})
+    result = forced(root, "gcc -O2 -rdynamic main.c value.cc -lstdc++ -o prog")
+    assert not result.as_built and "Square::area" in shell(f"nm -DC {result.outputs[0]}")
+
+
 def test_the_original_is_delivered_if_no_file_survives(tmp_path):
     main = '#include <stdio.h>\nint main(void) { printf("%d\\n", __GNUC__); }'
     root = write_tree(tmp_path / "project", {"main.c": main})

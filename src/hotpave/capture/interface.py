@@ -13,6 +13,7 @@ from hotpave.toolchain.link import link, with_arguments
 from hotpave.toolchain.symbols import symbols_of
 
 _LOADER = re.compile(r"ld-(linux|musl).*")
+_COMPLETE = re.compile(r"C1(?=[EIB])")
 _VERSION = re.compile(r"(.*?)_?([\d.]*)")
 
 
@@ -22,8 +23,15 @@ def interface_of(binary: Path, files: Iterable[File]) -> Interface:
     assert linked
     symbols = symbols_of(binary, "--dynamic")
     own = {name.partition("@")[0] for file in files for name in file.defines}
-    # Every user of an inline function or a template has a copy of its own.
-    exports = {name for name in symbols.defined if not (name in symbols.weak and name.startswith("_Z"))}
+    exports = {name for name in symbols.defined if name.partition("@")[0] in own}
+    # Every user of an inline function or a template has a copy of its own. And only GCC gives an abstract class
+    # a constructor for complete objects (C1), beside the one for bases (C2).
+    optional = {
+        name
+        for name in exports
+        if name.startswith("_Z")
+        and (name in symbols.weak or (_COMPLETE.search(name) and _COMPLETE.sub("C2", name) in exports))
+    }
     needs = symbols.needed - symbols.weak
     return Interface(
         needed=linked.needed,
@@ -31,7 +39,8 @@ def interface_of(binary: Path, files: Iterable[File]) -> Interface:
         search_path=linked.search_path,
         versions=frozenset(name.rpartition("@")[2] for name in needs if "@" in name),
         unversioned=frozenset(name for name in needs if "@" not in name),
-        exports=frozenset(name for name in exports if name.partition("@")[0] in own),
+        exports=frozenset(exports),
+        optional=frozenset(optional),
         hardening=linked.hardening,
     )
 
@@ -58,9 +67,14 @@ def _breaches(program: Program, ours: Interface) -> Iterator[str]:
         yield f"has the soname {ours.soname}, for {theirs.soname}"
     if ours.search_path != theirs.search_path:
         yield f"looks for libraries in {ours.search_path}, for {theirs.search_path}"
-    yield from (f"does not export {demangle([name])[0]}" for name in sorted(theirs.exports - ours.exports))
-    yield from (f"exports {demangle([name])[0]}" for name in sorted(ours.exports - theirs.exports))
+    yield from (f"does not export {demangle([name])[0]}" for name in sorted(_lacking(ours, theirs)))
+    yield from (f"exports {demangle([name])[0]}" for name in sorted(_lacking(theirs, ours)))
     yield from (f"lacks {measure}" for measure in sorted(theirs.hardening - ours.hardening))
+
+
+def _lacking(one: Interface, other: Interface) -> frozenset[str]:
+    """The exports that one of them lacks. Compilers differ in which symbols they make weak."""
+    return other.exports - other.optional - one.exports
 
 
 def _numbered(version: str) -> tuple[str, tuple[int, ...]]:
@@ -92,10 +106,10 @@ def mended(program: Program, libraries: Iterable[Path]) -> Program:
 
 def _mends(program: Program, ours: Interface, libraries: Iterable[Path]) -> Iterator[str]:
     theirs = program.interface
-    if extra := sorted(name.partition("@")[0] for name in ours.exports - theirs.exports):
+    if extra := sorted(name.partition("@")[0] for name in _lacking(theirs, ours)):
         script = "{ local: " + "".join(f'"{name}"; ' for name in extra) + "};"
         yield f"--version-script={as_file(script.encode(errors='surrogateescape'), program.store, '.map')}"
-    for name in sorted(theirs.exports - ours.exports):
+    for name in sorted(_lacking(ours, theirs)):
         yield f"--export-dynamic-symbol={name.partition('@')[0]}"
     # GNU ld also keeps a library that only another library needs.
     if missing := set(theirs.needed) - set(ours.needed):

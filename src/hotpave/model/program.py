@@ -111,6 +111,8 @@ class Interface:
     unversioned: frozenset[str] = frozenset()
     """The symbols that it needs from wherever they are found."""
     exports: frozenset[str] = frozenset()
+    optional: frozenset[str] = frozenset()
+    """The exports that nobody can rely on, since each compiler has its own."""
     hardening: frozenset[str] = frozenset()
 
 
