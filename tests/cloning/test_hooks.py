@@ -6,6 +6,7 @@ from hotpave import toolchain
 from hotpave.model.errors import HotpaveError
 from support.cloning import cloned, monitored, run
 from support.projects import write_tree
+from support.tools import need_header
 
 
 def hook(function, at, call, *arguments):
@@ -139,6 +140,7 @@ int main(void) { errno = 0; nap(99), nap(0); return errno; }
 
 
 def test_the_monitor_goes_on_where_papi_cannot_count(tmp_path):
+    need_header("papi.h")
     spec = '[monitor]\nfunctions = ["nap"]\nevents = ["PAPI_TOT_INS", "NO_SUCH_EVENT"]\n'
     spec += f'output = "{tmp_path}/report.tsv"\n'
     cloned(tmp_path, {"a.c": WATCHED}, spec)
@@ -167,6 +169,7 @@ int main(void) {
 
 def test_the_monitor_counts_papi_events_for_each_clone(tmp_path):
     """Events that a program defines itself need no hardware counters."""
+    need_header("papi.h")
     spec = '[monitor]\nevents = ["NO_SUCH_EVENT", "sde:::prog::items"]\n'
     spec += '[[clone]]\nfunction = "work"\ncopies = 2\nselect = "round-robin"\n'
     cloned(tmp_path, {"a.c": SOFTWARE_EVENTS}, spec, cflags="-lsde")

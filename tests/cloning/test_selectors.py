@@ -10,7 +10,7 @@ from hotpave.toolchain.compile import RUNTIME, generate_code
 from hotpave.versions.adaptive import dispatch_adaptively
 from support.cloning import calls, cloned, run
 from support.machines import Specimen, on_each_machine
-from support.tools import x86_only
+from support.tools import need_header, x86_only
 
 THREADS = r"""
 #include <pthread.h>
@@ -92,7 +92,7 @@ int main(int count, char **sizes) {
         for (int i = 0; i < (size > 100 ? 2000 : 50000); i++) work(size + i % 5, rand());
         fprintf(stderr, "%g\n", (double)right / all);
     }
-    puts("done");
+    printf("%d\n", rand());
 }
 """
 PHASES_SPEC = """
@@ -159,6 +159,7 @@ def test_learned_generalizes_from_several_workloads(tmp_path):
 
 
 def test_learned_from_counter_readings_alone(tmp_path):
+    need_header("papi.h")
     spec = PHASES_SPEC + 'select = "learned"\narguments = []\ncounters = ["time", "NO_SUCH_EVENT"]'
     result = cloned(tmp_path, {"a.c": PHASES}, spec, train=["{bin} 8", "{bin} 800"])
     assert "time <= " in result.functions[0].rule

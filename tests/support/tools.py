@@ -1,6 +1,7 @@
 import os
 import platform
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -17,3 +18,8 @@ def lacking(reason):
 def need(program):
     """The path of a program that the test cannot do without."""
     return shutil.which(program) or lacking(f"{program} is not installed")
+
+
+def need_header(name):
+    if not Path("/usr/include", name).exists():
+        lacking(f"{name} is not installed")
