@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,14 @@ from hotpave.ir.values import Global, Variable
 from hotpave.model.errors import HotpaveError
 
 _RETURN_STATUS = 2
+_BYTES_BETWEEN_COLLECTIONS = 8 << 20
+"""Of bitcode, which takes some twenty times as much once it is read."""
 
 
 class Module:
     """Each module has a context of its own, so threads can work on different modules."""
+
+    _bytes_read = 0
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -26,6 +31,11 @@ class Module:
     def parse(content: bytes | str, name: str = "module") -> Module:
         """Reads bitcode or IR text."""
         raw = encode(content) if isinstance(content, str) else content
+        # A module and its values form a cycle, and Python's collector does not see how much memory LLVM holds for it.
+        Module._bytes_read += len(raw)
+        if Module._bytes_read > _BYTES_BETWEEN_COLLECTIONS and gc.isenabled():
+            Module._bytes_read = 0
+            gc.collect()
         context, module, message = Context(), ffi.new("ref *"), ffi.new("ref *")
         buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(raw, len(raw), encode(name))
         failed = llvm.ParseIRInContext2(context.handle, buffer, module, message)
