@@ -36,6 +36,8 @@ class Workers:
 
     def __init__(self, count: int | None = None) -> None:
         self.count = count or cores()
+        self.finished = 0
+        """How many jobs they have done."""
         self._pool = self._start()
 
     def _start(self) -> Any:
@@ -79,6 +81,7 @@ class Workers:
             if done and not any(isinstance(future.exception(), BrokenExecutor) for future in done):
                 for future in done:
                     outcomes[running.pop(future)] = future.result()
+                self.finished += len(done)
                 continue
             self.close()
             self._pool = self._start()

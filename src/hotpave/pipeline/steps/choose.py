@@ -38,7 +38,7 @@ def by_force(
     slots = sorted(study.hot, key=lambda slot: -len(study.hot[slot].profile.blocks))
     jobs = [partial(force_and_optimize, study.hot[slot], names, levels) for slot in slots]
     work = len(names) * sum(len(each.profile.blocks) for each in study.hot.values())
-    answers = _in_processes(jobs) if work > _WORTH_PROCESSES and cores() > 1 else together(*jobs)
+    answers = _in_processes(jobs, session) if work > _WORTH_PROCESSES and cores() > 1 else together(*jobs)
     decisions = dict.fromkeys(study.hot, Decision())
     for slot, (decision, optimized) in zip(slots, answers, strict=True):
         decisions[slot] = decision
@@ -46,8 +46,9 @@ def by_force(
     return decisions
 
 
-def _in_processes(jobs: Sequence[Callable[[], Answer]]) -> list[Answer]:
+def _in_processes(jobs: Sequence[Callable[[], Answer]], session: Session) -> list[Answer]:
     with closing(Workers(min(cores(), len(jobs)))) as workers:
+        session.progress.watch(lambda: f"{workers.finished} of {len(jobs)} functions")
         outcomes = list(filter(None, workers.run(jobs, patience=None)))
     if faults := [outcome.fault for outcome in outcomes if outcome.fault]:
         raise PassError(faults[0])
