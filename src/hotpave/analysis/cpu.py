@@ -20,7 +20,7 @@ def features(function: Function) -> frozenset[str]:
 
 def vector_bytes(function: Function) -> int:
     """The width of the widest integer vectors that it may use."""
-    has = features(function)
+    has = frozenset() if "noimplicitfloat" in function.attributes else features(function)
     if "avx512bw" in has and function.attributes.text("prefer-vector-width") not in ("128", "256"):
         return 64
     if "avx2" in has:

@@ -26,7 +26,7 @@ def speculation_obstacle(function: Function) -> str | None:
     # The code generator cannot look into assembly, so it would neither harden nor align these loads.
     if "speculative_load_hardening" in function.attributes or features(function) & _CAREFUL_LOADS:
         return "its flags ask for hardened or aligned loads"
-    if not vector_bytes(function) or "noimplicitfloat" in function.attributes:
+    if not vector_bytes(function):
         return "the function may not use vector registers"
     # Assembly loses the segment of a `__seg_gs` pointer, whose offset also says nothing about pages.
     if any(each.opcode == "load" and each.address.type != each.context.ptr for each in function.instructions):

@@ -138,7 +138,7 @@ def cut_after_prefix(loop: Loop) -> Block:
 
 def plan(loop: Loop, lanes: int, last: Block | None = None) -> Lockstep:
     """Plans the steps of the whole loop, or of the prefix that ends with `last`. Raises NoLockstep."""
-    if not vector_bytes(loop.function) or "noimplicitfloat" in loop.function.attributes:
+    if not vector_bytes(loop.function):
         raise NoLockstep("the build's flags allow no vector instructions")
     if len(loop.instructions) > LARGEST_LOOP:
         raise NoLockstep("it is too large")

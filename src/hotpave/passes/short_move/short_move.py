@@ -36,6 +36,8 @@ class _Schema(Schema):
 
 
 def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
+    if not _may_use_vectors(function):
+        return
     loops, innermost = innermost_with_preheaders(function)
     frequencies = loops.frequencies
     for call in function.calls:
@@ -45,6 +47,11 @@ def find(function: Function, profile: FunctionProfile) -> Iterator[Finding]:
     for loop in hottest(innermost):
         if (site := loop.site) and looks_like_move(loop):
             yield from _loop_findings(site, loop)
+
+
+def _may_use_vectors(function: Function) -> bool:
+    """LLVM splits our moves into words if the CPU has no vectors, but not if the user merely forbids them."""
+    return "noimplicitfloat" not in function.attributes
 
 
 def _loop_findings(site: int, loop: Loop) -> Iterator[Finding]:
@@ -88,6 +95,8 @@ def _widths(function: Function, change: Change) -> Sequence[int]:
 
 
 def apply(function: Function, changes: Sequence[Change]) -> int:
+    if not _may_use_vectors(function):
+        return 0
     calls = [
         (each, change) for each, change in named_instructions(function, changes) if _is_varying_move(each)
     ]
